@@ -1,0 +1,22 @@
+const typescript = {
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  modulePathIgnorePatterns: ['<rootDir>/.lab/'],
+};
+
+const project = (displayName, ...folders) => ({
+  ...typescript,
+  displayName,
+  testMatch: folders.map((folder) => `<rootDir>/${folder}/**/*.test.ts`),
+});
+
+export default {
+  testTimeout: 120_000,
+  maxConcurrency: 16,
+  projects: [
+    project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer'),
+    project('scenarios', 'e2e/scenarios'),
+    project('drbd', 'e2e/drbd'),
+    project('pods', 'e2e/pods'),
+  ],
+};

@@ -1,0 +1,1 @@
+export type { CommandResult, NodeHost } from './node-host.ts';
