@@ -1,0 +1,158 @@
+import type { NodeHost } from '@site-recovery/agent';
+
+export type DrbdKind = 'model' | 'real';
+export type VolumeMode = 'Block' | 'Filesystem';
+
+export interface Machine {
+  /** The clusterID. */
+  readonly site: string;
+  /** The Node's name and host name. Unique across sites. */
+  readonly name: string;
+  /** The Node's InternalIP, on the replication link. It is not reachable from the lab's own host. */
+  readonly address: string;
+}
+
+export interface VolumeSpec {
+  site: string;
+  /** The PersistentVolume's name. Unique across sites. */
+  name: string;
+  mode: VolumeMode;
+  sizeBytes: number;
+  /** Filesystem mode: starts with a disk.img of this size, as CDI leaves it. Otherwise the first guest makes one. */
+  imageBytes?: number;
+  /** The name of a snapshot on the same site, to start from. */
+  snapshot?: string;
+}
+
+export interface Attachment {
+  node: string;
+  podUid: string;
+  volume: string;
+}
+
+/** A volume of the guest's site, or a path on its node, which is what a local PersistentVolume names. */
+export type DiskSource = { volume: string } | { path: string };
+
+export interface GuestDisk {
+  /** The volume's name in the VM's spec, which stays the same on both sites, on and off DRBD. */
+  name: string;
+  source: DiskSource;
+}
+
+export interface GuestSpec {
+  /** `namespace/name`. Guests with the same value are runs of one VM, and continue one stream. */
+  vm: string;
+  node: string;
+  disks: readonly GuestDisk[];
+}
+
+export type GuestEnd = 'stopped' | 'killed' | 'io-error' | 'power-off';
+
+export interface Guest {
+  /** Resolves once the guest's process is gone, for whatever reason. Its disks close a little later. */
+  readonly ended: Promise<GuestEnd>;
+  /** Resolves when the guest has ended. A guest that is blocked in a write cannot end until that write returns. */
+  stop(): Promise<void>;
+}
+
+export interface Audit {
+  /** Writes that a guest was told had succeeded. */
+  acknowledged: number;
+  /** Acknowledged writes that were missing from the disks of a guest of that VM, when it started or since. */
+  lost: number;
+  /** Guests that had a write acknowledged after a later guest of the same VM had one. */
+  dualWriters: number;
+}
+
+export interface VmAudit extends Audit {
+  acknowledgedBySite: Record<string, number>;
+  lostByDisk: Record<string, number>;
+  /** The longest that one write took to be acknowledged, or has been waiting. */
+  longestStallMs: number;
+  /** The longest time between two acknowledged writes, across restarts and failovers. */
+  longestGapMs: number;
+}
+
+export interface VolumeContents {
+  /** The size of the block device, or of disk.img. */
+  sizeBytes: number;
+  /** The highest write number on the volume, or 0. Numbers rise across a VM's disks and are never reused. */
+  lastWrite: number;
+  /** The VM that made that write. */
+  vm: string | undefined;
+  /** Equal for two volumes that hold the same data, whatever their sizes. */
+  checksum: string;
+}
+
+/** The computers, disks and network under the lab's clusters. Nodes and volumes are addressed by name. */
+export interface Machines {
+  readonly nodes: readonly Machine[];
+  /** Valid across reboots. While the node is off its calls reject, and losing power ends its streams. */
+  host(node: string): NodeHost;
+
+  /** Does nothing if the volume exists. A volume can be attached to any node of its site. */
+  createVolume(spec: VolumeSpec): Promise<void>;
+  /** Grows the device or the file system. A disk.img grows only when a guest starts on it, or by `truncate`. */
+  expandVolume(volume: string, sizeBytes: number): Promise<void>;
+  deleteVolume(volume: string): Promise<void>;
+  readVolume(volume: string): Promise<VolumeContents>;
+  /** Captures volumes at one instant. */
+  createSnapshots(snapshots: readonly { name: string; volume: string }[]): Promise<void>;
+  deleteSnapshot(name: string): Promise<void>;
+
+  /** Makes the volume appear where kubelet would put it. Both calls can be repeated. */
+  attach(attachment: Attachment): Promise<void>;
+  detach(attachment: Attachment): Promise<void>;
+
+  /** Rejects, with the cause, if a disk does not open. */
+  startGuest(spec: GuestSpec): Promise<Guest>;
+
+  /** Cuts or heals the replication link between the sites. */
+  setLink(up: boolean): Promise<void>;
+  /** Pulls the plug. Guests, attachments, DRBD's state, /dev and /run are gone; /var/lib and volumes stay. */
+  powerOff(node: string): Promise<void>;
+  /** Boots with a new boot id. The caller attaches volumes again, as kubelet would. */
+  powerOn(node: string): Promise<void>;
+  isPoweredOn(node: string): boolean;
+  /** Bytes a second for each resync; 0 stalls them, and undefined restores the default. Only the model can do this. */
+  setSyncSpeed(bytesPerSecond: number | undefined): Promise<void>;
+
+  /** Checks running guests' disks, then totals over every VM. */
+  audit(): Promise<Audit>;
+  auditVm(vm: string): Promise<VmAudit>;
+  /** Drops a VM's history, so that a new VM of the same name, with new disks, does not count as a loss. */
+  forgetVm(vm: string): void;
+
+  /** Ends every guest, timer and process. */
+  close(): Promise<void>;
+}
+
+export interface MachinesOptions {
+  drbd: DrbdKind;
+  /** The clusterIDs of the two sites. */
+  sites: readonly [string, string];
+  /** A folder for disk images, sockets and console logs. */
+  directory: string;
+  /** Told of each process that is started, so that it can be ended after a crash of the lab. */
+  onProcess?: (name: string, pid: number) => void;
+}
+
+const CSI_PLUGIN = 'kubernetes.io~csi';
+
+/** Where kubelet puts a CSI volume for a pod: a link to the device, or the mounted folder. */
+export function kubeletPath({ podUid, volume }: Attachment, mode: VolumeMode): string {
+  const pod = `/var/lib/kubelet/pods/${podUid}`;
+  return mode === 'Block'
+    ? `${pod}/volumeDevices/${CSI_PLUGIN}/${volume}`
+    : `${pod}/volumes/${CSI_PLUGIN}/${volume}/mount`;
+}
+
+export function machinesOfSites(sites: readonly string[], perSite: number): Machine[] {
+  return sites.flatMap((site, siteIndex) =>
+    Array.from({ length: perSite }, (_, index) => ({
+      site,
+      name: `${site}-node${index + 1}`,
+      address: `192.0.2.${siteIndex + 1}${index + 1}`,
+    })),
+  );
+}
