@@ -1,0 +1,133 @@
+import { conditions, MAX_NAME_LENGTH, REPLICATION_PROTOCOLS, vmReferenceFields } from '../common.ts';
+import { defineKind, phaseColumn, reasonColumn, type ObjectOf } from '../kind.ts';
+import { arbitrationStatusFields } from '../replication.ts';
+import { integer, list, object, oneOf, optional, quantity, text, timestamp } from '../schema.ts';
+
+/** In the order that a request passes through them. */
+export const PROTECTION_PHASES = [
+  'Pending',
+  'Validating',
+  'CreatingDRBD',
+  'Syncing',
+  'ReadyToActivate',
+  'Activating',
+  'Protected',
+] as const;
+export type ProtectionPhase = (typeof PROTECTION_PHASES)[number] | 'Failed';
+
+export const PEER_LOSS_POLICIES = ['Arbitrate', 'Continue'] as const;
+export type PeerLossPolicy = (typeof PEER_LOSS_POLICIES)[number];
+
+export const MIN_METADATA_SIZE = '128Mi';
+
+export const diskPolicies = optional(
+  list(
+    'Policies for single disks. A disk that is added to a protected VM must be listed here first.',
+    object('One disk.', {
+      name: text("The name of the VM's volume.", { minLength: 1, maxLength: 63 }),
+      policy: optional(
+        oneOf('An excluded disk comes up blank on the other site.', ['Replicate', 'Exclude'], { default: 'Replicate' }),
+      ),
+    }),
+    { maxItems: 256 },
+  ),
+);
+
+const replicationConfig = object(
+  'How the disks replicate.',
+  {
+    replicationProtocol: optional(
+      oneOf('C acknowledges a write once both sites have it. A is not supported yet.', REPLICATION_PROTOCOLS, {
+        default: 'C',
+      }),
+    ),
+    rpo: optional(integer('The recovery point objective, in seconds. Must be 0 with protocol C.', { default: 0 })),
+    drbdMetadataConfig: optional(
+      object(
+        "The claim that holds DRBD's metadata, one for each disk on each site.",
+        {
+          size: optional(
+            quantity(`At least ${MIN_METADATA_SIZE}, which covers a disk of just under 4 TiB.`, {
+              default: MIN_METADATA_SIZE,
+            }),
+          ),
+        },
+        { default: {} },
+      ),
+    ),
+    onPeerLoss: optional(
+      oneOf(
+        'When the replica is lost, Arbitrate freezes I/O until the manager lets the VM go on alone. Continue never waits for the manager, so an unplanned failover always needs acceptDataLoss.',
+        PEER_LOSS_POLICIES,
+        { default: 'Arbitrate' },
+      ),
+    ),
+  },
+  { default: {} },
+);
+
+export const protectionRequests = defineKind({
+  kind: 'ProtectionRequest',
+  plural: 'protectionrequests',
+  shortNames: ['pr'],
+  description: "Keeps one VM's disks replicated between the zone's two clusters. Deleting it unprotects the VM.",
+  servedOn: 'manager',
+  spec: object('The VM, and how to protect it.', {
+    sourceCluster: text('The name or clusterID of the cluster where the VM runs at first. Immutable.', {
+      maxLength: MAX_NAME_LENGTH,
+    }),
+    virtualMachine: object('The VM to protect. Immutable.', vmReferenceFields),
+    replicationConfig: optional(replicationConfig),
+    restartPolicy: optional(
+      oneOf(
+        'Protecting and unprotecting each restart the VM once. Manual waits until you stop it.',
+        ['Automatic', 'Manual'],
+        { default: 'Automatic' },
+      ),
+    ),
+    disks: diskPolicies,
+    resolveDivergence: optional(
+      object('Your decision, when each site holds writes that the other lacks.', {
+        discardCluster: text('The name or clusterID of the cluster whose writes are thrown away.', {
+          maxLength: MAX_NAME_LENGTH,
+        }),
+        epoch: integer('The epoch in status.record, so that the decision is never applied to a later divergence.'),
+      }),
+    ),
+  }),
+  status: object('How far protection has come.', {
+    phase: optional(oneOf('The current phase. The conditions say why.', [...PROTECTION_PHASES, 'Failed'])),
+    conditions,
+    activeCluster: optional(text('The cluster where the VM belongs now.')),
+    protectedAt: optional(timestamp('When the VM first became Protected.')),
+    sync: optional(
+      object('Progress, while a sync runs.', {
+        percent: integer('How much is done.'),
+        remainingBytes: integer('What is left to send.'),
+        etaSeconds: optional(integer('The time left at the recent rate.')),
+      }),
+    ),
+    sites: optional(
+      list(
+        'The two copies.',
+        object('One copy.', {
+          cluster: text("The cluster's name."),
+          node: optional(text('The node that holds the copy.')),
+          role: text('Primary, Secondary, or Unknown.'),
+          state: text('The state of its worst disk, such as UpToDate or Inconsistent, or Unknown.'),
+        }),
+      ),
+    ),
+    ...arbitrationStatusFields,
+  }),
+  columns: [
+    { name: 'VM', jsonPath: '.spec.virtualMachine.name' },
+    phaseColumn,
+    { name: 'Active', jsonPath: '.status.activeCluster' },
+    { name: 'Sync', jsonPath: '.status.sync.percent', type: 'integer' },
+    reasonColumn('Ready'),
+    { name: 'VM Namespace', jsonPath: '.spec.virtualMachine.namespace', wide: true },
+    { name: 'Epoch', jsonPath: '.status.record.epoch', type: 'integer', wide: true },
+  ],
+});
+export type ProtectionRequest = ObjectOf<typeof protectionRequests>;

@@ -1,0 +1,113 @@
+import { clusterId, conditions, MAX_NAME_LENGTH, type ClusterId } from '../common.ts';
+import { defineKind, phaseColumn, reasonColumn, type ObjectOf } from '../kind.ts';
+import { flag, integer, list, object, oneOf, optional, quantity, text, textMap, type Static } from '../schema.ts';
+
+export const DEFAULT_PORT_RANGE = { first: 7000, last: 8999 };
+export const DEFAULT_MAX_CONCURRENT_SYNCS = 8;
+
+const name = { maxLength: MAX_NAME_LENGTH };
+const port = { minimum: 1024, maximum: 65535 };
+
+const cluster = object('One workload cluster.', {
+  name: text('What you call the cluster. Immutable.', { minLength: 1, ...name }),
+  clusterID: clusterId("The cluster's slot. Immutable."),
+  kubeconfigSecretRef: object("The Secret, in the zone's namespace, that holds the cluster's kubeconfig.", {
+    name: optional(text('Name of the Secret. Must be set.', name)),
+    key: optional(text('The key that holds the kubeconfig. Must be set.', name)),
+  }),
+  distributionName: optional(
+    oneOf("The nodes' operating system, which selects the module loader.", ['RHEL-CoreOS-9', 'RHEL-CoreOS-10'], {
+      default: 'RHEL-CoreOS-9',
+    }),
+  ),
+  nodeSelector: optional(textMap('The nodes that carry replication. All of them, if empty.')),
+  replicationCIDR: optional(text("The network for replication. The node's own address, if empty.", { maxLength: 64 })),
+  portRange: optional(
+    object(`One port a VM on each node. ${DEFAULT_PORT_RANGE.first} to ${DEFAULT_PORT_RANGE.last}, if omitted.`, {
+      first: integer('The lowest port.', port),
+      last: integer('The highest port.', port),
+    }),
+  ),
+  moduleLoader: optional(
+    object('Loads the DRBD kernel module.', {
+      enabled: optional(flag('Set it to false where the nodes already have DRBD.', { default: true })),
+      image: optional(text('Replaces the image that distributionName selects.', { maxLength: 1024 })),
+      pullSecretName: optional(text("A pull Secret in the cluster's trilio-site-recovery-system namespace.", name)),
+    }),
+  ),
+  volumeSnapshotClass: optional(text("The class for drills' snapshots. The default class, if empty.", name)),
+  abandoned: optional(flag('The site is gone for good, so nothing waits for it.')),
+});
+export type ZoneCluster = Static<typeof cluster>;
+
+const namePair = {
+  cluster1: text('The name on cluster1.', { minLength: 1, maxLength: 317 }),
+  cluster2: text('The name on cluster2.', { minLength: 1, maxLength: 317 }),
+};
+
+export const protectionZones = defineKind({
+  kind: 'ProtectionZone',
+  plural: 'protectionzones',
+  shortNames: ['pz'],
+  description: 'Pairs two workload clusters, between which VMs are protected. A namespace holds one zone.',
+  servedOn: 'manager',
+  spec: object('The two clusters, and what differs between them.', {
+    displayName: optional(text('A name for people.', name)),
+    description: optional(text('A note for people.', { maxLength: 4096 })),
+    storageBackendMode: oneOf('DRBD, if omitted. Linstor is not supported yet. Immutable.', ['DRBD', 'Linstor']),
+    clusters: list('Exactly two clusters.', cluster, { minItems: 2, maxItems: 2 }),
+    mappings: optional(
+      object('Names that differ between the sites. What is not listed keeps its name.', {
+        storageClasses: optional(list('StorageClasses.', object('One class.', namePair), { maxItems: 256 })),
+        networks: optional(
+          list(
+            "NetworkAttachmentDefinitions, as a VM's multus.networkName gives them.",
+            object('One network.', {
+              ...namePair,
+              test: optional(text('The isolated network that drills use instead.', { maxLength: 317 })),
+            }),
+            { maxItems: 4096 },
+          ),
+        ),
+      }),
+    ),
+    replication: optional(
+      object('Keeps first syncs from flooding the link.', {
+        maxConcurrentSyncs: optional(
+          integer(`How many VMs restart and sync at once. ${DEFAULT_MAX_CONCURRENT_SYNCS}, if omitted.`, {
+            minimum: 1,
+          }),
+        ),
+        maxSyncRate: optional(quantity("The most bytes a second for one VM's sync, such as 50Mi.")),
+      }),
+    ),
+  }),
+  status: object('The state of the zone.', {
+    phase: optional(oneOf('The conditions say why.', ['Pending', 'Available', 'Degraded', 'Terminating'])),
+    conditions,
+    clusters: optional(
+      list(
+        'What is known of each cluster.',
+        object('One cluster.', {
+          name: text("The cluster's name."),
+          clusterID: clusterId("The cluster's slot."),
+          uid: optional(text('The UID of its kube-system namespace, when it was first registered.')),
+          version: optional(text('Its Kubernetes version.')),
+          reachable: flag('Whether its API server answered last time.'),
+        }),
+      ),
+    ),
+  }),
+  columns: [
+    phaseColumn,
+    { name: 'Validated', jsonPath: '.status.conditions[?(@.type=="ClustersValidated")].status' },
+    reasonColumn('ClustersValidated'),
+  ],
+});
+export type ProtectionZone = ObjectOf<typeof protectionZones>;
+
+/** Wherever a spec names a cluster, its name or its clusterID will do. */
+export const findCluster = (zone: ProtectionZone, nameOrId: string | undefined): ZoneCluster | undefined =>
+  zone.spec.clusters.find((candidate) => candidate.name === nameOrId || candidate.clusterID === nameOrId);
+
+export const clusterName = (zone: ProtectionZone, site: ClusterId): string => findCluster(zone, site)?.name ?? site;

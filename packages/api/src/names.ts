@@ -1,0 +1,115 @@
+import { createHash } from 'node:crypto';
+import type { VmReference } from './common.ts';
+
+export const API_GROUP = 'siterecovery.trilio.io';
+export const API_VERSION = 'v1alpha1';
+export const GROUP_VERSION = `${API_GROUP}/${API_VERSION}`;
+
+export const PRODUCT = 'site-recovery';
+export const SYSTEM_NAMESPACE = 'trilio-site-recovery-system';
+
+export const LABELS = {
+  partOf: 'app.kubernetes.io/part-of',
+  component: 'app.kubernetes.io/component',
+  /** On a protected VM, its VMI, claims, holders and DRBDResource. The value is the VM's `vmId`. */
+  protected: `${API_GROUP}/protected`,
+  /** On a protected VM and its VMI: `active` where it may run, `standby` where it is held halted. */
+  role: `${API_GROUP}/role`,
+  /** On a DRBDResource: the `labelValue` of the node that holds this copy, so that an agent watches only its own. */
+  node: `${API_GROUP}/node`,
+  /** On a Secret, ConfigMap or the like that a protected VM needs, so that edits to it are seen. */
+  dependency: `${API_GROUP}/dependency`,
+  /** On what was created as the other site's copy of a user's object, and so may be changed and removed. */
+  copy: `${API_GROUP}/copy`,
+  group: `${API_GROUP}/protection-group`,
+  hooks: `${API_GROUP}/hooks`,
+} as const;
+
+export const ANNOTATIONS = {
+  /** On a protected VM: what protection changed, as JSON, so that it can be undone. */
+  original: `${API_GROUP}/original`,
+  /** On a VM that is held halted: the run policy to give back, as JSON. */
+  runPolicy: `${API_GROUP}/run-policy`,
+  /** On a backing PersistentVolume: its reclaim policy before it was set to Retain. */
+  reclaimPolicy: `${API_GROUP}/reclaim-policy`,
+  /** On an agent's Lease: its `NodeReport`, as JSON. */
+  nodeReport: `${API_GROUP}/node-report`,
+} as const;
+
+export const FINALIZERS = {
+  zone: `${API_GROUP}/zone`,
+  protection: `${API_GROUP}/protection`,
+  placement: `${API_GROUP}/placement`,
+  failover: `${API_GROUP}/failover`,
+  drill: `${API_GROUP}/drill`,
+} as const;
+
+export const COMPONENTS = {
+  operator: 'operator',
+  manager: 'manager-control-plane',
+  workload: 'workload-control-plane',
+  agent: 'agent',
+  holder: 'holder',
+} as const;
+
+/** In the system namespace, but for the manager's own, which is in its zone's. */
+export const SERVICE_ACCOUNTS = {
+  operator: `${PRODUCT}-operator`,
+  manager: `${PRODUCT}-manager`,
+  workload: `${PRODUCT}-workload`,
+  agent: `${PRODUCT}-agent`,
+} as const;
+
+/** In a zone's namespace: the manager's kubeconfig for each site, keyed by clusterID. */
+export const SITE_CREDENTIALS_SECRET = `${PRODUCT}-site-credentials`;
+
+export const serviceAccountUser = (namespace: string, name: string): string =>
+  `system:serviceaccount:${namespace}:${name}`;
+
+export type WebhookVerb = 'mutate' | 'validate';
+
+export const webhookPath = (verb: WebhookVerb, kind: string): string =>
+  `/${verb}-${API_GROUP.replaceAll('.', '-')}-${API_VERSION}-${kind.toLowerCase()}`;
+
+export const webhookName = (verb: WebhookVerb, kind: string): string =>
+  `${verb.charAt(0)}${kind.toLowerCase()}-${API_VERSION}.${API_GROUP}`;
+
+const LABEL_LENGTH = 63;
+
+const digest = (value: string, length: number): string =>
+  createHash('sha256').update(value).digest('hex').slice(0, length);
+
+/** A DNS label that starts with its readable parts, and is distinct for distinct parts however long they are. */
+export function derivedName(...parts: string[]): string {
+  const suffix = digest(parts.join('/'), 10);
+  const readable = parts
+    .join('-')
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, LABEL_LENGTH - suffix.length - 1)
+    .replace(/^-|-$/g, '');
+  return readable ? `${readable}-${suffix}` : suffix;
+}
+
+/** An object's name as a label value: the name itself wherever it fits. */
+export const labelValue = (name: string): string => (name.length <= LABEL_LENGTH ? name : derivedName(name));
+
+export const vmKey = (vm: VmReference): string => `${vm.namespace ?? ''}/${vm.name}`;
+
+/** Names a VM in labels and to DRBD. The same on both sites, and to a rebuilt manager. */
+export const vmId = (vm: VmReference): string => digest(vmKey(vm), 20);
+
+export const frontendClaimName = (vmName: string, disk: string): string => derivedName(vmName, disk, 'drbd');
+
+export const metadataClaimName = (vmName: string, disk: string): string => derivedName(vmName, disk, 'metadata');
+
+export const holderPodName = (vmName: string, disk: string): string => derivedName(vmName, disk, 'holder');
+
+/** The link that a frontend volume points at. It is named by UID, so that a reused minor exposes no other disk. */
+export const frontendDevicePath = (resourceUid: string, volume: number): string =>
+  `/dev/${PRODUCT}/${resourceUid}-${volume}`;
+
+export const replicationStatusName = (group: string): string => {
+  const name = `${group}-replication`;
+  return name.length <= 253 ? name : derivedName(group, 'replication');
+};
