@@ -1,0 +1,69 @@
+/** setTimeout fires at once when given more than this. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Keys in order of arrival. A key waits at most once, and is never handed out again before `done`. */
+export class WorkQueue {
+  private readonly waiting = new Set<string>();
+  private readonly active = new Set<string>();
+  private readonly addedWhileActive = new Set<string>();
+  private readonly delayed = new Map<string, { due: number; timer: NodeJS.Timeout }>();
+  private readonly idleWorkers: ((key: string | undefined) => void)[] = [];
+  private closed = false;
+
+  get depth(): number {
+    return this.waiting.size;
+  }
+
+  add(key: string): void {
+    if (this.closed) return;
+    if (this.active.has(key)) {
+      this.addedWhileActive.add(key);
+      return;
+    }
+    if (this.waiting.size === 0) queueMicrotask(() => this.dispatch());
+    this.waiting.add(key);
+  }
+
+  /** Of several delays for one key, the one that ends first counts. */
+  addAfter(key: string, delayMs: number): void {
+    const due = performance.now() + delayMs;
+    const pending = this.delayed.get(key);
+    if (this.closed || (pending && pending.due <= due)) return;
+    clearTimeout(pending?.timer);
+    const fire = (): void => {
+      this.delayed.delete(key);
+      this.add(key);
+    };
+    this.delayed.set(key, { due, timer: setTimeout(fire, Math.min(Math.max(delayMs, 0), LONGEST_TIMER_MS)) });
+  }
+
+  /** Resolves to the next key, or to undefined once the queue is closed. */
+  take(): Promise<string | undefined> {
+    if (this.closed) return Promise.resolve(undefined);
+    return new Promise((resolve) => {
+      this.idleWorkers.push(resolve);
+      this.dispatch();
+    });
+  }
+
+  done(key: string): void {
+    this.active.delete(key);
+    if (this.addedWhileActive.delete(key)) this.add(key);
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const { timer } of this.delayed.values()) clearTimeout(timer);
+    for (const worker of this.idleWorkers.splice(0)) worker(undefined);
+  }
+
+  private dispatch(): void {
+    for (const key of this.waiting) {
+      const worker = this.idleWorkers.shift();
+      if (!worker) return;
+      this.waiting.delete(key);
+      this.active.add(key);
+      worker(key);
+    }
+  }
+}
