@@ -1,0 +1,67 @@
+// Holding a VM halted, and giving it its own run policy back.
+import { ANNOTATIONS, LABELS, vmId } from '@site-recovery/api';
+import type { VirtualMachine, VirtualMachineSpec } from './types.ts';
+
+export type Role = 'active' | 'standby';
+
+export interface Hold extends Pick<VirtualMachineSpec, 'runStrategy' | 'running'> {
+  /** `Restart` lasts while protection changes the VM's disks. `Standby` lasts until a failover starts the VM. */
+  purpose: 'Restart' | 'Standby';
+  /** The VM was running under the Manual strategy, which starts nothing unless asked. */
+  started?: boolean;
+}
+
+export function holdOf(vm: VirtualMachine): Hold | undefined {
+  const saved = vm.metadata.annotations?.[ANNOTATIONS.runPolicy];
+  return saved === undefined ? undefined : (JSON.parse(saved) as Hold);
+}
+
+/** The run policy that the user chose, whether or not the VM is held. */
+export function runPolicyOf(vm: VirtualMachine): Omit<Hold, 'purpose'> {
+  const { runStrategy, running, started } = holdOf(vm) ?? {
+    ...vm.spec,
+    started: (vm.spec.runStrategy === 'Manual' && vm.status?.created) || undefined,
+  };
+  return { runStrategy, running, started };
+}
+
+/** Whether a VM that is let go will run. A failover waits only for those that will. */
+export function wantsToRun(vm: VirtualMachine): boolean {
+  const { runStrategy, running, started } = runPolicyOf(vm);
+  if (runStrategy === 'Manual') return started === true;
+  return runStrategy === undefined ? running === true : runStrategy !== 'Halted';
+}
+
+/** KubeVirt refuses a VM that has both fields. */
+export function setRunPolicy(spec: VirtualMachineSpec, policy: Pick<Hold, 'runStrategy' | 'running'>): void {
+  const { runStrategy, running } = policy;
+  delete spec.runStrategy;
+  delete spec.running;
+  if (runStrategy !== undefined) spec.runStrategy = runStrategy;
+  else if (running !== undefined) spec.running = running;
+}
+
+/** A VMI inherits only its template's labels, and the guards must know it by them. */
+export function setRole(vm: VirtualMachine, role: Role): void {
+  const labels = { [LABELS.protected]: vmId(vm.metadata), [LABELS.role]: role };
+  for (const metadata of [vm.metadata, (vm.spec.template.metadata ??= {})]) {
+    metadata.labels = { ...metadata.labels, ...labels };
+  }
+}
+
+export function held(vm: VirtualMachine, purpose: Hold['purpose']): VirtualMachine {
+  const result = structuredClone(vm);
+  const hold: Hold = { purpose, ...runPolicyOf(vm) };
+  result.metadata.annotations = { ...result.metadata.annotations, [ANNOTATIONS.runPolicy]: JSON.stringify(hold) };
+  setRunPolicy(result.spec, hold.running === undefined ? { runStrategy: 'Halted' } : { running: false });
+  setRole(result, 'standby');
+  return result;
+}
+
+export function letGo(vm: VirtualMachine): VirtualMachine {
+  const result = structuredClone(vm);
+  setRunPolicy(result.spec, runPolicyOf(vm));
+  delete result.metadata.annotations?.[ANNOTATIONS.runPolicy];
+  setRole(result, 'active');
+  return result;
+}

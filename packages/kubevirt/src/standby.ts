@@ -1,0 +1,42 @@
+import { LABELS } from '@site-recovery/api';
+import { MATCHER_FIELDS, resolvedMatcher } from './dependencies.ts';
+import { held } from './hold.ts';
+import type { Translation } from './mappings.ts';
+import { portableMetadata } from './portable-metadata.ts';
+import { originalOf, saveOriginal } from './protection.ts';
+import type { DataVolumeTemplate, VirtualMachine } from './types.ts';
+
+function translateTemplates(templates: DataVolumeTemplate[] | undefined, translation: Translation): void {
+  for (const { spec } of templates ?? []) {
+    const claim = spec.storage ?? spec.pvc;
+    if (claim?.storageClassName) claim.storageClassName = translation.storageClass(claim.storageClassName);
+  }
+}
+
+/** The halted twin that the other site keeps of an active VM. */
+export function standbyOf(active: VirtualMachine, translation: Translation, existing?: VirtualMachine): VirtualMachine {
+  const { name, namespace } = active.metadata;
+  const standby = held(active, 'Standby');
+  delete standby.status;
+
+  for (const { multus } of standby.spec.template.spec.networks ?? []) {
+    if (multus) multus.networkName = translation.network(multus.networkName, namespace);
+  }
+  translateTemplates(standby.spec.dataVolumeTemplates, translation);
+  const original = originalOf(standby);
+  if (original) {
+    translateTemplates(original.dataVolumeTemplates, translation);
+    saveOriginal(standby, original);
+  }
+  for (const field of MATCHER_FIELDS) {
+    const wanted = resolvedMatcher(active, field);
+    if (!wanted) continue;
+    // A VM that is at this revision already keeps the spelling of its own manifest.
+    const isPinned = existing && wanted.revisionName === resolvedMatcher(existing, field)?.revisionName;
+    standby.spec[field] = isPinned && wanted.revisionName ? existing.spec[field] : wanted;
+  }
+
+  const marks = portableMetadata(standby.metadata, existing?.metadata ?? { labels: { [LABELS.copy]: 'true' } });
+  standby.metadata = { ...existing?.metadata, name, namespace, ...marks };
+  return standby;
+}

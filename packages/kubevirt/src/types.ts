@@ -1,0 +1,175 @@
+// Only the fields that are read or changed here. Objects keep all their other fields as they pass through.
+import type { V1Affinity, V1Toleration } from '@kubernetes/client-node';
+import type { NamespacedObject, ObjectMeta } from '@site-recovery/api';
+
+interface Named {
+  name?: string;
+}
+
+interface CloudInit {
+  secretRef?: Named;
+  networkDataSecretRef?: Named;
+}
+
+export interface Volume {
+  name: string;
+  persistentVolumeClaim?: { claimName: string; hotpluggable?: boolean; readOnly?: boolean };
+  dataVolume?: { name: string; hotpluggable?: boolean };
+  ephemeral?: { persistentVolumeClaim?: { claimName: string } };
+  memoryDump?: { claimName: string };
+  hostDisk?: { path: string };
+  containerDisk?: { image: string; imagePullSecret?: string };
+  cloudInitNoCloud?: CloudInit;
+  cloudInitConfigDrive?: CloudInit;
+  sysprep?: { secret?: Named; configMap?: Named };
+  secret?: { secretName?: string; optional?: boolean };
+  configMap?: Named & { optional?: boolean };
+  serviceAccount?: { serviceAccountName?: string };
+}
+
+export interface Network {
+  name: string;
+  pod?: object;
+  multus?: { networkName: string; default?: boolean };
+}
+
+export interface Firmware {
+  uuid?: string;
+  serial?: string;
+  bootloader?: { efi?: { persistent?: boolean } };
+  kernelBoot?: { container?: { imagePullSecret?: string } };
+}
+
+interface Resources {
+  requests?: Record<string, string | number>;
+  limits?: Record<string, string | number>;
+}
+
+interface CredentialSource {
+  source: { secret?: { secretName: string } };
+}
+
+export interface InstanceSpec {
+  domain: {
+    cpu?: { cores?: number; sockets?: number; threads?: number; dedicatedCpuPlacement?: boolean };
+    memory?: { guest?: string | number };
+    resources?: Resources;
+    firmware?: Firmware;
+    devices: {
+      disks?: { name: string; shareable?: boolean; lun?: object; disk?: object; cdrom?: object }[];
+      filesystems?: { name: string }[];
+      interfaces?: { name: string; macAddress?: string; masquerade?: object; bridge?: object }[];
+      tpm?: { enabled?: boolean; persistent?: boolean };
+    };
+  };
+  volumes?: Volume[];
+  networks?: Network[];
+  accessCredentials?: { sshPublicKey?: CredentialSource; userPassword?: CredentialSource }[];
+  serviceAccountName?: string;
+  evictionStrategy?: string;
+  nodeSelector?: Record<string, string>;
+  affinity?: V1Affinity;
+  tolerations?: V1Toleration[];
+}
+
+export type RunStrategy = 'Always' | 'RerunOnFailure' | 'Manual' | 'Once' | 'Halted' | 'WaitAsReceiver';
+
+export interface ClaimTemplate {
+  storageClassName?: string;
+  volumeMode?: string;
+  accessModes?: string[];
+  resources?: Resources;
+}
+
+export interface DataVolumeSpec {
+  source?: Record<string, object>;
+  pvc?: ClaimTemplate;
+  storage?: ClaimTemplate;
+}
+
+export interface DataVolumeTemplate {
+  metadata: ObjectMeta;
+  spec: DataVolumeSpec;
+}
+
+/** Names an instancetype or a preference. */
+export interface Matcher {
+  name?: string;
+  kind?: string;
+  revisionName?: string;
+  inferFromVolume?: string;
+  inferFromVolumeFailurePolicy?: string;
+}
+
+export interface MatcherStatus extends Matcher {
+  controllerRevisionRef?: Named;
+}
+
+export interface KubeVirtCondition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+}
+
+export interface VirtualMachineSpec {
+  runStrategy?: RunStrategy;
+  running?: boolean;
+  instancetype?: Matcher;
+  preference?: Matcher;
+  dataVolumeTemplates?: DataVolumeTemplate[];
+  template: { metadata?: Pick<ObjectMeta, 'labels' | 'annotations'>; spec: InstanceSpec };
+}
+
+export interface VirtualMachineStatus {
+  created?: boolean;
+  ready?: boolean;
+  printableStatus?: string;
+  conditions?: KubeVirtCondition[];
+  instancetypeRef?: MatcherStatus;
+  preferenceRef?: MatcherStatus;
+  stateChangeRequests?: { action: string; uid?: string }[];
+}
+
+export interface InstanceStatus {
+  phase?: string;
+  nodeName?: string;
+  conditions?: KubeVirtCondition[];
+  interfaces?: { name?: string; mac?: string; ipAddress?: string }[];
+}
+
+export type VirtualMachine = NamespacedObject<VirtualMachineSpec, VirtualMachineStatus>;
+export type VirtualMachineInstance = NamespacedObject<InstanceSpec, InstanceStatus>;
+export type DataVolume = NamespacedObject<DataVolumeSpec, { phase?: string }>;
+export type NetworkAttachmentDefinition = NamespacedObject<{ config?: string }, never>;
+
+export type VolumeSnapshot = NamespacedObject<
+  {
+    source: { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
+    volumeSnapshotClassName?: string;
+  },
+  { readyToUse?: boolean; boundVolumeSnapshotContentName?: string; restoreSize?: string; error?: { message?: string } }
+>;
+
+export interface VolumeSnapshotContent {
+  apiVersion?: string;
+  kind?: string;
+  metadata: ObjectMeta;
+  spec: {
+    driver: string;
+    deletionPolicy: 'Delete' | 'Retain';
+    source: { volumeHandle?: string; snapshotHandle?: string };
+    sourceVolumeMode?: string;
+    volumeSnapshotClassName?: string;
+    volumeSnapshotRef: { name: string; namespace: string; uid?: string };
+  };
+  status?: { readyToUse?: boolean; snapshotHandle?: string; restoreSize?: number };
+}
+
+export interface VolumeSnapshotClass {
+  apiVersion?: string;
+  kind?: string;
+  metadata: ObjectMeta;
+  driver: string;
+  deletionPolicy: 'Delete' | 'Retain';
+}
