@@ -1,0 +1,71 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { type Logger, pause } from '@site-recovery/kube';
+import { admissionApp } from './app.ts';
+import { CertificateWatcher } from './certificate-watcher.ts';
+import type { Handlers } from './handlers.ts';
+
+/** Longer than the API server's own 90 s, so that it is never we who close a connection it is about to use. */
+const KEEP_ALIVE_MS = 120_000;
+
+export interface AdmissionServerOptions {
+  handlers: Handlers;
+  /** Holds tls.crt and tls.key. */
+  certDir: string;
+  log: Logger;
+  /** The time to receive a request, 5 s unless set. */
+  requestTimeoutMs?: number;
+  /** The time for a handler to decide. 8 s unless set: the API server gives up at 10. */
+  handlerTimeoutMs?: number;
+  certPollMs?: number;
+}
+
+/** Serves AdmissionReviews over HTTPS. Programs use it through `serveWebhooks`. */
+export class AdmissionServer {
+  private readonly server: Server;
+  private readonly certificates: CertificateWatcher;
+  private readonly certPollMs: number;
+  private readonly longestRequestMs: number;
+  private readonly closed = new AbortController();
+  private draining = false;
+
+  constructor(options: AdmissionServerOptions) {
+    const { handlers, certDir, log, requestTimeoutMs = 5000, handlerTimeoutMs = 8000, certPollMs = 1000 } = options;
+    this.certPollMs = certPollMs;
+    this.longestRequestMs = requestTimeoutMs + handlerTimeoutMs;
+    this.server = createServer(
+      {
+        keepAliveTimeout: KEEP_ALIVE_MS,
+        handshakeTimeout: requestTimeoutMs,
+        headersTimeout: requestTimeoutMs,
+        requestTimeout: requestTimeoutMs,
+        connectionsCheckingInterval: Math.ceil(requestTimeoutMs / 5),
+      },
+      admissionApp({ handlers, log, handlerTimeoutMs, isDraining: () => this.draining }),
+    );
+    this.certificates = new CertificateWatcher(certDir, log, (pair) => this.server.setSecureContext(pair));
+  }
+
+  get ready(): boolean {
+    return this.server.listening && this.certificates.hasCertificate && !this.draining;
+  }
+
+  /** Resolves to the port. With no usable certificate yet it still listens, but is not ready. */
+  async listen(port: number, host?: string): Promise<number> {
+    await this.certificates.reload();
+    await once(this.server.listen(port, host), 'listening');
+    void this.certificates.poll(this.certPollMs, this.closed.signal);
+    return (this.server.address() as AddressInfo).port;
+  }
+
+  /** Goes on serving while the Service's endpoints drop this pod, then finishes the requests in flight. */
+  async drain(graceMs: number): Promise<void> {
+    this.draining = true;
+    await pause(graceMs);
+    this.server.close(() => this.closed.abort());
+    await pause(this.longestRequestMs, this.closed.signal);
+    this.server.closeAllConnections();
+    this.closed.abort();
+  }
+}
