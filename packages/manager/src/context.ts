@@ -1,0 +1,73 @@
+import {
+  failoverRequests,
+  hooks,
+  protectionGroups,
+  protectionRequests,
+  protectionZones,
+  testFailovers,
+  bySeniority,
+  vmKey,
+  type ClusterId,
+  type FailoverRequest,
+  type Hook,
+  type ProtectionGroup,
+  type ProtectionRequest,
+  type ProtectionZone,
+  type TestFailover,
+  type VmReference,
+} from '@site-recovery/api';
+import type { Cache, Program, Stored } from '@site-recovery/kube';
+import { followCredentials } from './sites/credentials.ts';
+import { Site } from './sites/site.ts';
+
+/** What every part of the manager reads: the zone's own objects, and its two sites. */
+export interface ManagerContext {
+  program: Program;
+  namespace: string;
+  zones: Cache<ProtectionZone>;
+  /** Indexed by `vm`, a `vmKey`. */
+  requests: Cache<ProtectionRequest>;
+  /** Indexed by `vm`. */
+  groups: Cache<ProtectionGroup>;
+  /** Indexed by `group`, the group's name. */
+  failovers: Cache<FailoverRequest>;
+  /** Indexed by `group`. */
+  drills: Cache<TestFailover>;
+  hooks: Cache<Hook>;
+  sites: Record<ClusterId, Site>;
+  zone(): Stored<ProtectionZone> | undefined;
+  /** Of several requests for one VM, the one that acts. */
+  requestFor(vm: VmReference): Stored<ProtectionRequest> | undefined;
+}
+
+/** Resolves once the zone's own objects are cached. It never waits for a site, which may be the one that was lost. */
+export async function createContext(program: Program): Promise<ManagerContext> {
+  const namespace = process.env.WATCH_NAMESPACE || program.namespace;
+  const group = (operation: FailoverRequest | TestFailover): string => operation.spec.protectionGroupRef.name;
+  const caches = {
+    zones: program.cache(protectionZones, { namespace }),
+    requests: program.cache(protectionRequests, {
+      namespace,
+      indexes: { vm: ({ spec }) => vmKey(spec.virtualMachine) },
+    }),
+    groups: program.cache(protectionGroups, {
+      namespace,
+      indexes: { vm: ({ spec }) => spec.virtualMachines.map(vmKey) },
+    }),
+    failovers: program.cache(failoverRequests, { namespace, indexes: { group } }),
+    drills: program.cache(testFailovers, { namespace, indexes: { group } }),
+    hooks: program.cache(hooks, { namespace }),
+  };
+  const zone = (): Stored<ProtectionZone> | undefined => caches.zones.list().sort(bySeniority)[0];
+  const sites = { cluster1: new Site('cluster1', program, zone), cluster2: new Site('cluster2', program, zone) };
+  await Promise.all([
+    followCredentials(program, namespace, sites),
+    ...Object.values(caches).map(({ synced }) => synced),
+  ]);
+
+  // A request that has begun keeps its VM, even from a rival that was created in the same second.
+  const byStanding = (a: ProtectionRequest, b: ProtectionRequest): number =>
+    (b.metadata.finalizers?.length ? 1 : 0) - (a.metadata.finalizers?.length ? 1 : 0) || bySeniority(a, b);
+  const requestFor: ManagerContext['requestFor'] = (vm) => caches.requests.byIndex('vm', vmKey(vm)).sort(byStanding)[0];
+  return { program, namespace, ...caches, sites, zone, requestFor };
+}

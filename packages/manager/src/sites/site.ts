@@ -1,0 +1,112 @@
+import {
+  AGENT_LEASE_SELECTOR,
+  currentReplica,
+  drbdResources,
+  findCluster,
+  LABELS,
+  SYSTEM_NAMESPACE,
+  type ClusterId,
+  type DrbdResource,
+  type ProtectionZone,
+  type ReplicaReport,
+  type ZoneCluster,
+} from '@site-recovery/api';
+import {
+  Cache,
+  KubeClient,
+  leases,
+  persistentVolumeClaims,
+  type CacheOptions,
+  type PersistentVolumeClaim,
+  type Program,
+  type Resource,
+} from '@site-recovery/kube';
+import {
+  virtualMachineInstances,
+  virtualMachines,
+  type VirtualMachine,
+  type VirtualMachineInstance,
+} from '@site-recovery/kubevirt';
+import { Heartbeats } from './heartbeats.ts';
+
+/** One workload cluster. Its caches hold only what is protected, keyed by `namespace/name`, which is a `vmKey`. */
+export class Site {
+  readonly id: ClusterId;
+  readonly client: KubeClient;
+  /** Indexed by `node`. */
+  readonly resources: Cache<DrbdResource>;
+  readonly vms: Cache<VirtualMachine>;
+  readonly vmis: Cache<VirtualMachineInstance>;
+  /** Indexed by `vmId`. */
+  readonly claims: Cache<PersistentVolumeClaim>;
+  readonly heartbeats: Heartbeats;
+  private readonly program: Program;
+  private readonly zone: () => ProtectionZone | undefined;
+
+  constructor(id: ClusterId, program: Program, zone: () => ProtectionZone | undefined) {
+    this.id = id;
+    this.program = program;
+    this.zone = zone;
+    this.client = new KubeClient(undefined, { fieldManager: program.name });
+    const labelSelector = LABELS.protected;
+    this.resources = this.cache(drbdResources, { indexes: { node: ({ status }) => status?.placement?.node } });
+    this.vms = this.cache(virtualMachines, { labelSelector });
+    this.vmis = this.cache(virtualMachineInstances, { labelSelector });
+    this.claims = this.cache(persistentVolumeClaims, {
+      labelSelector,
+      indexes: { vmId: ({ metadata }) => metadata.labels?.[LABELS.protected] },
+    });
+    this.heartbeats = new Heartbeats(
+      this.cache(leases, { namespace: SYSTEM_NAMESPACE, labelSelector: AGENT_LEASE_SELECTOR }),
+    );
+    program.run(this.heartbeats);
+  }
+
+  /** The zone's entry for this site. */
+  get settings(): ZoneCluster | undefined {
+    const zone = this.zone();
+    return zone && findCluster(zone, this.id);
+  }
+
+  /** What the user calls it. */
+  get name(): string {
+    return this.settings?.name ?? this.id;
+  }
+
+  get abandoned(): boolean {
+    return this.settings?.abandoned === true;
+  }
+
+  /** Whether the caches are live. While they are not, they show what was last seen, or nothing. */
+  get reachable(): boolean {
+    return this.coreCaches.every((cache) => cache.healthy);
+  }
+
+  onReachabilityChange(listener: () => void): void {
+    let last = this.reachable;
+    for (const cache of this.coreCaches) {
+      cache.onHealthChange(() => {
+        if (this.reachable === last) return;
+        last = this.reachable;
+        listener();
+      });
+    }
+  }
+
+  /** What DRBD says of a copy, or undefined when the site or the node's agent is silent. */
+  liveReplica(resource: DrbdResource | undefined): ReplicaReport | undefined {
+    const isHeard = this.reachable && this.heartbeats.isLive(resource?.status?.placement?.node);
+    return isHeard ? currentReplica(resource) : undefined;
+  }
+
+  /** A running cache of this site. The manager's readiness never waits for it. */
+  cache<T>(resource: Resource<T>, options: NoInfer<CacheOptions<T>> = {}): Cache<T> {
+    const cache = new Cache(this.client, resource, { log: this.program.log.child({ site: this.id }), ...options });
+    this.program.run(cache);
+    return cache;
+  }
+
+  private get coreCaches(): Pick<Cache<unknown>, 'healthy' | 'onHealthChange'>[] {
+    return [this.resources, this.vms, this.vmis, this.claims];
+  }
+}

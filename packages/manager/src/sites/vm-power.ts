@@ -1,0 +1,35 @@
+import { mergePatchBetween } from '@site-recovery/kube';
+import { held, holdOf, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
+import type { Site } from './site.ts';
+
+/** Writes the difference, if there is one. It conflicts if the VM has changed since it was read. */
+export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
+  const editable = ({ metadata: { labels, annotations }, spec }: VirtualMachine): object => ({
+    metadata: { labels, annotations },
+    spec,
+  });
+  const changes = mergePatchBetween(editable(vm), editable(wanted));
+  if (!changes) return vm;
+  const metadata = { ...(changes.metadata as object), resourceVersion: vm.metadata.resourceVersion };
+  return site.client.patch(virtualMachines, vm.metadata, { ...changes, metadata });
+}
+
+/** Halts a VM and keeps it so. The VM is down once its VMI is gone. */
+export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose']): Promise<VirtualMachine> =>
+  updateVm(site, vm, held(vm, purpose));
+
+/** Gives a held VM its run policy back. `finish` makes further changes in the same write. */
+export async function letVmGo(
+  site: Site,
+  vm: VirtualMachine,
+  finish: (released: VirtualMachine) => VirtualMachine = (released) => released,
+): Promise<void> {
+  const released = await updateVm(site, vm, finish(letGo(vm)));
+  if (holdOf(vm)?.started) await requestStart(site, released);
+}
+
+/** What `virtctl start` does to a VM whose strategy is Manual. */
+async function requestStart(site: Site, vm: VirtualMachine): Promise<void> {
+  const status = { stateChangeRequests: [{ action: 'Start' }] };
+  await site.client.patch(virtualMachines, vm.metadata, { status }, { subresource: 'status' });
+}
