@@ -1,0 +1,16 @@
+# On the manager cluster. `tsrctl zone-credential create` makes the two Secrets.
+apiVersion: siterecovery.trilio.io/v1alpha1
+kind: ProtectionZone
+metadata:
+  name: prod-dr
+  namespace: dr-prod-dr
+spec:
+  displayName: Production
+  storageBackendMode: DRBD
+  clusters:
+    - name: cluster1
+      clusterID: cluster1
+      kubeconfigSecretRef: { name: cluster1-kubeconfig, key: kubeconfig }
+    - name: cluster2
+      clusterID: cluster2
+      kubeconfigSecretRef: { name: cluster2-kubeconfig, key: kubeconfig }

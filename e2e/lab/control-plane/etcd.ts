@@ -1,0 +1,31 @@
+import { join } from 'node:path';
+import { Child } from '../child.ts';
+import { freePort, LOCALHOST } from '../network/loopback.ts';
+import type { Reaper } from '../reaper.ts';
+import { waitFor } from '../wait-for.ts';
+
+export interface Etcd {
+  url: string;
+  process: Child;
+}
+
+export async function startEtcd(binary: string, directory: string, logFile: string, reaper?: Reaper): Promise<Etcd> {
+  const url = `http://${LOCALHOST}:${await freePort()}`;
+  const peerUrl = `http://${LOCALHOST}:${await freePort()}`;
+  const flags = [
+    `--data-dir=${join(directory, 'etcd')}`,
+    `--listen-client-urls=${url}`,
+    `--advertise-client-urls=${url}`,
+    `--listen-peer-urls=${peerUrl}`,
+    `--initial-advertise-peer-urls=${peerUrl}`,
+    `--initial-cluster=default=${peerUrl}`,
+    '--unsafe-no-fsync',
+    '--heartbeat-interval=50',
+    '--election-timeout=250',
+  ];
+  const process = new Child(binary, flags, logFile);
+  reaper?.watch(process);
+  const isHealthy = async (): Promise<boolean> => !process.running || (await fetch(`${url}/health`)).ok;
+  await process.whileRunning(waitFor('etcd', isHealthy, { intervalMs: 30 }));
+  return { url, process };
+}

@@ -1,0 +1,39 @@
+import type { DrbdKind } from './machines/machines.ts';
+
+export const KUBERNETES_VERSIONS = ['1.30', '1.34'] as const;
+export type KubernetesVersion = (typeof KUBERNETES_VERSIONS)[number];
+
+export type SiteName = 'cluster1' | 'cluster2' | 'cluster3' | 'cluster4';
+export type ClusterName = 'manager' | SiteName;
+
+export const ZONE_NAME = 'prod-dr';
+export const ZONE_NAMESPACE = 'dr-prod-dr';
+export const LAB_IMAGE = 'lab.invalid/site-recovery:lab';
+
+/** The default class. A volume can be attached to any one node of its site. */
+export const NETWORK_STORAGE_CLASS = 'standard';
+/** A volume is made for its first consumer, and stays on that node. */
+export const LOCAL_STORAGE_CLASS = 'node-local';
+export const SNAPSHOT_CLASS = 'standard';
+
+/** On a VM's template: what the guest serves, such as `tcp:5432,http:8080`. Ports must be unprivileged. */
+export const SERVE_ANNOTATION = 'lab.siterecovery.trilio.io/serve';
+/** On a VM's template: milliseconds from the guest's start until it is Ready and serves, or `never`. */
+export const BOOT_ANNOTATION = 'lab.siterecovery.trilio.io/boot-ms';
+
+export interface LabOptions {
+  drbd?: DrbdKind;
+  /** The default is LAB_KUBERNETES, and without it 1.34 or whatever version is on the PATH. */
+  kubernetes?: KubernetesVersion;
+  /** False installs nothing of Site Recovery, which leaves clusters and stand-ins. */
+  operator?: boolean;
+  /** False stops before the ProtectionZone: the operator runs, and the zone's namespace and credentials exist. */
+  zone?: boolean;
+  /** Fields to add to the zone's spec. */
+  zoneSpec?: Record<string, unknown>;
+  operatorEnv?: Record<string, string>;
+  /** Adds cluster3 and cluster4, with a replication link of their own, for a second zone. */
+  secondPair?: boolean;
+  /** Extra flags and environment for the manager cluster's API server. */
+  managerApiServer?: { flags?: string[]; env?: Record<string, string> };
+}

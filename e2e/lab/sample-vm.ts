@@ -1,0 +1,76 @@
+import type { Manifest } from './manifest.ts';
+import { BOOT_ANNOTATION, SERVE_ANNOTATION } from './options.ts';
+
+export interface VmName {
+  namespace: string;
+  name: string;
+}
+
+export interface ClaimOptions {
+  size?: string;
+  volumeMode?: 'Block' | 'Filesystem';
+  storageClassName?: string;
+}
+
+export interface VmOptions extends ClaimOptions {
+  /** How many disks. Disk `diskN` is the claim `<vm>-diskN`, from 0. */
+  disks?: number;
+  runStrategy?: string;
+  labels?: Record<string, string>;
+  /** What the guest serves, such as `tcp:5432,http:8080`. */
+  serve?: string;
+  bootMs?: number | 'never';
+  /** Fields to set in the template's spec. */
+  instanceSpec?: Record<string, unknown>;
+}
+
+export function namespaceManifest(name: string): Manifest {
+  return { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+}
+
+export function claimManifest({ namespace, name }: VmName, options: ClaimOptions = {}): Manifest {
+  const { size = '16Mi', volumeMode = 'Block', storageClassName } = options;
+  return {
+    apiVersion: 'v1',
+    kind: 'PersistentVolumeClaim',
+    metadata: { namespace, name },
+    spec: { accessModes: ['ReadWriteOnce'], volumeMode, storageClassName, resources: { requests: { storage: size } } },
+  };
+}
+
+const diskNames = ({ disks = 1 }: VmOptions): string[] => Array.from({ length: disks }, (_, index) => `disk${index}`);
+
+export function vmManifest({ namespace, name }: VmName, options: VmOptions = {}): Manifest {
+  const { runStrategy = 'Always', labels, serve, bootMs, instanceSpec } = options;
+  const disks = diskNames(options);
+  const annotations = { [SERVE_ANNOTATION]: serve, [BOOT_ANNOTATION]: bootMs?.toString() };
+  return {
+    apiVersion: 'kubevirt.io/v1',
+    kind: 'VirtualMachine',
+    metadata: { namespace, name, labels },
+    spec: {
+      runStrategy,
+      template: {
+        metadata: { labels: { app: 'sample' }, annotations: serve || bootMs ? annotations : undefined },
+        spec: {
+          domain: {
+            memory: { guest: '128Mi' },
+            devices: {
+              disks: disks.map((disk) => ({ name: disk, disk: { bus: 'virtio' } })),
+              interfaces: [{ name: 'default', masquerade: {} }],
+            },
+          },
+          networks: [{ name: 'default', pod: {} }],
+          volumes: disks.map((disk) => ({ name: disk, persistentVolumeClaim: { claimName: `${name}-${disk}` } })),
+          ...instanceSpec,
+        },
+      },
+    },
+  };
+}
+
+/** A VM, after its namespace and its claims. */
+export function vmWithDisks(vm: VmName, options: VmOptions = {}): Manifest[] {
+  const claims = diskNames(options).map((disk) => claimManifest({ ...vm, name: `${vm.name}-${disk}` }, options));
+  return [namespaceManifest(vm.namespace), ...claims, vmManifest(vm, options)];
+}
