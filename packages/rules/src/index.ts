@@ -1,0 +1,5 @@
+export * from './field-errors.ts';
+export * from './judge.ts';
+export type { Judged, Operation, Surroundings, Write } from './rule.ts';
+export { noZoneError } from './shared-rules.ts';
+export * from './zone-view.ts';

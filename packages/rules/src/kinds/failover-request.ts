@@ -1,0 +1,37 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isInFlight, type FailoverRequest } from '@site-recovery/api';
+import { forbidden } from '../field-errors.ts';
+import type { Rules, UpdateRule, ZoneRule } from '../rule.ts';
+import {
+  groupExists,
+  knownCluster,
+  referenceNamespaceIsSet,
+  referenceStaysInZone,
+  withOwnNamespaceInReference,
+} from '../shared-rules.ts';
+
+const targetIsKnown: ZoneRule<FailoverRequest> = ({ spec }, { view }) =>
+  knownCluster('spec.targetCluster', spec.targetCluster, view);
+
+const specIsUnchanged: UpdateRule<FailoverRequest> = ({ spec }, stored) =>
+  (Object.keys({ ...stored.spec, ...spec }) as (keyof typeof spec)[])
+    .filter((key) => !isDeepStrictEqual(spec[key], stored.spec[key]))
+    .map((key) => forbidden(`spec.${key}`, 'field is immutable; create another FailoverRequest'));
+
+export const failoverRequestRules: Rules<FailoverRequest> = {
+  defaults: withOwnNamespaceInReference,
+  spec: [referenceNamespaceIsSet, referenceStaysInZone],
+  zone: [groupExists, targetIsKnown],
+  update: [specIsUnchanged],
+  warnings: ({ metadata, spec }, { view }) => [
+    ...(spec.acceptDataLoss
+      ? ['acceptDataLoss attests that the source is off: if it still runs, both sites will take writes']
+      : []),
+    ...view
+      .find('failoversByGroup', spec.protectionGroupRef.name)
+      .filter((other) => isInFlight(other) && other.metadata.name !== metadata.name)
+      .map(
+        (other) => `FailoverRequest "${other.metadata.name}" is in flight for this group, and only one runs at a time`,
+      ),
+  ],
+};

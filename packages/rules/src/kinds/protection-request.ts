@@ -1,0 +1,106 @@
+import {
+  bySeniority,
+  isInFlight,
+  MIN_METADATA_SIZE,
+  parseQuantity,
+  vmKey,
+  type ProtectionRequest,
+} from '@site-recovery/api';
+import { duplicate, forbidden, immutable, invalid } from '../field-errors.ts';
+import { dnsLabel, NOT_A_QUANTITY, repeats } from '../formats.ts';
+import type { Rules, SpecRule, UpdateRule, ZoneRule } from '../rule.ts';
+import { knownCluster, rivalOf, vmReference, zoneIsValidated } from '../shared-rules.ts';
+
+const PROTOCOL = 'spec.replicationConfig.replicationProtocol';
+const MIN_METADATA_BYTES = parseQuantity(MIN_METADATA_SIZE) ?? 0;
+
+const vmIsNamedInFull: SpecRule<ProtectionRequest> = ({ spec }) =>
+  vmReference('spec.virtualMachine', spec.virtualMachine);
+
+const protocolIsSupported: SpecRule<ProtectionRequest> = ({ spec }) =>
+  spec.replicationConfig?.replicationProtocol === 'A'
+    ? [invalid(PROTOCOL, 'A', 'ReplicationProtocolA is not supported yet')]
+    : [];
+
+const rpoMatchesProtocol: SpecRule<ProtectionRequest> = ({ spec }) => {
+  const { replicationProtocol = 'C', rpo = 0 } = spec.replicationConfig ?? {};
+  return replicationProtocol === 'C' && rpo !== 0
+    ? [invalid('spec.replicationConfig.rpo', rpo, `rpo must be 0 when ${PROTOCOL} is C`)]
+    : [];
+};
+
+const metadataIsLargeEnough: SpecRule<ProtectionRequest> = ({ spec }) => {
+  const field = 'spec.replicationConfig.drbdMetadataConfig.size';
+  const size = spec.replicationConfig?.drbdMetadataConfig?.size ?? MIN_METADATA_SIZE;
+  const bytes = parseQuantity(size);
+  if (bytes === undefined) return [invalid(field, size, NOT_A_QUANTITY)];
+  if (bytes < MIN_METADATA_BYTES) return [invalid(field, size, `size must be at least ${MIN_METADATA_SIZE}`)];
+  return bytes > Number.MAX_SAFE_INTEGER ? [invalid(field, size, 'size must be less than 8Pi')] : [];
+};
+
+const disksAreListedOnce: SpecRule<ProtectionRequest> = ({ spec: { disks = [] } }) => {
+  const names = disks.map(({ name }) => name);
+  const fieldAt = (index: number): string => `spec.disks[${index}].name`;
+  return [
+    ...names.flatMap((name, index) => dnsLabel(fieldAt(index), name)),
+    ...repeats(names, fieldAt, 'a disk has one policy'),
+  ];
+};
+
+const clustersAreKnown: ZoneRule<ProtectionRequest> = ({ spec: { sourceCluster, resolveDivergence } }, { view }) => [
+  ...knownCluster('spec.sourceCluster', sourceCluster, view),
+  ...(resolveDivergence
+    ? knownCluster('spec.resolveDivergence.discardCluster', resolveDivergence.discardCluster, view)
+    : []),
+];
+
+// Creation times have whole seconds, so a latecomer can look senior. It must not unseat a request that has begun.
+const byIncumbency = (a: ProtectionRequest, b: ProtectionRequest): number =>
+  Number(b.status?.record !== undefined) - Number(a.status?.record !== undefined) || bySeniority(a, b);
+
+const vmIsUnclaimed: ZoneRule<ProtectionRequest> = (request, { view, stored }) => {
+  const vm = vmKey(request.spec.virtualMachine);
+  const rival = rivalOf(request, view.find('requestsByVm', vm), stored !== undefined, byIncumbency);
+  if (!rival) return [];
+  const advice = rival.metadata.deletionTimestamp ? ', and is still unprotecting it; wait until it is gone' : '';
+  return [
+    duplicate('spec.virtualMachine', vm, `ProtectionRequest "${rival.metadata.name}" already has this VM${advice}`),
+  ];
+};
+
+const targetIsUnchanged: UpdateRule<ProtectionRequest> = ({ spec }, stored) => [
+  ...(spec.sourceCluster === stored.spec.sourceCluster
+    ? []
+    : [immutable('spec.sourceCluster', spec.sourceCluster, 'a FailoverRequest moves the VM')]),
+  ...(vmKey(spec.virtualMachine) === vmKey(stored.spec.virtualMachine)
+    ? []
+    : [immutable('spec.virtualMachine', vmKey(spec.virtualMachine), 'create another ProtectionRequest')]),
+];
+
+const noOperationInFlight: ZoneRule<ProtectionRequest> = ({ spec }, { view }) =>
+  view.find('groupsByVm', vmKey(spec.virtualMachine)).flatMap(({ metadata: { name: group } }) =>
+    Object.entries({
+      FailoverRequest: view.find('failoversByGroup', group).filter(isInFlight),
+      TestFailover: view.find('drillsByGroup', group).filter(isInFlight),
+    }).flatMap(([kind, operations]) =>
+      operations.map(({ metadata }) =>
+        forbidden(
+          'metadata.name',
+          `${kind} "${metadata.name}" is in flight for ProtectionGroup "${group}", which has this VM; wait for it to end, or delete it`,
+        ),
+      ),
+    ),
+  );
+
+export const protectionRequestRules: Rules<ProtectionRequest> = {
+  gates: [zoneIsValidated],
+  spec: [vmIsNamedInFull, protocolIsSupported, rpoMatchesProtocol, metadataIsLargeEnough, disksAreListedOnce],
+  zone: [clustersAreKnown, vmIsUnclaimed],
+  update: [targetIsUnchanged],
+  delete: [noOperationInFlight],
+  warnings: ({ spec }, { stored }) => {
+    if (stored) return [];
+    const when = spec.restartPolicy === 'Manual' ? ', when you stop it,' : '';
+    return [`VM ${vmKey(spec.virtualMachine)} will restart once${when} and can no longer live-migrate while protected`];
+  },
+};

@@ -1,0 +1,161 @@
+import { CLUSTER_IDS, parseQuantity, peerOf, type ProtectionZone, type ZoneCluster } from '@site-recovery/api';
+import { duplicate, forbidden, immutable, invalid, required, someOf, type FieldError } from '../field-errors.ts';
+import {
+  cidr,
+  dnsName,
+  imageReference,
+  labelSelector,
+  networkName,
+  NOT_A_QUANTITY,
+  printableName,
+  repeats,
+  secretKey,
+} from '../formats.ts';
+import type { Rules, SpecRule, UpdateRule, ZoneRule } from '../rule.ts';
+import { rivalOf } from '../shared-rules.ts';
+
+const eachCluster =
+  (check: (cluster: ZoneCluster, field: string) => FieldError[]): SpecRule<ProtectionZone> =>
+  ({ spec }) =>
+    spec.clusters.flatMap((cluster, index) => check(cluster, `spec.clusters[${index}]`));
+
+const backendIsSupported: SpecRule<ProtectionZone> = ({ spec }) =>
+  spec.storageBackendMode === 'Linstor'
+    ? [invalid('spec.storageBackendMode', 'Linstor', 'Linstor backend is not supported yet; use DRBD')]
+    : [];
+
+const kubeconfigsAreNamed = eachCluster(({ kubeconfigSecretRef: { name, key } }, cluster) => {
+  const field = `${cluster}.kubeconfigSecretRef`;
+  return [
+    ...(name ? [] : [required(`${field}.name`, "must name the Secret holding this cluster's kubeconfig")]),
+    ...(key ? [] : [required(`${field}.key`, 'must name the key in the Secret that holds the kubeconfig')]),
+    ...dnsName(`${field}.name`, name),
+    ...secretKey(`${field}.key`, key),
+  ];
+});
+
+const clustersAreDistinct: SpecRule<ProtectionZone> = ({ spec: { clusters } }) => [
+  ...repeats(
+    clusters.map(({ clusterID }) => clusterID),
+    (index) => `spec.clusters[${index}].clusterID`,
+    'one cluster must be cluster1, and the other cluster2',
+  ),
+  ...repeats(
+    clusters.map(({ name }) => name),
+    (index) => `spec.clusters[${index}].name`,
+    'each cluster needs a name of its own',
+  ),
+];
+
+const namesAreUnambiguous: SpecRule<ProtectionZone> = ({ spec: { clusters } }) =>
+  clusters.flatMap(({ name, clusterID }, index) =>
+    name === peerOf(clusterID) && clusters.some((other) => other.clusterID === name)
+      ? [invalid(`spec.clusters[${index}].name`, name, "must not be the other cluster's clusterID")]
+      : [],
+  );
+
+const clusterSettingsAreWellFormed = eachCluster((cluster, field) => [
+  ...printableName(`${field}.name`, cluster.name),
+  ...labelSelector(`${field}.nodeSelector`, cluster.nodeSelector),
+  ...cidr(`${field}.replicationCIDR`, cluster.replicationCIDR),
+  ...imageReference(`${field}.moduleLoader.image`, cluster.moduleLoader?.image),
+  ...dnsName(`${field}.moduleLoader.pullSecretName`, cluster.moduleLoader?.pullSecretName),
+  ...dnsName(`${field}.volumeSnapshotClass`, cluster.volumeSnapshotClass),
+]);
+
+const portRangesAscend = eachCluster(({ portRange }, field) =>
+  portRange && portRange.last < portRange.first
+    ? [invalid(`${field}.portRange.last`, portRange.last, `must not be below first (${portRange.first})`)]
+    : [],
+);
+
+// A failback reads each mapping the other way, so a name may appear only once on either side.
+const mappingsAreOneToOne: SpecRule<ProtectionZone> = ({ spec: { mappings = {} } }) =>
+  (['storageClasses', 'networks'] as const).flatMap((list) =>
+    CLUSTER_IDS.flatMap((site) => {
+      const names = (mappings[list] ?? []).map((mapping) => mapping[site]);
+      const fieldAt = (index: number): string => `spec.mappings.${list}[${index}].${site}`;
+      const format = list === 'networks' ? networkName : dnsName;
+      return [
+        ...names.flatMap((name, index) => format(fieldAt(index), name)),
+        ...repeats(names, fieldAt, 'is already mapped'),
+      ];
+    }),
+  );
+
+const testNetworksAreNotProduction: SpecRule<ProtectionZone> = ({ spec }) => {
+  const networks = spec.mappings?.networks ?? [];
+  const production = new Set(networks.flatMap(({ cluster1, cluster2 }) => [cluster1, cluster2]));
+  return networks.flatMap(({ test }, index) => {
+    const field = `spec.mappings.networks[${index}].test`;
+    return test && production.has(test)
+      ? [invalid(field, test, 'is a production network; a drill needs an isolated one')]
+      : networkName(field, test);
+  });
+};
+
+const syncRateIsUsable: SpecRule<ProtectionZone> = ({ spec }) => {
+  const field = 'spec.replication.maxSyncRate';
+  const rate = spec.replication?.maxSyncRate;
+  if (rate === undefined) return [];
+  const bytes = parseQuantity(rate);
+  if (bytes === undefined) return [invalid(field, rate, NOT_A_QUANTITY)];
+  return bytes >= 1024 && bytes <= 2 ** 40 ? [] : [invalid(field, rate, 'must be from 1Ki to 1Ti bytes a second')];
+};
+
+const zoneIsAlone: ZoneRule<ProtectionZone> = (zone, { view, stored }) => {
+  const rival = rivalOf(zone, view.zones(), stored !== undefined);
+  if (!rival) return [];
+  const detail = `a namespace holds one zone, and ProtectionZone "${rival.metadata.name}" is already there`;
+  return [duplicate('metadata.namespace', zone.metadata.namespace, detail)];
+};
+
+const backendIsUnchanged: UpdateRule<ProtectionZone> = ({ spec }, stored) =>
+  spec.storageBackendMode === stored.spec.storageBackendMode
+    ? []
+    : [immutable('spec.storageBackendMode', spec.storageBackendMode)];
+
+const clustersKeepTheirIdentity: UpdateRule<ProtectionZone> = ({ spec: { clusters } }, stored) => {
+  const isKept = (before: ZoneCluster): boolean =>
+    clusters.some(({ name, clusterID }) => name === before.name && clusterID === before.clusterID);
+  // The order of the list means nothing.
+  if (stored.spec.clusters.every(isKept)) return [];
+  return clusters.flatMap((cluster, index) =>
+    (['name', 'clusterID'] as const)
+      .filter((key) => cluster[key] !== stored.spec.clusters[index]?.[key])
+      .map((key) => immutable(`spec.clusters[${index}].${key}`, cluster[key])),
+  );
+};
+
+const noVmIsProtected: ZoneRule<ProtectionZone> = (zone, { view }) => {
+  // A zone that lost a race protects nothing: the requests are its rival's.
+  if (rivalOf(zone, view.zones(), true)) return [];
+  const names = view.allRequests().map(({ metadata }) => metadata.name);
+  if (names.length === 0) return [];
+  const detail = `the zone still protects VMs; delete its ProtectionRequests (${someOf(names)}) and wait until they are gone`;
+  return [forbidden('metadata.name', detail)];
+};
+
+export const protectionZoneRules: Rules<ProtectionZone> = {
+  defaults: (zone) => ({ ...zone, spec: { ...zone.spec, storageBackendMode: zone.spec.storageBackendMode || 'DRBD' } }),
+  spec: [
+    backendIsSupported,
+    kubeconfigsAreNamed,
+    clustersAreDistinct,
+    namesAreUnambiguous,
+    clusterSettingsAreWellFormed,
+    portRangesAscend,
+    mappingsAreOneToOne,
+    testNetworksAreNotProduction,
+    syncRateIsUsable,
+  ],
+  zone: [zoneIsAlone],
+  update: [backendIsUnchanged, clustersKeepTheirIdentity],
+  delete: [noVmIsProtected],
+  warnings: ({ spec }) =>
+    spec.clusters.flatMap(({ distributionName }, index) =>
+      distributionName === 'RHEL-CoreOS-10'
+        ? [`spec.clusters[${index}].distributionName: RHEL-CoreOS-10 is accepted, but is not validated`]
+        : [],
+    ),
+};

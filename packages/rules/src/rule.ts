@@ -1,0 +1,50 @@
+import type { NamespacedObject } from '@site-recovery/api';
+import type { FieldError } from './field-errors.ts';
+import type { ZoneView } from './zone-view.ts';
+
+export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
+
+export type Judged = NamespacedObject<object, unknown>;
+
+export interface Surroundings<T> {
+  view: ZoneView;
+  /** The object before this change. Absent on create. A controller's re-check passes the object itself. */
+  stored?: T;
+}
+
+export interface Write<T> {
+  operation: Operation;
+  /** On delete, the object that is to go. */
+  object: T;
+  stored?: T;
+  user: string;
+}
+
+export type SpecRule<T> = (object: T) => FieldError[];
+export type ZoneRule<T> = (object: T, surroundings: Surroundings<T>) => FieldError[];
+export type UpdateRule<T> = (object: T, stored: T) => FieldError[];
+export type WriteRule<T> = (write: Write<T>, view: ZoneView) => FieldError[];
+
+/** One kind's table of rules. All that apply are run, so that a user sees every error at once. */
+export interface Rules<T> {
+  /** Runs before the schema is checked, so it must pass over anything malformed. */
+  defaults?: (object: T, surroundings: Surroundings<T>) => T;
+  /** On create and on a change of spec. An error here comes alone. */
+  gates?: ZoneRule<T>[];
+  /** As `spec`, but an error here comes alone, so that an oversized object is refused quickly. */
+  limits?: SpecRule<T>[];
+  /** On create, on a change of spec, and in controllers. These need no cluster. */
+  spec: SpecRule<T>[];
+  /** As `spec`, but against the zone's other objects. */
+  zone?: ZoneRule<T>[];
+  create?: ZoneRule<T>[];
+  /** On a change of spec. */
+  update?: UpdateRule<T>[];
+  delete?: ZoneRule<T>[];
+  /** On every write that changes anything but finalizers, metadata included. */
+  write?: WriteRule<T>[];
+  warnings?: (object: T, surroundings: Surroundings<T>) => string[];
+}
+
+export const isRecord = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
