@@ -1,0 +1,102 @@
+import type { V1DeploymentSpec, V1EnvVar, V1ServiceSpec, V1Toleration } from '@kubernetes/client-node';
+import { labelsOf, programName, type Manifest } from '../manifest.ts';
+import { environmentOf, type Settings } from '../settings.ts';
+import type { WebhookEndpoint } from '../webhooks/registration.ts';
+import { programContainer } from './pod.ts';
+
+export type ControlPlane = 'operator' | 'manager' | 'workload';
+
+export type DeploymentManifest = Manifest & { spec: V1DeploymentSpec };
+export type ServiceManifest = Manifest & { spec: V1ServiceSpec };
+
+export const CERTIFICATE_DIRECTORY = '/tmp/k8s-webhook-server/serving-certs';
+
+const HEALTH_PORT = 8081;
+
+// Kubernetes would wait five minutes before it replaced the pod of a lost node.
+const LEAVE_A_LOST_NODE: V1Toleration[] = ['not-ready', 'unreachable'].map((state) => ({
+  key: `node.kubernetes.io/${state}`,
+  operator: 'Exists',
+  effect: 'NoExecute',
+  tolerationSeconds: 10,
+}));
+
+export const webhookServiceOf = (
+  program: ControlPlane,
+  namespace: string,
+  settings: Settings,
+): WebhookEndpoint['service'] => ({ namespace, name: `${programName(program)}-webhook`, port: settings.webhook.port });
+
+export function controlPlaneService(program: ControlPlane, namespace: string, settings: Settings): ServiceManifest {
+  const { name, port } = webhookServiceOf(program, namespace, settings);
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name, namespace, labels: labelsOf(program) },
+    spec: {
+      selector: labelsOf(program),
+      ports: [
+        { name: 'webhook', port, targetPort: settings.webhook.containerPort },
+        { name: 'metrics', port: HEALTH_PORT, targetPort: HEALTH_PORT },
+      ],
+    },
+  };
+}
+
+interface ControlPlaneOptions {
+  namespace: string;
+  serviceAccountName: string;
+  environment: V1EnvVar[];
+}
+
+/** One pod that serves webhooks, fit for restricted Pod Security under any UID. */
+export function controlPlaneDeployment(
+  program: ControlPlane,
+  settings: Settings,
+  { namespace, serviceAccountName, environment }: ControlPlaneOptions,
+): DeploymentManifest {
+  const labels = labelsOf(program);
+  const { enabled, containerPort, certSecretName } = settings.webhook;
+  const base = programContainer(program, settings, HEALTH_PORT);
+  // The operator issues its own certificate once it runs, so it has no Secret to mount.
+  const mountsSecret = enabled && program !== 'operator';
+  const certificates = mountsSecret ? { secret: { secretName: certSecretName } } : { emptyDir: { medium: 'Memory' } };
+  const container = {
+    ...base,
+    env: [
+      ...base.env,
+      ...environmentOf({
+        ENABLE_WEBHOOKS: enabled,
+        WEBHOOK_PORT: containerPort,
+        WEBHOOK_CERT_DIR: CERTIFICATE_DIRECTORY,
+      }),
+      ...environment,
+    ],
+    ports: [...base.ports, { name: 'webhook', containerPort }],
+    volumeMounts: [{ name: 'certificates', mountPath: CERTIFICATE_DIRECTORY, readOnly: mountsSecret }],
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+  };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: programName(program), namespace, labels },
+    spec: {
+      replicas: 1,
+      revisionHistoryLimit: 2,
+      selector: { matchLabels: labels },
+      strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+      template: {
+        metadata: { labels },
+        spec: {
+          serviceAccountName,
+          priorityClassName: 'system-cluster-critical',
+          enableServiceLinks: false,
+          tolerations: LEAVE_A_LOST_NODE,
+          securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+          containers: [container],
+          volumes: [{ name: 'certificates', ...certificates }],
+        },
+      },
+    },
+  };
+}

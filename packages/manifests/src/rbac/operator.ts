@@ -1,0 +1,24 @@
+import { API_GROUP, kindsServedOn, SERVICE_ACCOUNTS } from '@site-recovery/api';
+import { REGISTRATION_GROUP, REGISTRATION_PLURALS } from '../webhooks/registration.ts';
+import { allow, EDIT, MANAGE, RBAC_GROUP, READ, type Account } from './account.ts';
+import { managerAccount } from './programs.ts';
+
+const plurals = kindsServedOn('manager').map(({ plural }) => plural);
+
+/** The operator, on the TSR-Manager cluster. A zone can be in any namespace, so its rules are cluster-wide. */
+export const operatorAccount: Account = {
+  name: SERVICE_ACCOUNTS.operator,
+  clusterRules: [
+    allow(API_GROUP, ['protectionzones', 'protectionzones/status', 'protectionzones/finalizers'], EDIT),
+    allow(API_GROUP, plurals, ['deletecollection']),
+    allow('apps', ['deployments'], MANAGE),
+    allow('', ['secrets', 'services', 'serviceaccounts'], MANAGE),
+    allow('', ['pods'], ['list']),
+    allow(RBAC_GROUP, ['roles', 'rolebindings'], MANAGE),
+    allow(RBAC_GROUP, ['clusterroles'], READ),
+    allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, MANAGE),
+    // An account can grant only what it holds.
+    ...managerAccount.namespaceRules,
+  ],
+  namespaceRules: [],
+};

@@ -1,0 +1,66 @@
+import { API_GROUP, kindsServedOn, SERVICE_ACCOUNTS, SITE_CREDENTIALS_SECRET } from '@site-recovery/api';
+import { allow, EDIT, HOLD_LEASES, MANAGE, READ, RECORD_EVENTS, type Account } from './account.ts';
+
+const zoneContents = kindsServedOn('manager')
+  .map(({ plural }) => plural)
+  .filter((plural) => plural !== 'protectionzones');
+
+/** The manager, in its zone's namespace. */
+export const managerAccount: Account = {
+  name: SERVICE_ACCOUNTS.manager,
+  clusterRules: [],
+  namespaceRules: [
+    allow(API_GROUP, ['protectionzones'], READ),
+    allow(API_GROUP, zoneContents, MANAGE),
+    allow(
+      API_GROUP,
+      zoneContents.flatMap((plural) => [`${plural}/status`, `${plural}/finalizers`]),
+      ['get', ...EDIT],
+    ),
+    // A list or a watch passes only with a field selector on this name.
+    allow('', ['secrets'], READ, [SITE_CREDENTIALS_SECRET]),
+    // In a Role, this reaches the Role's own namespace and no other.
+    allow('', ['namespaces'], ['get']),
+    HOLD_LEASES,
+    RECORD_EVENTS,
+  ],
+};
+
+/** The manager, on each workload cluster. */
+export const managerOnSiteAccount: Account = {
+  name: SERVICE_ACCOUNTS.manager,
+  clusterRules: [
+    allow(API_GROUP, ['drbdresources'], MANAGE),
+    allow('kubevirt.io', ['virtualmachines'], MANAGE),
+    allow('kubevirt.io', ['virtualmachines/status'], EDIT),
+    allow('kubevirt.io', ['virtualmachineinstances'], READ),
+    allow('cdi.kubevirt.io', ['datavolumes'], MANAGE),
+    allow('instancetype.kubevirt.io', ['virtualmachineinstancetypes', 'virtualmachinepreferences'], MANAGE),
+    allow('instancetype.kubevirt.io', ['virtualmachineclusterinstancetypes', 'virtualmachineclusterpreferences'], READ),
+    allow('', ['persistentvolumeclaims', 'namespaces', 'secrets', 'configmaps', 'serviceaccounts', 'pods'], MANAGE),
+    allow('', ['persistentvolumes', 'nodes'], READ),
+    allow('', ['pods/log'], ['get']),
+    allow('apps', ['controllerrevisions'], MANAGE),
+    allow('batch', ['jobs'], MANAGE),
+    allow('storage.k8s.io', ['storageclasses'], READ),
+    allow('k8s.cni.cncf.io', ['network-attachment-definitions'], MANAGE),
+    allow('networking.k8s.io', ['networkpolicies'], MANAGE),
+    allow('snapshot.storage.k8s.io', ['volumesnapshots', 'volumesnapshotcontents'], MANAGE),
+    allow('snapshot.storage.k8s.io', ['volumesnapshotclasses'], READ),
+  ],
+  namespaceRules: [allow('coordination.k8s.io', ['leases'], READ)],
+};
+
+export const workloadAccount: Account = {
+  name: SERVICE_ACCOUNTS.workload,
+  clusterRules: [
+    allow(API_GROUP, ['drbdresources'], [...READ, ...EDIT]),
+    allow(API_GROUP, ['drbdresources/status', 'drbdresources/finalizers'], EDIT),
+    allow('', ['pods', 'persistentvolumeclaims', 'persistentvolumes'], MANAGE),
+    allow('', ['nodes'], READ),
+    allow('', ['namespaces'], ['get']),
+    allow('kubevirt.io', ['virtualmachines'], ['get']),
+    RECORD_EVENTS,
+  ],
+  namespaceRules: [HOLD_LEASES],
+};

@@ -1,0 +1,32 @@
+import { API_GROUP, PRODUCT, SERVICE_ACCOUNTS } from '@site-recovery/api';
+import { GUARD_REGISTRATION, REGISTRATION_GROUP, REGISTRATION_PLURALS } from '../webhooks/registration.ts';
+import { allow, RBAC_GROUP, type Account } from './account.ts';
+import { AGENT_SCC, SCC_GROUP } from './agent.ts';
+
+const CONVERGE = ['get', 'create', 'update', 'delete'];
+
+/** The operator, on each workload cluster. It can grant nothing, and can never delete a CRD. */
+export const zoneCredentialAccount: Account = {
+  name: `${PRODUCT}-zone`,
+  clusterRules: [
+    allow('', ['namespaces'], ['get'], ['kube-system']),
+    // RBAC cannot narrow a create to one name.
+    allow('apiextensions.k8s.io', ['customresourcedefinitions'], ['create']),
+    allow('apiextensions.k8s.io', ['customresourcedefinitions'], ['get', 'update'], [`drbdresources.${API_GROUP}`]),
+    allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, ['create']),
+    allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, ['get', 'update', 'delete'], [GUARD_REGISTRATION]),
+    allow(API_GROUP, ['drbdresources'], ['list']),
+    allow(SCC_GROUP, ['securitycontextconstraints'], ['get'], [AGENT_SCC]),
+    allow('authorization.k8s.io', ['subjectaccessreviews'], ['create']),
+    allow('authentication.k8s.io', ['tokenreviews'], ['create']),
+    allow(RBAC_GROUP, ['clusterroles', 'clusterrolebindings'], ['list']),
+  ],
+  namespaceRules: [
+    allow('apps', ['deployments', 'daemonsets'], CONVERGE),
+    allow('', ['services', 'secrets'], CONVERGE),
+    allow('', ['pods'], ['list']),
+    allow('', ['serviceaccounts/token'], ['create'], [SERVICE_ACCOUNTS.manager]),
+    allow('coordination.k8s.io', ['leases'], [...CONVERGE, 'list']),
+    allow(RBAC_GROUP, ['roles', 'rolebindings'], ['list']),
+  ],
+};
