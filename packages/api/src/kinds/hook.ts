@@ -2,6 +2,11 @@ import { conditions, MAX_NAME_LENGTH } from '../common.ts';
 import { defineKind, type ObjectOf } from '../kind.ts';
 import { list, object, oneOf, optional, text } from '../schema.ts';
 
+export const HOOK_MOMENTS = ['PreStop', 'PreStart', 'PostStart'] as const;
+export type HookMoment = (typeof HOOK_MOMENTS)[number];
+
+export const DEFAULT_HOOK_TIMEOUT = '5m';
+
 export const hooks = defineKind({
   kind: 'Hook',
   plural: 'hooks',
@@ -24,7 +29,7 @@ export const hooks = defineKind({
         default: 'default',
       }),
     ),
-    timeout: optional(text('How long it may run, as a Go duration.', { maxLength: 64, default: '5m' })),
+    timeout: optional(text('How long it may run, as a Go duration.', { maxLength: 64, default: DEFAULT_HOOK_TIMEOUT })),
     onFailure: optional(oneOf('What a failure does to the failover.', ['Fail', 'Continue'], { default: 'Fail' })),
   }),
   status: object('Unused: outcomes are in the status of each FailoverRequest.', { conditions }),

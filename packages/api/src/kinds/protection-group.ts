@@ -1,8 +1,14 @@
 import { conditions, MAX_NAME_LENGTH, vmReferenceFields } from '../common.ts';
 import { defineKind, reasonColumn, type ObjectOf } from '../kind.ts';
 import { integer, list, object, oneOf, optional, text, timestamp } from '../schema.ts';
+import { HOOK_MOMENTS } from './hook.ts';
 
 export const MAX_GROUP_SIZE = 1000;
+
+/** A hook is one Job in each of its VMs' namespaces, and every Job's outcome must fit a FailoverRequest's status. */
+export const MAX_HOOK_JOBS = 256;
+
+export const DEFAULT_TIER_TIMEOUT = '10m';
 
 export const protectionGroups = defineKind({
   kind: 'ProtectionGroup',
@@ -24,13 +30,25 @@ export const protectionGroups = defineKind({
       }),
       { minItems: 1 },
     ),
+    tierTimeout: optional(
+      text(
+        `How long a tier may take to stop or to be ready, and the disks to change sides, as a Go duration. ${DEFAULT_TIER_TIMEOUT}, if omitted.`,
+        { maxLength: 64 },
+      ),
+    ),
+    onTierTimeout: optional(
+      oneOf(
+        'What becomes of the later tiers when one is not ready in time. The request fails either way. StartNext, if omitted.',
+        ['StartNext', 'LeaveHalted'],
+      ),
+    ),
     hooks: optional(
       list(
         'Jobs to run during a failover.',
         object('One hook.', {
           vms: optional(list('The members that it runs for. All, if omitted.', object('A member.', vmReferenceFields))),
           hookRef: optional(object("The Hook, in this group's namespace.", { name: text('Name of the Hook.') })),
-          when: optional(oneOf('When it runs.', ['PreStop', 'PreStart', 'PostStart'], { default: 'PostStart' })),
+          when: optional(oneOf('When it runs.', HOOK_MOMENTS, { default: 'PostStart' })),
         }),
         { maxItems: 64 },
       ),
@@ -39,6 +57,7 @@ export const protectionGroups = defineKind({
   status: object('The state of the group.', {
     conditions,
     activeCluster: optional(text('The cluster where the members belong now.')),
+    epoch: optional(integer("The members' highest epoch, for a FailoverRequest's expectedEpoch.")),
     lastSuccessfulDrill: optional(
       object('The latest TestFailover that succeeded.', { name: text('Its name.'), time: timestamp('When it ended.') }),
     ),
@@ -48,6 +67,7 @@ export const protectionGroups = defineKind({
     { name: 'Ready', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
     reasonColumn('Ready'),
     { name: 'Last Drill', jsonPath: '.status.lastSuccessfulDrill.time', type: 'date' },
+    { name: 'Epoch', jsonPath: '.status.epoch', type: 'integer', wide: true },
   ],
 });
 export type ProtectionGroup = ObjectOf<typeof protectionGroups>;
