@@ -1,6 +1,12 @@
 // What the manager and the two agents tell one another, so that only one site ever writes.
-import { clusterId } from './common.ts';
-import { flag, integer, list, object, oneOf, optional, text, type Static } from './schema.ts';
+import { clusterId, type ClusterId } from './common.ts';
+import { flag, integer, list, object, oneOf, optional, text, timestamp, type Static } from './schema.ts';
+
+const operation = object('A FailoverRequest.', {
+  name: text('Its name.'),
+  zoneUid: text('The UID of the ProtectionZone when it ran. A rebuilt manager cluster gives the zone another.'),
+});
+export type Operation = Static<typeof operation>;
 
 export const arbitrationRecord = object('Who may write. The manager changes it only by compare-and-swap.', {
   seq: integer('Rises with every change.'),
@@ -8,21 +14,87 @@ export const arbitrationRecord = object('Who may write. The manager changes it o
   active: clusterId('The site that may be Primary.'),
   grant: integer('While not 0, the active site may write alone, and the other copy counts as stale.'),
   mode: oneOf('How this epoch began.', ['initial', 'planned', 'unplanned']),
+  dataLossAccepted: optional(flag('This epoch began without proof that the active site had every write.')),
+  staleSince: optional(timestamp('Since when a grant has been outstanding.')),
+  heldFor: optional(text("The replica's placement, while it is let go. Until then the grant is not surrendered.")),
+  handover: optional(integer('The seq at which the active site was asked to demote, for a planned failover.')),
+  operations: optional(list('The last few requests that moved the VM, oldest first.', operation)),
+  requestUid: optional(text('The ProtectionRequest that keeps this record. A restored copy of it is not trusted.')),
+  emergency: optional(
+    object('The last change in this epoch that was made on a site, without the manager.', {
+      action: oneOf('What was done.', ['resume', 'promote']),
+      at: timestamp('When.'),
+    }),
+  ),
 });
 export type ArbitrationRecord = Static<typeof arbitrationRecord>;
+
+/** Orders records. Only a lost manager or an emergency command can leave two with one seq, and then a grant wins. */
+export const compareRecords = (a: ArbitrationRecord, b: ArbitrationRecord): number =>
+  a.epoch - b.epoch || a.seq - b.seq || a.grant - b.grant;
+
+/** A grant is named by the seq that gave it, so no two are alike. */
+export const withGrant = (record: ArbitrationRecord, now: string): ArbitrationRecord => ({
+  ...record,
+  seq: record.seq + 1,
+  grant: record.seq + 1,
+  staleSince: record.staleSince ?? now,
+});
+
+/** Begins the next epoch. Nothing that belongs to the last one carries over. */
+export const withNextEpoch = (
+  { seq, epoch, operations, requestUid }: ArbitrationRecord,
+  active: ClusterId,
+  mode: 'planned' | 'unplanned',
+): ArbitrationRecord => ({ seq: seq + 1, epoch: epoch + 1, active, grant: 0, mode, operations, requestUid });
+
+/** For the active site's DRBDResource, while the manager is gone: the site grants itself. */
+export const emergencyResume = (record: ArbitrationRecord, now: string): ArbitrationRecord => ({
+  ...withGrant(record, now),
+  handover: undefined,
+  emergency: { action: 'resume', at: now },
+});
+
+/** For a site's own DRBDResource, while the manager is gone: the site takes over, and accepts the loss. */
+export const emergencyPromote = (record: ArbitrationRecord, site: ClusterId, now: string): ArbitrationRecord => ({
+  ...withGrant(withNextEpoch(record, site, 'unplanned'), now),
+  dataLossAccepted: true,
+  emergency: { action: 'promote', at: now },
+});
 
 /** The part of a ProtectionRequest's status that arbitration writes. */
 export const arbitrationStatusFields = { record: optional(arbitrationRecord) };
 
+const offer = optional(text('Names the last reading of in sync that this copy wants its peer to confirm.'));
+const echo = optional(text("The peer's last offer after which this copy also read in sync."));
+const promotedEpoch = optional(integer('The last epoch in which this copy was Primary.'));
+const demotedEpoch = optional(integer('The last epoch in which this copy, as the replica, was not Primary.'));
+
+const peer = object("The other site's copy, as it last reported.", {
+  address: text('Its replication address.'),
+  port: integer('Its replication port.'),
+  offer,
+  echo,
+  promotedEpoch,
+  demotedEpoch,
+  volumes: optional(
+    list(
+      'The volumes that hold data there.',
+      object('One volume.', {
+        number: integer('The DRBD volume number.'),
+        sizeBytes: integer('The size of the DRBD device.'),
+        backingBytes: integer('The size that it could grow to.'),
+      }),
+    ),
+  ),
+});
+export type PeerCopy = Static<typeof peer>;
+
 /** The part of a DRBDResource's spec that arbitration writes. */
 export const arbitrationSpecFields = {
   record: optional(arbitrationRecord),
-  peer: optional(
-    object("The other site's copy.", {
-      address: text('Its replication address.'),
-      port: integer('Its replication port.'),
-    }),
-  ),
+  peer: optional(peer),
+  discardEpoch: optional(integer("The epoch for which the user has chosen to throw away this copy's own writes.")),
   release: optional(text('The placement that the agent may now let go of, so that the copy can move.')),
 };
 
@@ -33,6 +105,20 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
   connection: optional(text('The DRBD connection state.')),
   frozen: optional(flag('I/O is suspended, because the peer was lost and no grant has come.')),
   released: optional(flag('DRBD has let go of every device of this placement.')),
+  writable: optional(flag('Every attached volume is Primary, and its frontend is in place.')),
+  inSync: optional(flag('Every attached volume is Established, and UpToDate on both sites.')),
+  seq: optional(integer('The seq of the record that the agent obeys.')),
+  epoch: optional(integer('The epoch of that record.')),
+  wantsGrant: optional(flag('This copy is active, and cannot go on without a grant.')),
+  surrendered: optional(integer('The last grant that this site has given up for good.')),
+  confirmed: optional(flag('Both sites have read in sync since this copy last came up, connected or went on alone.')),
+  offer,
+  echo,
+  promotedEpoch,
+  demotedEpoch,
+  syncedEpoch: optional(integer('The last epoch in which this copy, as the replica, was in sync.')),
+  mayBeAhead: optional(flag('This copy has been free to write alone since it was last in sync.')),
+  diskFailed: optional(flag('A disk failed under this Primary, so the peer may hold writes that it lacks.')),
   volumes: list(
     'The volumes that the agent has found or still holds.',
     object('One volume.', {
