@@ -8,6 +8,7 @@ import type { Handlers } from './handlers.ts';
 
 /** Longer than the API server's own 90 s, so that it is never we who close a connection it is about to use. */
 const KEEP_ALIVE_MS = 120_000;
+const DRAIN_POLL_MS = 20;
 
 export interface AdmissionServerOptions {
   handlers: Handlers;
@@ -29,6 +30,7 @@ export class AdmissionServer {
   private readonly longestRequestMs: number;
   private readonly closed = new AbortController();
   private draining = false;
+  private inFlight = 0;
 
   constructor(options: AdmissionServerOptions) {
     const { handlers, certDir, log, requestTimeoutMs = 5000, handlerTimeoutMs = 8000, certPollMs = 1000 } = options;
@@ -44,6 +46,10 @@ export class AdmissionServer {
       },
       admissionApp({ handlers, log, handlerTimeoutMs, isDraining: () => this.draining }),
     );
+    this.server.on('request', (_request, response) => {
+      this.inFlight++;
+      response.on('close', () => this.inFlight--);
+    });
     this.certificates = new CertificateWatcher(certDir, log, (pair) => this.server.setSecureContext(pair));
   }
 
@@ -63,8 +69,10 @@ export class AdmissionServer {
   async drain(graceMs: number): Promise<void> {
     this.draining = true;
     await pause(graceMs);
-    this.server.close(() => this.closed.abort());
-    await pause(this.longestRequestMs, this.closed.signal);
+    this.server.close();
+    // Waiting for connections instead would also wait for the spare ones that the API server opens and never uses.
+    const deadline = performance.now() + this.longestRequestMs;
+    while (this.inFlight > 0 && performance.now() < deadline) await pause(DRAIN_POLL_MS);
     this.server.closeAllConnections();
     this.closed.abort();
   }

@@ -1,6 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
-import { ApiError, ConnectionError, errorMessage } from './errors.ts';
+import { pause } from '../controller/pause.ts';
+import { ApiError, ConnectionError, errorMessage, isUnauthorized } from './errors.ts';
 import type { KubeConfig } from './kubeconfig.ts';
 
 const CREDENTIALS_LIFETIME_MS = 10_000;
@@ -49,12 +50,17 @@ export class Connection {
   /** Resolves to the body of a 2xx answer. */
   async send(exchange: Exchange): Promise<string> {
     const credentials = await this.credentials();
-    exchange.signal?.throwIfAborted();
-    try {
-      return await this.attempt(exchange, credentials, Date.now() + exchange.timeoutMs);
-    } catch (error) {
-      if (error instanceof ApiError && error.code === 401) this.reloadAt = 0;
-      throw error;
+    const deadline = Date.now() + exchange.timeoutMs;
+    for (;;) {
+      exchange.signal?.throwIfAborted();
+      try {
+        return await this.attempt(exchange, credentials, deadline);
+      } catch (error) {
+        if (isUnauthorized(error)) this.reloadAt = 0;
+        const waitMs = exchange.stream ? Infinity : throttledForMs(error);
+        if (Date.now() + waitMs >= deadline) throw error;
+        await pause(waitMs, exchange.signal);
+      }
     }
   }
 
@@ -98,11 +104,13 @@ export class Connection {
           abandon(new ConnectionError(`cannot reach ${this.server}: ${error.message || code}`, code));
         }
       };
-      const timer = setTimeout(() => {
+      const onSilent = (): void => {
         // Whatever silenced this socket has probably silenced the idle ones too.
         this.closeIdleSockets();
-        abandon(new ConnectionError(`${this.server} did not answer within ${exchange.timeoutMs} ms`, 'ETIMEDOUT'));
-      }, deadline - Date.now());
+        abandon(new ConnectionError(`${this.server} did not answer in time`, 'ETIMEDOUT'));
+      };
+      // A stream opens at once. Waiting out its whole length for that would delay recovery from a partition.
+      let timer = setTimeout(onSilent, (deadline - Date.now()) / (stream ? 3 : 1));
       signal?.addEventListener('abort', onAbort);
 
       request.on('error', onBroken).on('response', (response) => {
@@ -110,7 +118,11 @@ export class Connection {
         const code = response.statusCode ?? 0;
         const ok = code >= 200 && code < 300;
         let text = '';
-        if (ok) stream?.onOpen();
+        if (ok && stream) {
+          clearTimeout(timer);
+          timer = setTimeout(onSilent, deadline - Date.now());
+          stream.onOpen();
+        }
         response.setEncoding('utf8').on('error', onBroken);
         response.on('data', (chunk: string) => {
           if (settled) return;
@@ -156,6 +168,12 @@ export class Connection {
     await this.config.applyToHTTPSOptions(options);
     return options;
   }
+}
+
+/** A busy or starting API server turns a request away untouched, so even a write can be sent again. */
+function throttledForMs(error: unknown): number {
+  if (!(error instanceof ApiError) || error.code !== 429) return Infinity;
+  return (error.status.details?.retryAfterSeconds || 1) * 1000;
 }
 
 /** client-node picks the agent, which may be a proxy's, but never keeps its sockets open. */

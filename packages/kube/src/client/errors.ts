@@ -2,7 +2,7 @@ export interface ApiStatus {
   code?: number;
   reason?: string;
   message?: string;
-  details?: { causes?: { field?: string; reason?: string; message?: string }[] };
+  details?: { retryAfterSeconds?: number; causes?: { field?: string; reason?: string; message?: string }[] };
 }
 
 /** The API server answered, and refused. `message` is the server's own. */

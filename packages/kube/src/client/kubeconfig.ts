@@ -5,15 +5,11 @@ export { KubeConfig };
 
 /** Loading can read local files and using can run programs: check a kubeconfig from someone else first. */
 export function kubeConfigFromString(text: string): KubeConfig {
-  const config = new KubeConfig();
-  config.loadFromString(text);
-  return config;
+  return load((config) => config.loadFromString(text));
 }
 
 export function kubeConfigFromFile(path: string): KubeConfig {
-  const config = new KubeConfig();
-  config.loadFromFile(path);
-  return config;
+  return load((config) => config.loadFromFile(path));
 }
 
 /** The file named by KUBECONFIG, or else the pod's ServiceAccount. */
@@ -21,7 +17,17 @@ export function kubeConfigFromEnvironment(): KubeConfig {
   const { KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
   if (KUBECONFIG) return kubeConfigFromFile(KUBECONFIG);
   if (!KUBERNETES_SERVICE_HOST) throw new Error('not running in a pod, and KUBECONFIG is not set');
+  return load((config) => config.loadFromCluster());
+}
+
+function load(fill: (config: KubeConfig) => void): KubeConfig {
   const config = new KubeConfig();
-  config.loadFromCluster();
-  return config;
+  try {
+    fill(config);
+    return config;
+  } catch (error) {
+    // The YAML parser's error quotes the lines around the fault, credentials and all.
+    const { mark } = error as { mark?: { line: number } };
+    throw mark ? new Error(`the kubeconfig is not valid YAML (line ${mark.line + 1})`) : error;
+  }
 }

@@ -109,12 +109,16 @@ export class LeaderElection {
 
   private async release(): Promise<void> {
     const { client, log, name, namespace, identity, retryMs } = this.options;
-    const patch = [
-      { op: 'test', path: '/spec/holderIdentity', value: identity },
-      { op: 'remove', path: '/spec/holderIdentity' },
-    ] as const;
-    await client.jsonPatch(leases, { name, namespace }, patch, { timeoutMs: retryMs }).catch((error: unknown) => {
+    try {
+      const lease = await client.get(leases, { name, namespace }, { timeoutMs: retryMs });
+      if (lease?.spec?.holderIdentity !== identity) return;
+      await client.replace(
+        leases,
+        { ...lease, spec: { ...lease.spec, holderIdentity: undefined } },
+        { timeoutMs: retryMs },
+      );
+    } catch (error) {
       log.warn({ lease: name, cause: errorMessage(error) }, 'cannot release the lease; it will expire');
-    });
+    }
   }
 }
