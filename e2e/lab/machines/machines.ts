@@ -156,3 +156,17 @@ export function machinesOfSites(sites: readonly string[], perSite: number): Mach
     })),
   );
 }
+
+const MIB = 2 ** 20;
+const FILESYSTEM_OVERHEAD = 0.06;
+
+/** The size that KubeVirt gives a disk.img on a file system of this size. */
+export function usableImageBytes(volumeBytes: number): number {
+  return Math.max(MIB, Math.floor((volumeBytes * (1 - FILESYSTEM_OVERHEAD)) / MIB) * MIB);
+}
+
+export function lookUp<T>(things: ReadonlyMap<string, T>, kind: string, name: string): T {
+  const thing = things.get(name);
+  if (thing === undefined) throw new Error(`The lab has no ${kind} ${name}`);
+  return thing;
+}

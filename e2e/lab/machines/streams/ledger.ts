@@ -1,0 +1,92 @@
+import type { VmAudit } from '../machines.ts';
+import { parseWrite, type Blocks } from './records.ts';
+
+export interface Acknowledgement {
+  /** From `nextRun`. */
+  run: number;
+  site: string;
+  disk: string;
+  block: number;
+  number: number;
+  issuedAt: number;
+  acknowledgedAt: number;
+}
+
+/** What one VM was promised, kept outside every disk so that no failure can take it along. */
+export class Ledger {
+  private readonly vm: string;
+  /** By disk and block, the numbers of the acknowledged writes that have not been found missing. */
+  private readonly promised = new Map<string, Map<number, number[]>>();
+  private readonly bySite: Record<string, number> = {};
+  private readonly lostByDisk: Record<string, number> = {};
+  private readonly overlappingRuns = new Set<number>();
+  private runs = 0;
+  private newestWritingRun = 0;
+  private issued = 0;
+  private lastAcknowledgedAt: number | undefined;
+  private longestStallMs = 0;
+  private longestGapMs = 0;
+
+  constructor(vm: string) {
+    this.vm = vm;
+  }
+
+  nextRun(): number {
+    return ++this.runs;
+  }
+
+  nextNumber(): number {
+    return ++this.issued;
+  }
+
+  get lastNumber(): number {
+    return this.issued;
+  }
+
+  acknowledge({ run, site, disk, block, number, issuedAt, acknowledgedAt }: Acknowledgement): void {
+    const blocks = this.promised.get(disk) ?? new Map<number, number[]>();
+    const numbers = blocks.get(block) ?? [];
+    numbers.push(number);
+    this.promised.set(disk, blocks.set(block, numbers));
+    this.bySite[site] = (this.bySite[site] ?? 0) + 1;
+
+    if (run < this.newestWritingRun) this.overlappingRuns.add(run);
+    else this.newestWritingRun = run;
+
+    this.longestStallMs = Math.max(this.longestStallMs, acknowledgedAt - issuedAt);
+    this.longestGapMs = Math.max(this.longestGapMs, acknowledgedAt - (this.lastAcknowledgedAt ?? acknowledgedAt));
+    this.lastAcknowledgedAt = acknowledgedAt;
+  }
+
+  /**
+   * A write is lost if its block holds neither it nor a later write of this VM.
+   * `upTo` is the last number issued before the disk was read: later writes cannot be expected there.
+   */
+  check(disk: string, found: Blocks, upTo: number): void {
+    const blocks = this.promised.get(disk);
+    for (const [block, numbers] of blocks ?? []) {
+      const write = parseWrite(found.get(block));
+      const onDisk = write?.vm === this.vm ? write.number : 0;
+      const kept = numbers.filter((number) => number <= onDisk || number > upTo);
+      if (kept.length === numbers.length) continue;
+      this.lostByDisk[disk] = (this.lostByDisk[disk] ?? 0) + numbers.length - kept.length;
+      blocks?.set(block, kept);
+    }
+  }
+
+  report(): VmAudit {
+    return {
+      acknowledged: sum(this.bySite),
+      lost: sum(this.lostByDisk),
+      dualWriters: this.overlappingRuns.size,
+      acknowledgedBySite: { ...this.bySite },
+      lostByDisk: { ...this.lostByDisk },
+      longestStallMs: Math.round(this.longestStallMs),
+      longestGapMs: Math.round(this.longestGapMs),
+    };
+  }
+}
+
+function sum(counts: Record<string, number>): number {
+  return Object.values(counts).reduce((total, count) => total + count, 0);
+}

@@ -1,0 +1,57 @@
+import type { Audit, Guest, GuestSpec, VmAudit } from '../machines.ts';
+import { Ledger } from './ledger.ts';
+import { Writer, type DiskProcess } from './writer.ts';
+
+/** With many guests, each writes less often, so that the lab's cost does not grow with their number. */
+const INTERVAL_PER_GUEST_MS = 1;
+
+/** Every VM's write stream, and the audit of them. The model and real DRBD share it. */
+export class Streams {
+  private readonly ledgers = new Map<string, Ledger>();
+  /** Only the newest run is checked: an older one, frozen on the other site, is expected to be behind. */
+  private readonly newestWriters = new Map<string, Writer>();
+  private readonly intervalMs: number;
+
+  constructor(intervalMs: number) {
+    this.intervalMs = intervalMs;
+  }
+
+  start({ vm, disks }: GuestSpec, site: string, process: DiskProcess): Guest {
+    const ledger = this.ledgers.get(vm) ?? new Ledger(vm);
+    this.ledgers.set(vm, ledger);
+    const writer = new Writer({
+      vm,
+      site,
+      process,
+      ledger,
+      diskNames: disks.map(({ name }) => name),
+      intervalMs: () => Math.max(this.intervalMs, this.newestWriters.size * INTERVAL_PER_GUEST_MS),
+    });
+    this.newestWriters.set(vm, writer);
+    void writer.ended.then(() => {
+      if (this.newestWriters.get(vm) === writer) this.newestWriters.delete(vm);
+    });
+    return writer;
+  }
+
+  async auditVm(vm: string): Promise<VmAudit> {
+    const writer = this.newestWriters.get(vm);
+    await writer?.check();
+    const report = (this.ledgers.get(vm) ?? new Ledger(vm)).report();
+    return { ...report, longestStallMs: Math.max(report.longestStallMs, writer?.stalledMs ?? 0) };
+  }
+
+  async audit(): Promise<Audit> {
+    const total: Audit = { acknowledged: 0, lost: 0, dualWriters: 0 };
+    for (const report of await Promise.all([...this.ledgers.keys()].map((vm) => this.auditVm(vm)))) {
+      total.acknowledged += report.acknowledged;
+      total.lost += report.lost;
+      total.dualWriters += report.dualWriters;
+    }
+    return total;
+  }
+
+  forget(vm: string): void {
+    this.ledgers.delete(vm);
+  }
+}
