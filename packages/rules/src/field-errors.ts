@@ -1,8 +1,8 @@
-/** One broken rule, in the form of a Kubernetes StatusCause. */
+/** One broken rule, in the form that Kubernetes gives its own. */
 export interface FieldError {
   field: string;
   reason: `FieldValue${'Invalid' | 'Required' | 'Duplicate' | 'Forbidden' | 'NotFound' | 'TooMany'}`;
-  message: string;
+  detail: string;
 }
 
 const LONGEST_SHOWN_VALUE = 320;
@@ -15,37 +15,37 @@ const show = (value: string | number): string =>
 export const invalid = (field: string, value: string | number, detail: string): FieldError => ({
   field,
   reason: 'FieldValueInvalid',
-  message: `Invalid value: ${show(value)}: ${detail}`,
+  detail: `Invalid value: ${show(value)}: ${detail}`,
 });
 
 export const required = (field: string, detail: string): FieldError => ({
   field,
   reason: 'FieldValueRequired',
-  message: `Required value: ${detail}`,
+  detail: `Required value: ${detail}`,
 });
 
 export const duplicate = (field: string, value: string, detail: string): FieldError => ({
   field,
   reason: 'FieldValueDuplicate',
-  message: `Duplicate value: ${show(value)}: ${detail}`,
+  detail: `Duplicate value: ${show(value)}: ${detail}`,
 });
 
 export const forbidden = (field: string, detail: string): FieldError => ({
   field,
   reason: 'FieldValueForbidden',
-  message: `Forbidden: ${detail}`,
+  detail: `Forbidden: ${detail}`,
 });
 
 export const notFound = (field: string, value: string, detail: string): FieldError => ({
   field,
   reason: 'FieldValueNotFound',
-  message: `Not found: ${show(value)}: ${detail}`,
+  detail: `Not found: ${show(value)}: ${detail}`,
 });
 
 export const tooMany = (field: string, count: number, limit: number): FieldError => ({
   field,
   reason: 'FieldValueTooMany',
-  message: `Too many: ${count}: must have at most ${limit} items`,
+  detail: `Too many: ${count}: must have at most ${limit} items`,
 });
 
 export const immutable = (field: string, value: string | number, hint?: string): FieldError =>
@@ -59,6 +59,6 @@ export function someOf(names: string[], shown = 3): string {
 
 /** The errors as one line that fits a condition or an Event. */
 export function describeErrors(errors: FieldError[]): string {
-  const lines = errors.map(({ field, message }) => `${field}: ${message}`);
+  const lines = errors.map(({ field, detail }) => `${field}: ${detail}`);
   return lines.length > 1 ? `[${someOf(lines, 10)}]` : lines.join('');
 }

@@ -1,6 +1,6 @@
 // Checks of single values. Each passes a value that is absent, since whether it may be is another rule.
 import { isIP } from 'node:net';
-import { MAX_NAME_LENGTH } from '@site-recovery/api';
+import { MAX_NAME_LENGTH, parseDuration } from '@site-recovery/api';
 import { duplicate, invalid, type FieldError } from './field-errors.ts';
 
 type Format = (field: string, value: string | undefined) => FieldError[];
@@ -90,3 +90,10 @@ export function repeats(values: string[], fieldAt: (index: number) => string, de
 
 export const NOT_A_QUANTITY = 'must be a quantity, such as 128Mi or 1G';
 export const NOT_A_DURATION = 'must be a duration with units, such as 90s or 1m30s';
+
+export function positiveDuration(field: string, value: string | undefined): FieldError[] {
+  if (value === undefined) return [];
+  const milliseconds = parseDuration(value);
+  if (milliseconds === undefined) return [invalid(field, value, NOT_A_DURATION)];
+  return milliseconds > 0 ? [] : [invalid(field, value, 'must be longer than 0s')];
+}

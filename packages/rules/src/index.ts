@@ -3,3 +3,4 @@ export * from './judge.ts';
 export type { Judged, Operation, Surroundings, Write } from './rule.ts';
 export { noZoneError } from './shared-rules.ts';
 export * from './zone-view.ts';
+export { byStanding } from './kinds/protection-request.ts';

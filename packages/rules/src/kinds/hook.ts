@@ -1,6 +1,6 @@
-import { parseDuration, type Hook } from '@site-recovery/api';
-import { invalid, required } from '../field-errors.ts';
-import { dnsName, environmentName, imageReference, NOT_A_DURATION, repeats } from '../formats.ts';
+import type { Hook } from '@site-recovery/api';
+import { required } from '../field-errors.ts';
+import { dnsName, environmentName, imageReference, positiveDuration, repeats } from '../formats.ts';
 import type { Rules, SpecRule } from '../rule.ts';
 
 const imageIsNamed: SpecRule<Hook> = ({ spec: { image } }) =>
@@ -19,12 +19,7 @@ const variablesAreNamedOnce: SpecRule<Hook> = ({ spec: { env = [] } }) => {
   ];
 };
 
-const timeoutIsPositive: SpecRule<Hook> = ({ spec: { timeout } }) => {
-  if (timeout === undefined) return [];
-  const milliseconds = parseDuration(timeout);
-  if (milliseconds === undefined) return [invalid('spec.timeout', timeout, NOT_A_DURATION)];
-  return milliseconds > 0 ? [] : [invalid('spec.timeout', timeout, 'must be longer than 0s')];
-};
+const timeoutIsPositive: SpecRule<Hook> = ({ spec }) => positiveDuration('spec.timeout', spec.timeout);
 
 export const hookRules: Rules<Hook> = {
   spec: [imageIsNamed, accountIsAName, variablesAreNamedOnce, timeoutIsPositive],

@@ -1,6 +1,6 @@
-import { MAX_GROUP_SIZE, vmKey, type ProtectionGroup } from '@site-recovery/api';
-import { duplicate, invalid, required, tooMany } from '../field-errors.ts';
-import { dnsName, repeats } from '../formats.ts';
+import { MAX_GROUP_SIZE, MAX_HOOK_JOBS, vmKey, type ProtectionGroup } from '@site-recovery/api';
+import { duplicate, forbidden, invalid, required, tooMany } from '../field-errors.ts';
+import { dnsName, positiveDuration, repeats } from '../formats.ts';
 import type { Rules, SpecRule, ZoneRule } from '../rule.ts';
 import { rivalOf, vmReference, zoneIsValidated } from '../shared-rules.ts';
 import { sourceClusterMatchesMembers, withSourceCluster } from './group-sides.ts';
@@ -38,6 +38,17 @@ const hookReferencesAreNames: SpecRule<ProtectionGroup> = ({ spec: { hooks = [] 
     return hookRef?.name === '' ? [required(field, 'must name a Hook')] : dnsName(field, hookRef?.name);
   });
 
+const hookJobsAreWithinLimit: SpecRule<ProtectionGroup> = ({ spec: { virtualMachines, hooks = [] } }) => {
+  const jobs = hooks
+    .filter(({ hookRef }) => hookRef)
+    .reduce((sum, { vms }) => sum + new Set((vms?.length ? vms : virtualMachines).map((vm) => vm.namespace)).size, 0);
+  const detail = `the hooks make ${jobs} Jobs, one in each namespace of their VMs, and the most is ${MAX_HOOK_JOBS}; split the group`;
+  return jobs > MAX_HOOK_JOBS ? [forbidden('spec.hooks', detail)] : [];
+};
+
+const tierTimeoutIsPositive: SpecRule<ProtectionGroup> = ({ spec }) =>
+  positiveDuration('spec.tierTimeout', spec.tierTimeout);
+
 const membersAreInNoOtherGroup: ZoneRule<ProtectionGroup> = (group, { view, stored }) => {
   const held = new Set(stored?.spec.virtualMachines.map(vmKey));
   return group.spec.virtualMachines.map(vmKey).flatMap((vm, index) => {
@@ -50,7 +61,14 @@ export const protectionGroupRules: Rules<ProtectionGroup> = {
   defaults: withSourceCluster,
   gates: [zoneIsValidated],
   limits: [sizeIsWithinLimit],
-  spec: [membersAreNamedInFull, membersAreListedOnce, hooksRunForMembers, hookReferencesAreNames],
+  spec: [
+    membersAreNamedInFull,
+    membersAreListedOnce,
+    hooksRunForMembers,
+    hookReferencesAreNames,
+    hookJobsAreWithinLimit,
+    tierTimeoutIsPositive,
+  ],
   zone: [sourceClusterMatchesMembers, membersAreInNoOtherGroup],
   warnings: ({ spec: { hooks = [] } }) =>
     hooks.flatMap(({ hookRef }, index) => (hookRef ? [] : [`spec.hooks[${index}] has no hookRef, so it runs nothing`])),

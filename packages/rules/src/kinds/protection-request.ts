@@ -1,5 +1,6 @@
 import {
   bySeniority,
+  FINALIZERS,
   isInFlight,
   MIN_METADATA_SIZE,
   parseQuantity,
@@ -54,13 +55,19 @@ const clustersAreKnown: ZoneRule<ProtectionRequest> = ({ spec: { sourceCluster, 
     : []),
 ];
 
-// Creation times have whole seconds, so a latecomer can look senior. It must not unseat a request that has begun.
-const byIncumbency = (a: ProtectionRequest, b: ProtectionRequest): number =>
-  Number(b.status?.record !== undefined) - Number(a.status?.record !== undefined) || bySeniority(a, b);
+const hasBegun = ({ metadata }: ProtectionRequest): number =>
+  Number(metadata.finalizers?.includes(FINALIZERS.protection) ?? false);
+
+/**
+ * Orders the requests for one VM: the first is the one that acts. Creation times have whole seconds, so a latecomer
+ * can look senior, and it must not unseat a request that has begun.
+ */
+export const byStanding = (a: ProtectionRequest, b: ProtectionRequest): number =>
+  hasBegun(b) - hasBegun(a) || bySeniority(a, b);
 
 const vmIsUnclaimed: ZoneRule<ProtectionRequest> = (request, { view, stored }) => {
   const vm = vmKey(request.spec.virtualMachine);
-  const rival = rivalOf(request, view.find('requestsByVm', vm), stored !== undefined, byIncumbency);
+  const rival = rivalOf(request, view.find('requestsByVm', vm), stored !== undefined, byStanding);
   if (!rival) return [];
   const advice = rival.metadata.deletionTimestamp ? ', and is still unprotecting it; wait until it is gone' : '';
   return [

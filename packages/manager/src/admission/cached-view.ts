@@ -1,0 +1,39 @@
+import {
+  failoverRequests,
+  protectionGroups,
+  protectionRequests,
+  testFailovers,
+  type Resource,
+} from '@site-recovery/api';
+import { FACT_KEYS, type FactIndex, type Facts, type ZoneView } from '@site-recovery/rules';
+import type { ManagerContext } from '../context.ts';
+
+export type ZoneCaches = Pick<ManagerContext, 'namespace' | 'zones' | 'requests' | 'groups' | 'failovers' | 'drills'>;
+
+/** The kind of object that each index holds. */
+export const INDEXED_KINDS: { [Index in FactIndex]: Resource<Facts[Index]> } = {
+  requestsByVm: protectionRequests,
+  groupsByVm: protectionGroups,
+  groupsByName: protectionGroups,
+  failoversByGroup: failoverRequests,
+  drillsByGroup: testFailovers,
+};
+
+/** The zone as the caches have it. That will do for a controller, which hears of whatever it missed. */
+export function cachedZoneView({ namespace, zones, requests, groups, failovers, drills }: ZoneCaches): ZoneView {
+  const lookups: { [Index in FactIndex]: (key: string) => Facts[Index][] } = {
+    requestsByVm: (vm) => requests.byIndex('vm', vm),
+    groupsByVm: (vm) => groups.byIndex('vm', vm),
+    groupsByName: (name) => [groups.get({ namespace, name })].filter((group) => group !== undefined),
+    failoversByGroup: (group) =>
+      failovers.byIndex('group', group).filter((failover) => FACT_KEYS.failoversByGroup(failover).includes(group)),
+    drillsByGroup: (group) =>
+      drills.byIndex('group', group).filter((drill) => FACT_KEYS.drillsByGroup(drill).includes(group)),
+  };
+  return {
+    zones: () => zones.list(),
+    find: (index, key) => lookups[index](key),
+    allRequests: () => requests.list(),
+    monitorAccount: process.env.MONITOR_SERVICE_ACCOUNT_NAME?.trim() || undefined,
+  };
+}

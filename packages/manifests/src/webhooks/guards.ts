@@ -1,0 +1,120 @@
+// The guards on a workload cluster. Whatever the API server can clear by itself never reaches our pod, so that
+// production goes on while the pod is down.
+import type { V1LabelSelector, V1MatchCondition } from '@kubernetes/client-node';
+import {
+  ANNOTATIONS,
+  API_GROUP,
+  drbdResources,
+  LABELS,
+  SERVICE_ACCOUNTS,
+  serviceAccountUser,
+  SYSTEM_NAMESPACE,
+  type Resource,
+  type WebhookVerb,
+} from '@site-recovery/api';
+import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
+import {
+  NOT_CLEAN_UP,
+  updatesOnlyOf,
+  webhookFor,
+  type Operation,
+  type Webhook,
+  type WebhookEndpoint,
+  type WebhookScope,
+} from './registration.ts';
+
+const claims = {
+  group: '',
+  version: 'v1',
+  kind: 'PersistentVolumeClaim',
+  plural: 'persistentvolumeclaims',
+  namespaced: true,
+};
+
+const OWN_USERS = [SERVICE_ACCOUNTS.manager, SERVICE_ACCOUNTS.workload, SERVICE_ACCOUNTS.agent].map((account) =>
+  serviceAccountUser(SYSTEM_NAMESPACE, account),
+);
+
+const PROTECTED_ONLY: V1LabelSelector = { matchExpressions: [{ key: LABELS.protected, operator: 'Exists' }] };
+
+const unless = (name: string, ...all: string[]): V1MatchCondition => ({ name, expression: `!(${all.join(' && ')})` });
+
+const IS_UPDATE = 'request.operation == "UPDATE"';
+const IS_ACTIVE = `object.metadata.?labels[?"${LABELS.role}"].orValue("") == "active"`;
+
+const same = (path: string): string => `object.${path} == oldObject.${path}`;
+
+const sameKeys = (map: 'labels' | 'annotations', keys: string[]): string =>
+  `${JSON.stringify(keys.filter((key) => key.startsWith(API_GROUP)))}.all(key, ${same(`metadata.?${map}[?key]`)})`;
+
+const SAME_LABELS = sameKeys('labels', Object.values(LABELS));
+
+const ALWAYS_PASS = [
+  unless('not-site-recovery', `request.userInfo.username in ${JSON.stringify(OWN_USERS)}`),
+  NOT_CLEAN_UP,
+];
+
+const NOT_ALREADY_DELETED = unless(
+  'not-already-deleted',
+  'request.operation == "DELETE"',
+  'has(oldObject.metadata.deletionTimestamp)',
+);
+
+/** Metadata edits on either site, and starting and stopping on the active one. */
+const NOT_HARMLESS_VM_EDIT = unless(
+  'not-a-harmless-edit',
+  IS_UPDATE,
+  SAME_LABELS,
+  sameKeys('annotations', Object.values(ANNOTATIONS)),
+  `(${same('?spec')} || (${IS_ACTIVE} && ${same('?spec.?template')} && ${same('?spec.?dataVolumeTemplates')}))`,
+);
+
+// A person can write any label on a VMI. KubeVirt only copies the VM's, where they are guarded.
+const NOT_START_ON_ACTIVE_SITE = unless(
+  'not-a-start-on-the-active-site',
+  IS_ACTIVE,
+  'request.userInfo.username.matches("^system:serviceaccount:[^:]+:kubevirt-controller$")',
+);
+
+export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, Webhook[]> {
+  const guard = (
+    verb: WebhookVerb,
+    resource: Resource<unknown>,
+    operations: Operation[],
+    { matchConditions = [], ...scope }: WebhookScope,
+  ): Webhook =>
+    webhookFor(verb, resource, operations, endpoint, {
+      ...scope,
+      matchConditions: [...ALWAYS_PASS, ...matchConditions],
+    });
+  const labelled = (
+    verb: WebhookVerb,
+    resource: Resource<unknown>,
+    operations: Operation[],
+    ...matchConditions: V1MatchCondition[]
+  ): Webhook => ({ ...guard(verb, resource, operations, { matchConditions }), objectSelector: PROTECTED_ONLY });
+
+  const everyWrite: Operation[] = ['CREATE', 'UPDATE', 'DELETE'];
+  return {
+    mutate: [labelled('mutate', virtualMachines, ['UPDATE'], NOT_HARMLESS_VM_EDIT)],
+    validate: [
+      guard('validate', drbdResources, everyWrite, {
+        subresources: ['status'],
+        matchConditions: [
+          NOT_ALREADY_DELETED,
+          updatesOnlyOf('spec', 'status', 'metadata.labels', 'metadata.annotations', 'metadata.ownerReferences'),
+        ],
+      }),
+      labelled('validate', virtualMachines, everyWrite, NOT_ALREADY_DELETED, NOT_HARMLESS_VM_EDIT),
+      // A VMI has no status subresource, so matching its updates would hold up virt-handler.
+      labelled('validate', virtualMachineInstances, ['CREATE'], NOT_START_ON_ACTIVE_SITE),
+      labelled(
+        'validate',
+        claims,
+        everyWrite,
+        NOT_ALREADY_DELETED,
+        unless('not-the-same-labels', IS_UPDATE, SAME_LABELS),
+      ),
+    ],
+  };
+}

@@ -1,0 +1,7 @@
+import { serveWebhooks } from '@site-recovery/admission';
+import type { WorkloadContext } from '../context.ts';
+import { guardHandlers } from './handlers.ts';
+
+/** Serves the guards. Call it before leading, so that every replica serves. */
+export const startGuards = ({ program, resources }: WorkloadContext): Promise<void> =>
+  serveWebhooks(program, guardHandlers({ resources, client: program.client }));
