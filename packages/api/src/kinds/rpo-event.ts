@@ -1,6 +1,6 @@
 import { conditions, monitoredGroupReference } from '../common.ts';
 import { defineKind, type ObjectOf } from '../kind.ts';
-import { integer, object, oneOf, optional, text, timestamp } from '../schema.ts';
+import { integer, list, object, oneOf, optional, text, timestamp } from '../schema.ts';
 
 export const rpoEvents = defineKind({
   kind: 'RPOEvent',
@@ -13,6 +13,10 @@ export const rpoEvents = defineKind({
     type: optional(oneOf('Which way it went.', ['RedundancyLost', 'RedundancyRestored'])),
     occurredAt: optional(timestamp('When it happened.')),
     durationSeconds: optional(integer('On a restoration: how long redundancy had been lost.')),
+    episode: optional(integer("Counts the group's losses. A restoration has the number of the loss that it ends.")),
+    relapses: optional(integer('On a restoration: how often redundancy came back, but did not hold.')),
+    virtualMachines: optional(list('On a loss: the first few members that it hit.', text('Namespace and name.'))),
+    reason: optional(text('The cause, as one word.')),
     message: optional(text('The cause, for people.')),
   }),
   status: object('Unused: the record is its spec.', { conditions }),
@@ -20,6 +24,8 @@ export const rpoEvents = defineKind({
     { name: 'Group', jsonPath: '.spec.protectionGroupRef.name' },
     { name: 'Type', jsonPath: '.spec.type' },
     { name: 'Seconds', jsonPath: '.spec.durationSeconds', type: 'integer' },
+    { name: 'Reason', jsonPath: '.spec.reason' },
+    { name: 'Occurred', jsonPath: '.spec.occurredAt' },
   ],
 });
 export type RpoEvent = ObjectOf<typeof rpoEvents>;

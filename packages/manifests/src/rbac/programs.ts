@@ -47,6 +47,13 @@ export const managerOnSiteAccount: Account = {
     allow('networking.k8s.io', ['networkpolicies'], MANAGE),
     allow('snapshot.storage.k8s.io', ['volumesnapshots', 'volumesnapshotcontents'], MANAGE),
     allow('snapshot.storage.k8s.io', ['volumesnapshotclasses'], READ),
+    allow('groupsnapshot.storage.k8s.io', ['volumegroupsnapshots'], [...READ, 'create', 'delete']),
+    allow('groupsnapshot.storage.k8s.io', ['volumegroupsnapshotclasses'], ['list']),
+    allow(
+      'subresources.kubevirt.io',
+      ['virtualmachineinstances/freeze', 'virtualmachineinstances/unfreeze'],
+      ['update'],
+    ),
   ],
   namespaceRules: [allow('coordination.k8s.io', ['leases'], READ)],
 };
