@@ -14,8 +14,8 @@ export interface KeyPair {
   key: string;
 }
 
-/** A certificate for 127.0.0.1 that is its own authority. */
-export async function servingCertificate(): Promise<KeyPair> {
+/** A certificate for localhost, 127.0.0.1 and any other addresses, that is its own authority. */
+export async function servingCertificate(...addresses: string[]): Promise<KeyPair> {
   const { privateKey, publicKey } = await generate('rsa', { modulusLength: 2048 });
   const key = privateKey.export({ type: 'pkcs1', format: 'pem' }).toString();
   const certificate = forge.pki.createCertificate();
@@ -30,7 +30,10 @@ export async function servingCertificate(): Promise<KeyPair> {
   certificate.setIssuer(name);
   certificate.setExtensions([
     { name: 'basicConstraints', cA: true },
-    { name: 'subjectAltName', altNames: [{ type: 7, ip: LOCALHOST }] },
+    {
+      name: 'subjectAltName',
+      altNames: [{ type: 2, value: 'localhost' }, ...[LOCALHOST, ...addresses].map((ip) => ({ type: 7, ip }))],
+    },
   ]);
   certificate.sign(forge.pki.privateKeyFromPem(key), forge.md.sha256.create());
   return { cert: forge.pki.certificateToPem(certificate), key };

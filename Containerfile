@@ -1,0 +1,25 @@
+ARG BASE_IMAGE=docker.io/library/node:24-trixie-slim
+
+FROM ${BASE_IMAGE} AS build
+WORKDIR /source
+COPY . .
+RUN npm run build
+
+FROM ${BASE_IMAGE}
+# The agent runs drbdadm and drbdsetup. util-linux and coreutils are in the base image.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends drbd-utils \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /source/LICENSE /licenses/LICENSE
+COPY --from=build /source/packages/operator/dist/operator.mjs /opt/site-recovery/operator.mjs
+COPY --from=build /source/packages/manager/dist/manager.mjs /opt/site-recovery/manager.mjs
+COPY --from=build /source/packages/workload/dist/workload.mjs /opt/site-recovery/workload.mjs
+COPY --from=build /source/packages/agent/dist/agent.mjs /opt/site-recovery/agent.mjs
+LABEL org.opencontainers.image.title="Site Recovery" \
+      org.opencontainers.image.description="Disaster recovery for KubeVirt virtual machines" \
+      org.opencontainers.image.licenses="Apache-2.0"
+ENV NODE_ENV=production
+# A number, so that kubelet can verify runAsNonRoot. OpenShift replaces it with one of the namespace's.
+USER 65532
+ENTRYPOINT []
+CMD ["node", "/opt/site-recovery/operator.mjs"]
