@@ -1,11 +1,21 @@
-// Usage: node bundle.js ENTRY OUTFILE. One file per program halves its start-up time and memory.
+// Usage: node bundle.js ENTRY OUTFILE [--split]. One file per program halves its start-up time and memory.
+// With --split, what is imported lazily goes into chunks beside it, which are read only when needed.
+import { rmSync } from 'node:fs';
+import { join, parse } from 'node:path';
 import { build } from 'esbuild';
 
-const [entry, outfile] = process.argv.slice(2);
+const [entry, outfile, flag] = process.argv.slice(2);
+const { dir, name, ext } = parse(outfile);
+const splitting = flag === '--split';
+
+if (splitting) rmSync(join(dir, 'chunks'), { recursive: true, force: true });
 
 await build({
-  entryPoints: [entry],
-  outfile,
+  entryPoints: { [name]: entry },
+  outdir: dir,
+  outExtension: { '.js': ext },
+  splitting,
+  chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   platform: 'node',
   format: 'esm',

@@ -4,3 +4,4 @@ export type { Judged, Operation, Surroundings, Write } from './rule.ts';
 export { noZoneError } from './shared-rules.ts';
 export * from './zone-view.ts';
 export { byStanding } from './kinds/protection-request.ts';
+export * from './manifest-schema.ts';

@@ -1,9 +1,14 @@
-import { errorMessage, KubeClient, KubeConfig } from '@site-recovery/kube';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { errorMessage, KubeClient, KubeConfig, kubeConfigFromFile } from '@site-recovery/kube';
+import { CliError, EXIT } from './cli/errors.ts';
 
 export interface GlobalOptions {
   kubeconfig?: string;
   context?: string;
   namespace?: string;
+  output?: 'json' | 'yaml';
 }
 
 export interface Session {
@@ -12,20 +17,55 @@ export interface Session {
   namespace: string;
 }
 
+function load(file: string): KubeConfig {
+  try {
+    return kubeConfigFromFile(file);
+  } catch (error) {
+    throw new CliError(
+      `cannot load the kubeconfig ${file}: ${errorMessage(error)}`,
+      'Check that kubectl can use it.',
+      EXIT.couldNotRun,
+    );
+  }
+}
+
+/** As kubectl does, it skips files that do not exist, and the first file to define a name wins. */
+function loadDefault(): KubeConfig {
+  const { KUBECONFIG, KUBERNETES_SERVICE_HOST } = process.env;
+  const candidates = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
+  const parts = candidates.filter((file) => existsSync(file)).map(load);
+  const config = new KubeConfig();
+  if (parts.length > 0) {
+    config.loadFromOptions({
+      clusters: parts.flatMap(({ clusters }) => clusters),
+      users: parts.flatMap(({ users }) => users),
+      contexts: parts.flatMap(({ contexts }) => contexts),
+      currentContext: parts.find(({ currentContext }) => currentContext)?.currentContext ?? '',
+    });
+  } else if (KUBERNETES_SERVICE_HOST && !KUBECONFIG) config.loadFromCluster();
+  else {
+    throw new CliError(
+      `there is no kubeconfig at ${candidates.join(' or ')}`,
+      'Log in with oc login, set KUBECONFIG, or pass --kubeconfig.',
+      EXIT.couldNotRun,
+    );
+  }
+  return config;
+}
+
 /** Finds the cluster and the namespace as kubectl does. */
 export function connect({ kubeconfig, context, namespace }: GlobalOptions): Session {
-  const source = kubeconfig ?? 'the default kubeconfig';
-  const config = new KubeConfig();
-  try {
-    if (kubeconfig) config.loadFromFile(kubeconfig);
-    else config.loadFromDefault();
-  } catch (error) {
-    // A YAML error goes on to quote the file, which holds credentials.
-    throw new Error(`cannot load ${source}: ${errorMessage(error).split('\n')[0]}`);
-  }
+  const config = kubeconfig ? load(kubeconfig) : loadDefault();
   if (context) config.setCurrentContext(context);
   const current = config.getContextObject(config.getCurrentContext());
-  if (!current) throw new Error(`${source} has no ${context ? `context named ${context}` : 'current context'}`);
+  if (!current) {
+    const names = config.contexts.map(({ name }) => name).join(', ');
+    throw new CliError(
+      `${kubeconfig ?? 'the kubeconfig'} has no ${context ? `context named ${context}` : 'current context'}`,
+      names ? `Choose one of its contexts: ${names}.` : 'Log in with oc login.',
+      EXIT.couldNotRun,
+    );
+  }
   const client = new KubeClient(config, { fieldManager: 'tsrctl' });
   return { client, config, namespace: namespace ?? current.namespace ?? 'default' };
 }

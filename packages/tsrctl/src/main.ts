@@ -1,21 +1,24 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { addZoneCredential } from './zone-credential/command.ts';
+import { CommanderError } from 'commander';
+import { EXIT, explain } from './cli/errors.ts';
+import { paint, printable } from './cli/text.ts';
+import { createTsrctl } from './commands.ts';
 
-// A command's file only declares it. Its action imports the rest, so that --help starts fast.
-const tsrctl = new Command('tsrctl')
-  .description('Site Recovery: disaster recovery for KubeVirt virtual machines')
-  .option('--kubeconfig <file>', "the TSR-Manager cluster's kubeconfig (default: $KUBECONFIG, or ~/.kube/config)")
-  .option('--context <name>', 'the context to use in that kubeconfig')
-  .option('-n, --namespace <name>', "the zone's namespace (default: the context's)")
-  .configureHelp({ showGlobalOptions: true })
-  .showHelpAfterError('(add --help for usage)');
+// What a shell reports for a program that SIGPIPE ended, as in `tsrctl status --watch | head`.
+const EXIT_BROKEN_PIPE = 141;
 
-addZoneCredential(tsrctl);
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit(EXIT_BROKEN_PIPE);
+});
 
 try {
-  await tsrctl.parseAsync();
+  await createTsrctl().parseAsync();
 } catch (error) {
-  console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
-  process.exitCode = 1;
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT.couldNotRun;
+  else {
+    const { message, next, exitCode } = explain(error);
+    console.error(`${paint('red', 'error:')} ${printable(next ? `${message}\n${next}` : message)}`);
+    process.exitCode = exitCode;
+  }
 }
