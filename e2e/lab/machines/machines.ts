@@ -95,6 +95,8 @@ export interface Machines {
   /** Grows the device or the file system. A disk.img grows only when a guest starts on it, or by `truncate`. */
   expandVolume(volume: string, sizeBytes: number): Promise<void>;
   deleteVolume(volume: string): Promise<void>;
+  /** Makes every read and write of the volume fail, or work again. Only the model can do this. */
+  failVolume(volume: string, failed?: boolean): Promise<void>;
   readVolume(volume: string): Promise<VolumeContents>;
   /** Captures volumes at one instant. */
   createSnapshots(snapshots: readonly { name: string; volume: string }[]): Promise<void>;

@@ -74,6 +74,10 @@ export class RealMachines implements Machines {
     return Promise.resolve();
   }
 
+  failVolume(): Promise<void> {
+    return Promise.reject(new Error('Only the DRBD model can make a disk fail'));
+  }
+
   async readVolume(volume: string): Promise<VolumeContents> {
     return await this.holding(volume).read(volume);
   }

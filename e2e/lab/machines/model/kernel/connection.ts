@@ -3,7 +3,7 @@ import { shakeHands } from './handshake.ts';
 import { commit, isPrimary, Refusal, type Device, type NetOptions, type Resource } from './state.ts';
 
 export function connect(resource: Resource, net: NetOptions): void {
-  if (resource.connection !== 'StandAlone') throw new Refusal(125, 'Device has a net-config (use disconnect first)');
+  if (resource.connection !== 'StandAlone') throw new Refusal(102, 'Local address(port) already in use.');
   if (net.discardMyData && isPrimary(resource)) throw new Refusal(123, '--discard-my-data not allowed when primary.');
   resource.net = net;
   resource.connection = 'Connecting';

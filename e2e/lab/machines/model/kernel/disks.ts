@@ -16,6 +16,8 @@ export function attach(
   const refuse = (code: number, message: string): Refusal => new Refusal(code, message, device.minor);
   const { metadata } = backing;
   if (device.backing) throw refuse(124, 'Device is attached to a disk (use detach first)');
+  if (backing.data.failed || backing.meta.failed)
+    throw refuse(118, 'IO error(s) occurred during initial access to meta-data.');
   const available = capacity({ ...device, backing });
   if (available < Math.max(pinnedBytes, metadata.disk === 'Inconsistent' ? 0 : metadata.agreedBytes)) {
     throw refuse(111, 'Low.dev. smaller than requested DRBD-dev. size.');

@@ -13,6 +13,7 @@ export interface Disk {
   sizeBytes: number;
   blocks: Map<number, string>;
   metadata?: Metadata;
+  failed?: boolean;
 }
 
 /** What differs from the peer: single blocks, and a stretch that is too long to list. */

@@ -1,0 +1,85 @@
+import { dirname } from 'node:path/posix';
+import type { Entry } from '../files.ts';
+import { newDisk } from '../volumes.ts';
+import { Exit, notModelled, parseArguments, type Command } from './command.ts';
+
+const DRBD_MAJOR = 147;
+const MISSING = 'No such file or directory';
+
+const TYPE_NAMES: Record<Entry['kind'], string> = {
+  folder: 'directory',
+  text: 'regular file',
+  image: 'regular file',
+  link: 'symbolic link',
+  device: 'block special file',
+  drbd: 'block special file',
+};
+
+function statField(field: string, path: string, entry: Entry): string {
+  const major = entry.kind === 'device' ? entry.major : entry.kind === 'drbd' ? DRBD_MAJOR : 0;
+  const size = entry.kind === 'image' ? entry.disk.sizeBytes : entry.kind === 'text' ? entry.content.length : 0;
+  const minor = 'minor' in entry ? entry.minor : 0;
+  const value = { n: path, F: TYPE_NAMES[entry.kind], s: size, t: major.toString(16), T: minor.toString(16) }[field];
+  if (value === undefined) throw notModelled(`stat's %${field}`);
+  return String(value);
+}
+
+/** The parts of coreutils that work on files. */
+export const fileCommands: Record<string, Command> = {
+  stat({ files }, args, print) {
+    const { options, operands } = parseArguments(args, ['c', 'format']);
+    const format = options.get('format') ?? options.get('c') ?? '%n';
+    const missing = operands.filter((path) => {
+      const entry = options.has('L') || options.has('dereference') ? files.open(path) : files.peek(path);
+      if (entry) print(format.replace(/%(.)/g, (_, field: string) => statField(field, path, entry)));
+      return !entry;
+    });
+    if (missing.length > 0)
+      throw new Exit(1, missing.map((path) => `stat: cannot statx '${path}': ${MISSING}`).join('\n'));
+  },
+  readlink({ files }, args, print) {
+    const { options, operands } = parseArguments(args);
+    for (const operand of operands) {
+      const [link, { path, entry }] = [files.peek(operand), files.follow(operand)];
+      const needsTarget = options.has('e') || options.has('canonicalize-existing');
+      if (options.size === 0 && link?.kind === 'link') print(link.target);
+      else if (options.size > 0 && (needsTarget ? entry : files.open(dirname(path)))) print(path);
+      else throw new Exit(1);
+    }
+  },
+  ln({ files }, args) {
+    const { options, operands } = parseArguments(args);
+    const [target = '', path = ''] = operands;
+    const fail = (cause: string): Exit => new Exit(1, `ln: failed to create symbolic link '${path}': ${cause}`);
+    if (!files.open(dirname(path))) throw fail(MISSING);
+    if (files.peek(path) && !options.has('f') && !options.has('force')) throw fail('File exists');
+    files.put(path, { kind: 'link', target });
+  },
+  mkdir({ files }, args) {
+    for (const path of parseArguments(args, ['m', 'mode']).operands) files.makeFolder(path);
+  },
+  rm({ files }, args) {
+    const { options, operands } = parseArguments(args);
+    for (const path of operands) {
+      const entry = files.peek(path);
+      const fail = (cause: string): Exit => new Exit(1, `rm: cannot remove '${path}': ${cause}`);
+      if (!entry && !options.has('f') && !options.has('force')) throw fail(MISSING);
+      if (entry?.kind === 'folder' && !options.has('r') && !options.has('recursive')) throw fail('Is a directory');
+      files.remove(path);
+    }
+  },
+  truncate({ files }, args) {
+    const { options, operands } = parseArguments(args, ['s', 'size']);
+    const size = options.get('size') ?? options.get('s') ?? '';
+    if (!/^>?\d+$/.test(size)) throw notModelled(`truncate --size ${size}`);
+    for (const path of operands) {
+      const entry = files.open(path) ?? { kind: 'image', disk: newDisk(0) };
+      if (!files.open(dirname(path))) throw new Exit(1, `truncate: cannot open '${path}' for writing: ${MISSING}`);
+      if (entry.kind !== 'image') throw new Exit(1, `truncate: failed to truncate '${path}': Invalid argument`);
+      entry.disk.sizeBytes = size.startsWith('>')
+        ? Math.max(entry.disk.sizeBytes, Number(size.slice(1)))
+        : Number(size);
+      files.put(files.follow(path).path, entry);
+    }
+  },
+};

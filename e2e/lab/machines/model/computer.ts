@@ -1,0 +1,63 @@
+import { randomUUID } from 'node:crypto';
+import type { Machine } from '../machines.ts';
+import { EventFeed } from './events.ts';
+import { Files, type Folder } from './files.ts';
+import type { Device, Disk, Resource } from './kernel/state.ts';
+import type { Network } from './network.ts';
+
+export const DRBD_VERSION = '8.4.11';
+
+export interface Process {
+  end(cause: 'killed' | 'power-off'): void;
+}
+
+/** One boot of a node: everything that a loss of power takes away. */
+export class Computer {
+  readonly machine: Machine;
+  readonly network: Network;
+  readonly files = new Files();
+  readonly events = new EventFeed();
+  readonly resources = new Map<string, Resource>();
+  readonly minors = new Map<number, { resource: Resource; device: Device }>();
+  /** By device path. A loop device shares its image's blocks, but keeps the size that it last saw. */
+  readonly loops = new Map<string, { file: string; image: Disk; disk: Disk }>();
+  readonly processes = new Map<number, Process>();
+  private lastPid = 1000;
+
+  constructor(machine: Machine, network: Network, varLib: Folder) {
+    this.machine = machine;
+    this.network = network;
+    this.files.put('/var/lib', varLib);
+    this.files.remove('/var/lib/kubelet');
+    for (const folder of ['/dev', '/run', '/tmp', '/var/lib/kubelet/pods']) this.files.makeFolder(folder);
+    const texts = {
+      '/proc/sys/kernel/random/boot_id': randomUUID(),
+      '/proc/sys/kernel/hostname': machine.name,
+      '/proc/drbd': `version: ${DRBD_VERSION} (api:1/proto:86-101)`,
+      '/sys/module/drbd/version': DRBD_VERSION,
+      '/sys/module/drbd/parameters/usermode_helper': 'disabled',
+    };
+    for (const [path, text] of Object.entries(texts)) this.files.put(path, { kind: 'text', content: `${text}\n` });
+  }
+
+  /** Lists a process under /proc, with the files that it holds open. */
+  addProcess(process: Process, paths: readonly string[]): number {
+    const pid = ++this.lastPid;
+    this.processes.set(pid, process);
+    for (const [index, path] of paths.entries()) {
+      this.files.put(`/proc/${pid}/fd/${index + 3}`, { kind: 'link', target: this.files.follow(path).path });
+    }
+    return pid;
+  }
+
+  removeProcess(pid: number): void {
+    this.processes.delete(pid);
+    this.files.remove(`/proc/${pid}`);
+  }
+
+  powerOff(): void {
+    this.events.close();
+    for (const process of this.processes.values()) process.end('power-off');
+    for (const resource of this.resources.values()) this.network.remove(resource);
+  }
+}

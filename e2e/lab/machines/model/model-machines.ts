@@ -1,0 +1,171 @@
+import type { NodeHost } from '@site-recovery/agent';
+import {
+  kubeletPath,
+  lookUp,
+  machinesOfSites,
+  type Attachment,
+  type Audit,
+  type DiskSource,
+  type Guest,
+  type GuestSpec,
+  type Machine,
+  type Machines,
+  type VmAudit,
+  type VolumeContents,
+  type VolumeSpec,
+} from '../machines.ts';
+import { describeContents } from '../streams/records.ts';
+import { Streams } from '../streams/streams.ts';
+import { ModelDiskProcess } from './disk-process.ts';
+import { detach } from './kernel/disks.ts';
+import { ModelNode } from './model-node.ts';
+import { Network } from './network.ts';
+import { diskOf, ModelVolumes, prepareImage, type Volume } from './volumes.ts';
+
+const NODES_PER_SITE = 2;
+const WRITE_INTERVAL_MS = 20;
+
+/** Runs `act` at once, and turns what it throws into a rejection. */
+const promised = <T>(act: () => T): Promise<T> => new Promise((resolve) => resolve(act()));
+
+/** Nodes, disks and DRBD 8.4 as data in this process. */
+export class ModelMachines implements Machines {
+  readonly nodes: readonly Machine[];
+  private readonly network = new Network();
+  private readonly storage = new ModelVolumes();
+  private readonly streams = new Streams(WRITE_INTERVAL_MS);
+  private readonly byName: Map<string, ModelNode>;
+
+  constructor(sites: readonly string[]) {
+    this.nodes = machinesOfSites(sites, NODES_PER_SITE);
+    this.byName = new Map(this.nodes.map((machine) => [machine.name, new ModelNode(machine, this.network)]));
+  }
+
+  host(node: string): NodeHost {
+    return this.node(node);
+  }
+
+  createVolume(spec: VolumeSpec): Promise<void> {
+    return promised(() => this.storage.create(spec));
+  }
+
+  expandVolume(volume: string, sizeBytes: number): Promise<void> {
+    return promised(() => this.storage.expand(volume, sizeBytes));
+  }
+
+  deleteVolume(volume: string): Promise<void> {
+    return promised(() => void this.storage.volumes.delete(volume));
+  }
+
+  failVolume(volume: string, failed = true): Promise<void> {
+    return promised(() => {
+      const disk = diskOf(this.storage.get(volume));
+      if (!disk) throw new Error(`Volume ${volume} holds no disk yet`);
+      disk.failed = failed;
+      for (const { computer } of failed ? this.byName.values() : []) {
+        for (const { resource, device } of computer?.minors.values() ?? []) {
+          const usesDisk = [device.backing?.data, device.backing?.meta].some((used) => used?.blocks === disk.blocks);
+          if (usesDisk) this.network.change(resource, () => detach(resource, device, true));
+        }
+      }
+    });
+  }
+
+  readVolume(volume: string): Promise<VolumeContents> {
+    return promised(() => {
+      const disk = diskOf(this.storage.get(volume));
+      return describeContents(disk?.sizeBytes ?? 0, disk?.blocks ?? new Map());
+    });
+  }
+
+  createSnapshots(snapshots: readonly { name: string; volume: string }[]): Promise<void> {
+    return promised(() => {
+      for (const { name, volume } of snapshots)
+        this.storage.snapshots.set(name, structuredClone(this.storage.get(volume)));
+    });
+  }
+
+  deleteSnapshot(name: string): Promise<void> {
+    return promised(() => void this.storage.snapshots.delete(name));
+  }
+
+  attach(attachment: Attachment): Promise<void> {
+    return promised(() => {
+      const { files } = this.node(attachment.node).running;
+      const { mode, entry } = this.volumeFor(attachment.node, attachment.volume);
+      const path = kubeletPath(attachment, mode);
+      if (entry.kind !== 'device') return files.put(path, entry);
+      const target = `/dev/vdb${entry.minor}`;
+      files.put(target, entry);
+      files.put(path, { kind: 'link', target });
+    });
+  }
+
+  detach(attachment: Attachment): Promise<void> {
+    return promised(() => {
+      const { computer } = this.node(attachment.node);
+      for (const mode of ['Block', 'Filesystem'] as const) computer?.files.remove(kubeletPath(attachment, mode));
+    });
+  }
+
+  startGuest(spec: GuestSpec): Promise<Guest> {
+    return promised(() => {
+      const { running, machine } = this.node(spec.node);
+      const paths = spec.disks.map(({ source }) => this.guestPath(spec.node, source));
+      return this.streams.start(spec, machine.site, new ModelDiskProcess(running, paths));
+    });
+  }
+
+  setLink(up: boolean): Promise<void> {
+    return promised(() => this.network.setLink(up));
+  }
+
+  powerOff(node: string): Promise<void> {
+    return promised(() => this.node(node).powerOff());
+  }
+
+  powerOn(node: string): Promise<void> {
+    return promised(() => this.node(node).powerOn());
+  }
+
+  isPoweredOn(node: string): boolean {
+    return this.node(node).computer !== undefined;
+  }
+
+  setSyncSpeed(bytesPerSecond: number | undefined): Promise<void> {
+    return promised(() => void (this.network.syncBytesPerSecond = bytesPerSecond));
+  }
+
+  audit(): Promise<Audit> {
+    return this.streams.audit();
+  }
+
+  auditVm(vm: string): Promise<VmAudit> {
+    return this.streams.auditVm(vm);
+  }
+
+  forgetVm(vm: string): void {
+    this.streams.forget(vm);
+  }
+
+  close(): Promise<void> {
+    return promised(() => this.byName.forEach((node) => node.powerOff()));
+  }
+
+  private node(name: string): ModelNode {
+    return lookUp(this.byName, 'node', name);
+  }
+
+  private volumeFor(node: string, name: string): Volume {
+    const volume = this.storage.get(name);
+    if (volume.site !== this.node(node).machine.site) throw new Error(`Volume ${name} is not on the site of ${node}`);
+    return volume;
+  }
+
+  private guestPath(node: string, source: DiskSource): string {
+    if ('path' in source) return source.path;
+    const path = `/run/volumes/${source.volume}`;
+    this.node(node).running.files.put(path, prepareImage(this.volumeFor(node, source.volume)));
+    return path;
+  }
+}
