@@ -53,6 +53,9 @@ export interface Guest {
   readonly ended: Promise<GuestEnd>;
   /** Resolves when the guest has ended. A guest that is blocked in a write cannot end until that write returns. */
   stop(): Promise<void>;
+  /** Quiesces the guest, as its agent would. Resolves once no write is in flight; none starts until `thaw`. */
+  freeze(): Promise<void>;
+  thaw(): void;
 }
 
 export interface Audit {
@@ -71,6 +74,16 @@ export interface VmAudit extends Audit {
   longestStallMs: number;
   /** The longest time between two acknowledged writes, across restarts and failovers. */
   longestGapMs: number;
+  /** Set if this VM first started on a copy of another VM's disks. */
+  origin?: Origin;
+}
+
+export interface Origin {
+  vm: string;
+  /** The highest of that VM's writes on any of the disks. */
+  lastWrite: number;
+  /** Its acknowledged writes up to that one that the disks lacked. With none, they held a prefix of its stream. */
+  missingWrites: number;
 }
 
 export interface VolumeContents {

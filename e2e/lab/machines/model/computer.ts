@@ -8,6 +8,8 @@ import type { Network } from './network.ts';
 export const DRBD_VERSION = '8.4.11';
 
 export interface Process {
+  /** The DRBD devices that it holds open. */
+  readonly minors: readonly number[];
   end(cause: 'killed' | 'power-off'): void;
 }
 
@@ -40,19 +42,9 @@ export class Computer {
     for (const [path, text] of Object.entries(texts)) this.files.put(path, { kind: 'text', content: `${text}\n` });
   }
 
-  /** Lists a process under /proc, with the files that it holds open. */
-  addProcess(process: Process, paths: readonly string[]): number {
-    const pid = ++this.lastPid;
-    this.processes.set(pid, process);
-    for (const [index, path] of paths.entries()) {
-      this.files.put(`/proc/${pid}/fd/${index + 3}`, { kind: 'link', target: this.files.follow(path).path });
-    }
-    return pid;
-  }
-
-  removeProcess(pid: number): void {
-    this.processes.delete(pid);
-    this.files.remove(`/proc/${pid}`);
+  addProcess(process: Process): number {
+    this.processes.set(++this.lastPid, process);
+    return this.lastPid;
   }
 
   powerOff(): void {

@@ -18,6 +18,7 @@ function open({ files, minors }: Computer, path: string): Handle {
 /** A guest's process. Killed during blocked I/O, it lives on, holding its disks, until that I/O returns. */
 export class ModelDiskProcess implements DiskProcess, Process {
   readonly died: Promise<'killed' | 'power-off'>;
+  readonly minors: readonly number[];
   isDead = false;
   private readonly computer: Computer;
   private readonly handles: Handle[];
@@ -29,8 +30,9 @@ export class ModelDiskProcess implements DiskProcess, Process {
   constructor(computer: Computer, paths: readonly string[]) {
     this.computer = computer;
     this.handles = paths.map((path) => open(computer, path));
+    this.minors = this.handles.flatMap((handle) => ('device' in handle ? [handle.device.minor] : []));
     this.countOpens(1);
-    this.pid = computer.addProcess(this, paths);
+    this.pid = computer.addProcess(this);
     this.died = new Promise((resolve) => (this.resolveDied = resolve));
   }
 
@@ -52,12 +54,12 @@ export class ModelDiskProcess implements DiskProcess, Process {
     this.isKilled = true;
     if (this.isInIo && cause === 'killed') return;
     this.isDead = true;
-    this.computer.removeProcess(this.pid);
+    this.computer.processes.delete(this.pid);
     this.resolveDied?.(cause);
   }
 
   release(): void {
-    this.computer.removeProcess(this.pid);
+    this.computer.processes.delete(this.pid);
     setTimeout(() => this.countOpens(-1), CLOSE_DELAY_MS).unref();
   }
 

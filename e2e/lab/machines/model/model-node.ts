@@ -6,14 +6,11 @@ import { deviceCommands } from './commands/devices.ts';
 import { drbdadm } from './commands/drbdadm.ts';
 import { drbdsetup } from './commands/drbdsetup.ts';
 import { fileCommands } from './commands/files.ts';
-import { find } from './commands/find.ts';
 import { Computer } from './computer.ts';
 import { newFolder } from './files.ts';
 import type { Network } from './network.ts';
 
-const COMMANDS = new Map<string, Command>(
-  Object.entries({ drbdadm, drbdsetup, find, ...fileCommands, ...deviceCommands }),
-);
+const COMMANDS = new Map<string, Command>(Object.entries({ drbdadm, drbdsetup, ...fileCommands, ...deviceCommands }));
 
 /** A node whose kernel and programs are modelled. */
 export class ModelNode implements NodeHost {

@@ -7,9 +7,10 @@ import { kernel, runTool, SYSTEM_PATH, userland } from './packages.ts';
 /** The agent gets the full tools, as in its image, since BusyBox's take other options. */
 const HOST_PROGRAMS = [
   'perl',
-  'find',
+  'uname',
+  'ls',
+  'lsfd',
   'stat',
-  'readlink',
   'ln',
   'rm',
   'mkdir',

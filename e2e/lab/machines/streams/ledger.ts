@@ -1,4 +1,4 @@
-import type { VmAudit } from '../machines.ts';
+import type { Origin, VmAudit } from '../machines.ts';
 import { parseWrite, type Blocks } from './records.ts';
 
 export interface Acknowledgement {
@@ -14,6 +14,7 @@ export interface Acknowledgement {
 
 /** What one VM was promised, kept outside every disk so that no failure can take it along. */
 export class Ledger {
+  origin: Origin | undefined;
   private readonly vm: string;
   /** By disk and block, the numbers of the acknowledged writes that have not been found missing. */
   private readonly promised = new Map<string, Map<number, number[]>>();
@@ -65,8 +66,7 @@ export class Ledger {
   check(disk: string, found: Blocks, upTo: number): void {
     const blocks = this.promised.get(disk);
     for (const [block, numbers] of blocks ?? []) {
-      const write = parseWrite(found.get(block));
-      const onDisk = write?.vm === this.vm ? write.number : 0;
+      const onDisk = this.numberIn(found.get(block));
       const kept = numbers.filter((number) => number <= onDisk || number > upTo);
       if (kept.length === numbers.length) continue;
       this.lostByDisk[disk] = (this.lostByDisk[disk] ?? 0) + numbers.length - kept.length;
@@ -74,8 +74,25 @@ export class Ledger {
     }
   }
 
+  /** How a copy of this VM's disks, by name, stands against its stream. */
+  judgeCopy(disks: ReadonlyMap<string, Blocks>): Origin {
+    const lastWrite = Math.max(
+      0,
+      ...[...disks.values()].flatMap((found) => [...found.values()].map((text) => this.numberIn(text))),
+    );
+    let missingWrites = 0;
+    for (const [disk, found] of disks) {
+      for (const [block, numbers] of this.promised.get(disk) ?? []) {
+        const onDisk = this.numberIn(found.get(block));
+        missingWrites += numbers.filter((number) => number > onDisk && number <= lastWrite).length;
+      }
+    }
+    return { vm: this.vm, lastWrite, missingWrites };
+  }
+
   report(): VmAudit {
     return {
+      ...(this.origin && { origin: this.origin }),
       acknowledged: sum(this.bySite),
       lost: sum(this.lostByDisk),
       dualWriters: this.overlappingRuns.size,
@@ -84,6 +101,11 @@ export class Ledger {
       longestStallMs: Math.round(this.longestStallMs),
       longestGapMs: Math.round(this.longestGapMs),
     };
+  }
+
+  private numberIn(text: string | undefined): number {
+    const write = parseWrite(text);
+    return write?.vm === this.vm ? write.number : 0;
   }
 }
 

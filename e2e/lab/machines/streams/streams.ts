@@ -1,5 +1,6 @@
-import type { Audit, Guest, GuestSpec, VmAudit } from '../machines.ts';
+import type { Audit, Guest, GuestSpec, Origin, VmAudit } from '../machines.ts';
 import { Ledger } from './ledger.ts';
+import { parseWrite, type Blocks } from './records.ts';
 import { Writer, type DiskProcess } from './writer.ts';
 
 /** With many guests, each writes less often, so that the lab's cost does not grow with their number. */
@@ -25,6 +26,7 @@ export class Streams {
       process,
       ledger,
       diskNames: disks.map(({ name }) => name),
+      onStart: (found) => (ledger.origin ??= this.originOf(vm, found)),
       intervalMs: () => Math.max(this.intervalMs, this.newestWriters.size * INTERVAL_PER_GUEST_MS),
     });
     this.newestWriters.set(vm, writer);
@@ -53,5 +55,10 @@ export class Streams {
 
   forget(vm: string): void {
     this.ledgers.delete(vm);
+  }
+
+  private originOf(vm: string, disks: ReadonlyMap<string, Blocks>): Origin | undefined {
+    const author = [...disks.values()].map((found) => parseWrite(found.get(0))?.vm).find(Boolean) ?? vm;
+    return author === vm ? undefined : this.ledgers.get(author)?.judgeCopy(disks);
   }
 }

@@ -22,6 +22,8 @@ export interface WriterOptions {
   process: DiskProcess;
   ledger: Ledger;
   intervalMs: () => number;
+  /** Told what each disk, by name, held before the first write. */
+  onStart: (disks: ReadonlyMap<string, Blocks>) => void;
 }
 
 /** Kubelet closes a block volume some time after its VM is gone. */
@@ -36,6 +38,8 @@ export class Writer implements Guest {
   private readonly options: WriterOptions;
   private readonly run: number;
   private stopping = false;
+  private frozen = false;
+  private writing: Promise<void> | undefined;
   private wake: (() => void) | undefined;
   private checkRequests: (() => void)[] = [];
   private pendingSince: number | undefined;
@@ -57,6 +61,15 @@ export class Writer implements Guest {
     await this.ended;
   }
 
+  async freeze(): Promise<void> {
+    this.frozen = true;
+    await Promise.allSettled([this.writing]);
+  }
+
+  thaw(): void {
+    this.frozen = false;
+  }
+
   /** Reads the disks back between two writes. */
   async check(): Promise<void> {
     const checked = new Promise<void>((resolve) => this.checkRequests.push(resolve));
@@ -69,9 +82,9 @@ export class Writer implements Guest {
     const { process } = this.options;
     let end: GuestEnd = 'stopped';
     try {
-      await this.checkDisks();
-      for (let count = 0; !this.stopping && !process.isDead; count++) {
-        await this.write(count);
+      this.options.onStart(await this.checkDisks());
+      for (let count = 0; !this.stopping && !process.isDead;) {
+        if (!this.frozen) await (this.writing = this.write(count++));
         await this.rest();
         await this.answerChecks();
       }
@@ -115,13 +128,17 @@ export class Writer implements Guest {
     for (const resolve of requests) resolve();
   }
 
-  private async checkDisks(): Promise<void> {
+  private async checkDisks(): Promise<Map<string, Blocks>> {
     const { diskNames, process, ledger } = this.options;
     const upTo = ledger.lastNumber;
+    const disks = new Map<string, Blocks>();
     for (const [position, disk] of diskNames.entries()) {
       this.pendingSince = performance.now();
-      ledger.check(disk, await process.read(position), upTo);
+      const found = await process.read(position);
       this.pendingSince = undefined;
+      ledger.check(disk, found, upTo);
+      disks.set(disk, found);
     }
+    return disks;
   }
 }

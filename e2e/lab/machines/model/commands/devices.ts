@@ -2,6 +2,7 @@ import type { Computer } from '../computer.ts';
 import { Exit, notModelled, parseArguments, type Command } from './command.ts';
 
 const LOOP_MAJOR = 7;
+export const DRBD_MAJOR = 147;
 
 function loopsOver({ files, loops }: Computer, file: string): string[] {
   const entry = files.open(file);
@@ -21,22 +22,22 @@ function createLoop({ files, loops }: Computer, file: string): string {
 }
 
 const losetup: Command = (computer, args, print) => {
-  const { options, operands } = parseArguments(args, ['associated', 'output']);
+  const { options, operands } = parseArguments(args, ['j', 'O']);
   const [operand = ''] = operands;
-  const associated = options.get('associated');
+  const associated = options.get('j');
   if (associated !== undefined) {
-    const namesOnly = options.get('output') === 'NAME' && options.has('noheadings');
+    const namesOnly = options.get('O') === 'NAME' && options.has('n');
     for (const path of loopsOver(computer, associated)) print(namesOnly ? path : `${path}: []: (${associated})`);
     return;
   }
-  if (options.has('find')) {
+  if (options.has('f')) {
     const [existing] = options.has('nooverlap') ? loopsOver(computer, operand) : [];
     return print(existing ?? createLoop(computer, operand));
   }
-  if (!options.has('set-capacity') && !options.has('detach')) throw notModelled(`losetup ${args.join(' ')}`);
+  if (!options.has('c') && !options.has('d')) throw notModelled(`losetup ${args.join(' ')}`);
   const loop = computer.loops.get(operand);
   if (!loop) throw new Exit(1, `losetup: ${operand}: failed to use device: No such device or address`);
-  if (options.has('set-capacity')) {
+  if (options.has('c')) {
     loop.disk.sizeBytes = loop.image.sizeBytes;
   } else {
     computer.loops.delete(operand);
@@ -44,7 +45,7 @@ const losetup: Command = (computer, args, print) => {
   }
 };
 
-/** The parts of util-linux, procps and iproute2 that the agent uses. */
+/** The parts of util-linux and procps that the agent uses. */
 export const deviceCommands: Record<string, Command> = {
   losetup,
   blockdev({ files, minors }, args, print) {
@@ -67,12 +68,12 @@ export const deviceCommands: Record<string, Command> = {
     for (const pid of pids) processes.get(pid)?.end('killed');
     if (gone !== undefined) throw new Exit(1, `kill: (${gone}): No such process`);
   },
-  ip({ machine }, args, print) {
-    if (!args.includes('-json') || !args.includes('address')) throw notModelled(`ip ${args.join(' ')}`);
-    const link = (ifname: string, local: string, prefixlen: number, scope: string): object => ({
-      ifname,
-      addr_info: [{ family: 'inet', local, prefixlen, scope }],
-    });
-    print(JSON.stringify([link('lo', '127.0.0.1', 8, 'host'), link('eth0', machine.address, 24, 'global')]));
+  lsfd({ processes }, args, print) {
+    const query = parseArguments(args, ['o', 'Q']).options.get('Q') ?? '';
+    const wanted = query.split(' or ').map((test) => /^\(?MAJ:MIN == "(\d+:\d+)"\)?$/.exec(test)?.[1]);
+    if (wanted.includes(undefined)) throw notModelled(`lsfd's query ${query}`);
+    for (const [pid, { minors }] of processes) {
+      for (const minor of minors) if (wanted.includes(`${DRBD_MAJOR}:${minor}`)) print(String(pid));
+    }
   },
 };

@@ -2,8 +2,8 @@ import { dirname } from 'node:path/posix';
 import type { Entry } from '../files.ts';
 import { newDisk } from '../volumes.ts';
 import { Exit, notModelled, parseArguments, type Command } from './command.ts';
+import { DRBD_MAJOR } from './devices.ts';
 
-const DRBD_MAJOR = 147;
 const MISSING = 'No such file or directory';
 
 const TYPE_NAMES: Record<Entry['kind'], string> = {
@@ -24,7 +24,7 @@ function statField(field: string, path: string, entry: Entry): string {
   return String(value);
 }
 
-/** The parts of coreutils that work on files. */
+/** The parts of coreutils that the agent uses. */
 export const fileCommands: Record<string, Command> = {
   stat({ files }, args, print) {
     const { options, operands } = parseArguments(args, ['c', 'format']);
@@ -37,15 +37,12 @@ export const fileCommands: Record<string, Command> = {
     if (missing.length > 0)
       throw new Exit(1, missing.map((path) => `stat: cannot statx '${path}': ${MISSING}`).join('\n'));
   },
-  readlink({ files }, args, print) {
-    const { options, operands } = parseArguments(args);
-    for (const operand of operands) {
-      const [link, { path, entry }] = [files.peek(operand), files.follow(operand)];
-      const needsTarget = options.has('e') || options.has('canonicalize-existing');
-      if (options.size === 0 && link?.kind === 'link') print(link.target);
-      else if (options.size > 0 && (needsTarget ? entry : files.open(dirname(path)))) print(path);
-      else throw new Exit(1);
-    }
+  uname: ({ machine }, _args, print) => print(machine.name),
+  ls({ files }, args, print) {
+    const [path = ''] = parseArguments(args).operands;
+    const entry = files.open(path);
+    if (!entry) throw new Exit(2, `ls: cannot access '${path}': ${MISSING}`);
+    for (const name of entry.kind === 'folder' ? [...entry.children.keys()].sort() : [path]) print(name);
   },
   ln({ files }, args) {
     const { options, operands } = parseArguments(args);
