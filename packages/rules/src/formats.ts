@@ -1,7 +1,7 @@
 // Checks of single values. Each passes a value that is absent, since whether it may be is another rule.
 import { isIP } from 'node:net';
-import { MAX_NAME_LENGTH, parseDuration } from '@site-recovery/api';
-import { duplicate, invalid, type FieldError } from './field-errors.ts';
+import { MAX_NAME_LENGTH, parseDuration, type ObjectMeta } from '@site-recovery/api';
+import { duplicate, invalid, required, type FieldError } from './field-errors.ts';
 
 type Format = (field: string, value: string | undefined) => FieldError[];
 
@@ -69,14 +69,31 @@ export const urlPath = format(
 
 export const cidr = format(isCidr, 'must be a network in CIDR notation, such as 10.20.0.0/24');
 
+const isLabelKey = (key: string): boolean => isQualified(key, isDnsName, (name) => LABEL_PART.test(name));
+
 export const labelSelector = (field: string, labels: Record<string, string> = {}): FieldError[] =>
   Object.entries(labels).flatMap(([key, value]) => {
-    if (!isQualified(key, isDnsName, (name) => LABEL_PART.test(name))) {
+    if (!isLabelKey(key)) {
       return [invalid(field, key, 'must be a label key, such as node-role.kubernetes.io/worker')];
     }
     if (value === '' || LABEL_PART.test(value)) return [];
     return [invalid(`${field}[${key}]`, value, "must be a label value: at most 63 letters, digits, '-', '_' or '.'")];
   });
+
+/** What the API server asks of any object's metadata, before a webhook sees it. */
+export function metadataErrors(metadata: Partial<ObjectMeta> & { generateName?: string }): FieldError[] {
+  const { name, generateName, namespace, labels, annotations = {} } = metadata;
+  return [
+    ...(name || generateName ? [] : [required('metadata.name', 'name or generateName is required')]),
+    ...dnsName('metadata.name', name),
+    ...dnsName('metadata.generateName', generateName?.replace(/(?<=.)-$/, 'x')),
+    ...dnsLabel('metadata.namespace', namespace),
+    ...labelSelector('metadata.labels', labels),
+    ...Object.keys(annotations)
+      .filter((key) => !isLabelKey(key.toLowerCase()))
+      .map((key) => invalid('metadata.annotations', key, 'must be an annotation key, such as example.com/owner')),
+  ];
+}
 
 /** One error for each value that came earlier in the list too. */
 export function repeats(values: string[], fieldAt: (index: number) => string, detail: string): FieldError[] {

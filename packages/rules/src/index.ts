@@ -1,4 +1,5 @@
 export * from './field-errors.ts';
+export { metadataErrors } from './formats.ts';
 export * from './judge.ts';
 export type { Judged, Operation, Surroundings, Write } from './rule.ts';
 export { noZoneError } from './shared-rules.ts';

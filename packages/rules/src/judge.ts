@@ -11,7 +11,7 @@ import { replicationGroupStatusRules } from './kinds/replication-group-status.ts
 import { rpoEventRules } from './kinds/rpo-event.ts';
 import { testFailoverRules } from './kinds/test-failover.ts';
 import { isRecord, type Judged, type Rules, type Surroundings, type Write } from './rule.ts';
-import { zoneViewOf, type ZoneView } from './zone-view.ts';
+import type { ZoneView } from './zone-view.ts';
 
 export interface Verdict {
   errors: FieldError[];
@@ -54,7 +54,12 @@ function substanceOf({ metadata, spec, status }: Judged): unknown {
 
 function judgeSpec<T extends Judged>(rules: Rules<T>, object: T, surroundings: Surroundings<T>): FieldError[] {
   const oversized = run(rules.limits, object);
-  return oversized.length > 0 ? oversized : [...run(rules.spec, object), ...run(rules.zone, object, surroundings)];
+  if (oversized.length > 0) return oversized;
+  return [
+    ...run(rules.spec, object),
+    ...run(rules.zone, object, surroundings),
+    ...run(rules.live, object, surroundings),
+  ];
 }
 
 /** Judges a write, as a validating webhook does. */
@@ -94,12 +99,18 @@ export function recheck<T extends Judged>(kind: Resource<T>, stored: T, view: Zo
   return judgeSpec(rulesOf(kind), object, { view, stored: object });
 }
 
-/** Judges a manifest that fits the schema by the rules that need no cluster, and says whether its kind has others. */
-export function checkOffline<T extends Judged>(kind: Resource<T>, manifest: T): Verdict & { needsCluster: boolean } {
-  const { gates, zone, create, write, ...rules } = rulesOf(kind);
-  const surroundings = { view: zoneViewOf({}) };
-  const object = applyDefaults(kind, manifest, surroundings);
-  const errors = judgeSpec(rules, object, surroundings);
-  const warnings = errors.length > 0 ? [] : (rules.warnings?.(object, surroundings) ?? []);
-  return { errors, warnings, needsCluster: [gates, zone, create, write].some(Boolean) };
+/**
+ * Judges a manifest that fits the schema, against a view of the other manifests, and says what only a cluster can tell.
+ * Of two duplicates, the one with the later creationTimestamp is at fault.
+ */
+export function checkOffline<T extends Judged>(
+  kind: Resource<T>,
+  manifest: T,
+  view: ZoneView,
+): Verdict & { needsCluster: string[] } {
+  const rules = rulesOf(kind);
+  const object = applyDefaults(kind, manifest, { view });
+  const errors = judgeSpec({ ...rules, live: [] }, object, { view, stored: object });
+  const warnings = errors.length > 0 ? [] : (rules.warnings?.(object, { view }) ?? []);
+  return { errors, warnings, needsCluster: rules.needsCluster ?? [] };
 }

@@ -35,14 +35,18 @@ export interface Rules<T> {
   limits?: SpecRule<T>[];
   /** On create, on a change of spec, and in controllers. These need no cluster. */
   spec: SpecRule<T>[];
-  /** As `spec`, but against the zone's other objects. */
+  /** As `spec`, but against the zone's other objects. What these find in some of them holds for all. */
   zone?: ZoneRule<T>[];
+  /** As `zone`, but these go by a status or by an object's absence, so files cannot answer them. */
+  live?: ZoneRule<T>[];
   create?: ZoneRule<T>[];
   /** On a change of spec. */
   update?: UpdateRule<T>[];
   delete?: ZoneRule<T>[];
   /** On every write that changes anything but finalizers, metadata included. */
   write?: WriteRule<T>[];
+  /** What a check of files must leave open, each to follow "that". */
+  needsCluster?: string[];
   warnings?: (object: T, surroundings: Surroundings<T>) => string[];
 }
 

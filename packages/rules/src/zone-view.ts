@@ -57,7 +57,10 @@ export function indexFacts<Index extends FactIndex>(
 ): Map<string, Facts[Index][]> {
   const filed = new Map<string, Facts[Index][]>();
   for (const object of objects) {
-    for (const key of FACT_KEYS[index](object)) filed.set(key, [...(filed.get(key) ?? []), object]);
+    for (const key of FACT_KEYS[index](object)) {
+      if (!filed.has(key)) filed.set(key, []);
+      filed.get(key)?.push(object);
+    }
   }
   return filed;
 }

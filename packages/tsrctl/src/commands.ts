@@ -2,6 +2,7 @@ import { Command, Option } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { examples } from './cli/help.ts';
 import { addCompletion } from './completion/command.ts';
+import { addValidate } from './validate/command.ts';
 import { addZoneCredential } from './zone-credential/command.ts';
 
 // In the order of --help. Each only declares its command: the action imports the rest, so that tsrctl starts fast.
@@ -10,6 +11,7 @@ const COMMANDS = [
   addZoneCredential,
 
   // Check
+  addValidate,
 
   // Operate
 

@@ -21,7 +21,9 @@ const specIsUnchanged: UpdateRule<FailoverRequest> = ({ spec }, stored) =>
 export const failoverRequestRules: Rules<FailoverRequest> = {
   defaults: withOwnNamespaceInReference,
   spec: [referenceNamespaceIsSet, referenceStaysInZone],
-  zone: [groupExists, targetIsKnown],
+  zone: [targetIsKnown],
+  live: [groupExists],
+  needsCluster: ['the group exists', 'the zone has the target cluster'],
   update: [specIsUnchanged],
   warnings: ({ metadata, spec }, { view }) => [
     ...(spec.acceptDataLoss

@@ -66,28 +66,30 @@ function describeSides(members: Member[]): string {
   return sides.map((side) => `${someOf(vmsOn(side))} on ${side}`).join('; ');
 }
 
+export const sourceClusterIsKnown: ZoneRule<ProtectionGroup> = ({ spec: { sourceCluster } }, { view }) =>
+  sourceCluster ? knownCluster(FIELD, sourceCluster, view) : [];
+
 export const sourceClusterMatchesMembers: ZoneRule<ProtectionGroup> = (group, { view, stored }) => {
   const { sourceCluster = '' } = group.spec;
-  const unknown = sourceCluster ? knownCluster(FIELD, sourceCluster, view) : [];
   const members = protectedMembers(group, view);
   const [first] = members;
   if (!first) {
     const detail = 'no member VM is backed by a Protected ProtectionRequest; wait for one, or set it explicitly';
-    return sourceCluster ? unknown : [required(FIELD, detail)];
+    return sourceCluster ? [] : [required(FIELD, detail)];
   }
 
   // Failovers move members, and for a while only some of them, while the spec stays as it was written.
   const before = new Set(stored?.spec.virtualMachines.map(vmKey));
   const moved = members.some((member) => before.has(member.vm) && hasFailedOver(member));
   if (members.some(({ side }) => side !== first.side)) {
-    if (moved && members.every(({ vm }) => before.has(vm))) return unknown;
-    return [...unknown, invalid(FIELD, sourceCluster, `a group cannot span both sides: ${describeSides(members)}`)];
+    if (moved && members.every(({ vm }) => before.has(vm))) return [];
+    return [invalid(FIELD, sourceCluster, `a group cannot span both sides: ${describeSides(members)}`)];
   }
   if (!sourceCluster) return [required(FIELD, `the members are on ${first.side}; apply the group again`)];
 
   const named = nameOf(zoneOf(view), sourceCluster);
   const agrees = named === first.side || members.every(({ origin }) => origin === named);
-  if (agrees || (moved && sourceCluster === stored?.spec.sourceCluster)) return unknown;
+  if (agrees || (moved && sourceCluster === stored?.spec.sourceCluster)) return [];
   const detail = `disagrees with the source cluster recorded on the members' ProtectionRequests (${first.side})`;
-  return [...unknown, invalid(FIELD, sourceCluster, detail)];
+  return [invalid(FIELD, sourceCluster, detail)];
 };

@@ -3,7 +3,7 @@ import { duplicate, forbidden, invalid, required, tooMany } from '../field-error
 import { dnsName, positiveDuration, repeats } from '../formats.ts';
 import type { Rules, SpecRule, ZoneRule } from '../rule.ts';
 import { rivalOf, vmReference, zoneIsValidated } from '../shared-rules.ts';
-import { sourceClusterMatchesMembers, withSourceCluster } from './group-sides.ts';
+import { sourceClusterIsKnown, sourceClusterMatchesMembers, withSourceCluster } from './group-sides.ts';
 
 const memberField = (index: number): string => `spec.virtualMachines[${index}]`;
 
@@ -69,7 +69,13 @@ export const protectionGroupRules: Rules<ProtectionGroup> = {
     hookJobsAreWithinLimit,
     tierTimeoutIsPositive,
   ],
-  zone: [sourceClusterMatchesMembers, membersAreInNoOtherGroup],
+  zone: [sourceClusterIsKnown, membersAreInNoOtherGroup],
+  live: [sourceClusterMatchesMembers],
+  needsCluster: [
+    'the zone is validated',
+    "sourceCluster matches the members' Protected requests",
+    'no group there already has a member',
+  ],
   warnings: ({ spec: { hooks = [] } }) =>
     hooks.flatMap(({ hookRef }, index) => (hookRef ? [] : [`spec.hooks[${index}] has no hookRef, so it runs nothing`])),
 };

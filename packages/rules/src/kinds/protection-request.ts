@@ -103,6 +103,7 @@ export const protectionRequestRules: Rules<ProtectionRequest> = {
   gates: [zoneIsValidated],
   spec: [vmIsNamedInFull, protocolIsSupported, rpoMatchesProtocol, metadataIsLargeEnough, disksAreListedOnce],
   zone: [clustersAreKnown, vmIsUnclaimed],
+  needsCluster: ['the zone is validated and has the source cluster', 'no request there already has the VM'],
   update: [targetIsUnchanged],
   delete: [noOperationInFlight],
   warnings: ({ spec }, { stored }) => {

@@ -150,6 +150,7 @@ export const protectionZoneRules: Rules<ProtectionZone> = {
     syncRateIsUsable,
   ],
   zone: [zoneIsAlone],
+  needsCluster: ['the namespace has no other zone'],
   update: [backendIsUnchanged, clustersKeepTheirIdentity],
   delete: [noVmIsProtected],
   warnings: ({ spec }) =>

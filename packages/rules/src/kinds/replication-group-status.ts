@@ -28,6 +28,7 @@ export const replicationGroupStatusRules: Rules<ReplicationGroupStatus> = {
   defaults: withGroupLabel,
   spec: [referenceNamespaceIsSet],
   create: [groupExistsByName],
+  needsCluster: ['the group exists', 'the user is the monitor, where its account is set'],
   update: [groupIsUnchanged, protocolIsUnchanged],
   write: [onlyTheMonitorWrites],
 };

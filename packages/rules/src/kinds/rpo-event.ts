@@ -21,5 +21,6 @@ export const rpoEventRules: Rules<RpoEvent> = {
       : withGroupLabel(event),
   spec: [referenceNamespaceIsSet],
   create: [groupExistsByName],
+  needsCluster: ['the group exists', 'the user is the monitor, where its account is set'],
   write: [isNeverUpdated, onlyTheMonitorWrites],
 };

@@ -82,7 +82,9 @@ export const testFailoverRules: Rules<TestFailover> = {
     httpProbesAreWellFormed,
     timeoutsAreWithinLimit,
   ],
-  zone: [groupExists, probesAimAtMembers],
+  zone: [probesAimAtMembers],
+  live: [groupExists],
+  needsCluster: ['the group exists and has the probed VMs', 'no FailoverRequest is in flight for it'],
   create: [noFailoverInFlight],
   update: [groupIsUnchanged],
 };
