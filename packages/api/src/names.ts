@@ -23,6 +23,8 @@ export const LABELS = {
   copy: `${API_GROUP}/copy`,
   group: `${API_GROUP}/protection-group`,
   hooks: `${API_GROUP}/hooks`,
+  /** On a Job that runs a hook, and its pod: the `labelValue` of the group's name. */
+  hookJob: `${API_GROUP}/hook-job`,
   /** On everything that a drill makes on a workload cluster. The value is the TestFailover's UID. */
   drill: `${API_GROUP}/drill`,
 } as const;

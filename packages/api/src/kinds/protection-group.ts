@@ -8,6 +8,9 @@ export const MAX_GROUP_SIZE = 1000;
 /** A hook is one Job in each of its VMs' namespaces, and every Job's outcome must fit a FailoverRequest's status. */
 export const MAX_HOOK_JOBS = 256;
 
+/** Each tier is up to three steps in a FailoverRequest's status. */
+export const MAX_TIERS = 100;
+
 export const DEFAULT_TIER_TIMEOUT = '10m';
 
 export const protectionGroups = defineKind({

@@ -29,7 +29,7 @@ export async function letVmGo(
 }
 
 /** What `virtctl start` does to a VM whose strategy is Manual. */
-async function requestStart(site: Site, vm: VirtualMachine): Promise<void> {
+export async function requestStart(site: Site, vm: VirtualMachine): Promise<void> {
   const status = { stateChangeRequests: [{ action: 'Start' }] };
   await site.client.patch(virtualMachines, vm.metadata, { status }, { subresource: 'status' });
 }

@@ -1,0 +1,189 @@
+// What one VM needs next in the step that is running. It goes by what the clusters show, so a step can be repeated.
+import type { ArbitrationRecord, FailoverMode, FailoverStep, Problem, VmProgress } from '@site-recovery/api';
+import {
+  holdOf,
+  isLive,
+  isReady,
+  runPolicyOf,
+  wantsToRun,
+  type VirtualMachine,
+  type VirtualMachineInstance,
+} from '@site-recovery/kubevirt';
+import type { Refusal, Standing } from '../arbitration/arbiter.ts';
+import type { SiteFacts } from '../groups/observe.ts';
+
+export type MemberAction =
+  'hold' | 'letGo' | 'start' | 'beginHandover' | 'cancelHandover' | 'completeHandover' | 'takeOver';
+
+export interface MemberView {
+  progress: VmProgress;
+  mode: FailoverMode;
+  /** Undefined if the VM has no ProtectionRequest any more. */
+  standing: Standing | undefined;
+  /** Why the arbiter would not let this failover begin now. */
+  refusal?: Refusal;
+  /** The site that the step works on, with the VM and its instance there. */
+  site: SiteFacts;
+  vm?: VirtualMachine;
+  vmi?: VirtualMachineInstance;
+  target: SiteFacts;
+  /** This process has asked it to start. */
+  askedToStart: boolean;
+}
+
+export interface MemberDecision {
+  /** `done` is for this step only. */
+  type: MemberAction | 'wait' | 'done' | 'fail';
+  state?: VmProgress['state'];
+  problem?: Problem;
+}
+
+type Known = MemberView & { standing: Standing; record: ArbitrationRecord };
+
+const wait = (reason: string, message: string, state?: VmProgress['state']): MemberDecision => ({
+  type: 'wait',
+  problem: { reason, message },
+  state,
+});
+
+export const fail = (problem: Problem): MemberDecision => ({ type: 'fail', state: 'Failed', problem });
+
+export const refused = ({ reason, message, transient }: Refusal): MemberDecision =>
+  transient ? wait(reason, message) : fail({ reason, message });
+
+const unreachable = ({ name }: SiteFacts): MemberDecision => wait('ClusterUnreachable', `${name} cannot be reached`);
+
+const noSuchVm = ({ name }: SiteFacts): MemberDecision =>
+  fail({ reason: 'VirtualMachineNotFound', message: `it is gone from ${name}` });
+
+const RESTARTING = wait('Restarting', 'its disks are being changed');
+
+const hasCrossed = ({ record, target }: Known): boolean => record.active === target.id;
+
+function stop(view: Known): MemberDecision {
+  const { site, vm, vmi, refusal } = view;
+  if (hasCrossed(view)) return { type: 'done' };
+  if (refusal && !refusal.transient) return refused(refusal);
+  if (!site.reachable) return unreachable(site);
+  if (!vm) return noSuchVm(site);
+  const hold = holdOf(vm);
+  if (!hold) return { type: 'hold', state: 'Stopping' };
+  if (hold.purpose === 'Restart') return RESTARTING;
+  if (isLive(vmi)) return wait('Stopping', `it still runs on ${site.name}`, 'Stopping');
+  return { type: 'done', state: 'Stopped' };
+}
+
+function demote(view: Known): MemberDecision {
+  const { site, record, standing, refusal } = view;
+  if (hasCrossed(view) || standing.handedOver) return { type: 'done' };
+  if (!record.handover) return { type: 'beginHandover' };
+  if (refusal && !refusal.transient) return refused(refusal);
+  return {
+    type: 'wait',
+    problem: standing.problem ?? { reason: 'Demoting', message: `${site.name} has yet to give up its disks` },
+  };
+}
+
+const cross =
+  (type: MemberAction) =>
+  (view: Known): MemberDecision =>
+    hasCrossed(view) ? { type: 'done', state: 'Promoting' } : { type };
+
+function whyNotReady({ vm, vmi, site }: Known): string {
+  const conditions = [...(vmi?.status?.conditions ?? []), ...(vm?.status?.conditions ?? [])];
+  const fault = conditions.find(
+    ({ type, status }) =>
+      status === (type === 'Failure' ? 'True' : 'False') && /^(Failure|PodScheduled|Synchronized)$/.test(type),
+  );
+  const state = vmi?.status?.phase ?? 'not yet created';
+  return `it is not ready on ${site.name}: ${fault?.message ?? `its instance is ${state}`}`;
+}
+
+function boot(view: Known): MemberDecision {
+  const { site, vm, vmi, standing, progress } = view;
+  if (!site.reachable) return unreachable(site);
+  if (!vm) return noSuchVm(site);
+  const hold = holdOf(vm);
+  const isManual = runPolicyOf(vm).runStrategy === 'Manual';
+  if (hold?.purpose === 'Restart') return RESTARTING;
+  if (hold && !standing.promoted) {
+    return {
+      type: 'wait',
+      problem: standing.problem ?? { reason: 'Promoting', message: `its disks are not writable on ${site.name} yet` },
+    };
+  }
+  // KubeVirt drops a request to start a VM whose last instance is still there.
+  if (hold && isManual && vmi) return wait('Stopping', `it is still stopping on ${site.name}`);
+  if (hold) return { type: 'letGo', state: 'Starting' };
+
+  if (isReady(vmi)) return { type: 'done', state: 'Ready' };
+  if (!(isManual ? progress.manualStart : wantsToRun(vm))) return { type: 'done', state: 'Halted' };
+  const needsAsking = isManual && !vmi && !view.askedToStart && !vm.status?.stateChangeRequests?.length;
+  return needsAsking ? { type: 'start', state: 'Starting' } : wait('NotReady', whyNotReady(view), 'Starting');
+}
+
+function start(view: Known): MemberDecision {
+  const { record, standing, mode, site } = view;
+  if (!hasCrossed(view)) {
+    return mode === 'unplanned'
+      ? { type: 'takeOver' }
+      : fail({ reason: 'Overtaken', message: `it no longer belongs to ${site.name}` });
+  }
+  // Left by a planned request the other way, which this one has superseded.
+  if (record.handover) return { type: 'cancelHandover' };
+  const next = boot(view);
+  // Only asking again tells whether the target has turned out unable to promote.
+  return mode === 'unplanned' && !standing.promoted && next.type === 'wait' ? { ...next, type: 'takeOver' } : next;
+}
+
+function reclaim(view: Known): MemberDecision {
+  return view.record.handover && !hasCrossed(view) ? { type: 'cancelHandover' } : { type: 'done' };
+}
+
+function restart(view: Known): MemberDecision {
+  const { record, progress, vm, site, target } = view;
+  if (hasCrossed(view)) return fail({ reason: 'Overtaken', message: `it belongs to ${target.name} now` });
+  if (record.handover) return { type: 'cancelHandover' };
+  const wasLeftAlone = site.reachable && !progress.stoppingAt && !progress.startedAt && !(vm && holdOf(vm));
+  return wasLeftAlone ? { type: 'done' } : boot(view);
+}
+
+const DECIDERS: Partial<Record<FailoverStep['name'], (view: Known) => MemberDecision>> = {
+  Stop: stop,
+  Demote: demote,
+  Promote: cross('completeHandover'),
+  TakeOver: cross('takeOver'),
+  Start: start,
+  Reclaim: reclaim,
+  Restart: restart,
+};
+
+export const worksOnSource = (step: FailoverStep['name']): boolean =>
+  ['PreStop', 'Stop', 'Demote', 'Reclaim', 'Restart'].includes(step);
+
+export function decideMember(step: FailoverStep['name'], view: MemberView): MemberDecision {
+  const { standing, progress, target } = view;
+  if (!standing) return fail({ reason: 'NotProtected', message: 'its ProtectionRequest is gone' });
+  const { record } = standing;
+  if (!record) return wait('RecordLost', 'its arbitration record has yet to be recovered');
+  if (record.active !== target.id && record.epoch !== progress.epoch) {
+    return fail({ reason: 'Overtaken', message: `something else has moved it, and it is at epoch ${record.epoch}` });
+  }
+  return DECIDERS[step]?.({ ...view, standing, record }) ?? { type: 'done' };
+}
+
+const REACHED_AT = {
+  Stopping: 'stoppingAt',
+  Stopped: 'stoppedAt',
+  Promoting: 'handedOverAt',
+  Starting: 'startedAt',
+  Ready: 'readyAt',
+} as const;
+
+/** A VM's entry after a decision. Each time is that of the first sight. */
+export function progressAfter(progress: VmProgress, { state, problem }: MemberDecision, now: string): VmProgress {
+  if (progress.state === 'Failed' && !state) return progress;
+  const next = { ...progress, state: state ?? progress.state, reason: problem?.reason, message: problem?.message };
+  if (state && state in REACHED_AT) next[REACHED_AT[state as keyof typeof REACHED_AT]] ??= now;
+  return next;
+}
