@@ -3,12 +3,14 @@ ARG BASE_IMAGE=docker.io/library/node:24-trixie-slim
 FROM ${BASE_IMAGE} AS build
 WORKDIR /source
 COPY . .
-RUN npm run build
+RUN npm ci --ignore-scripts --no-audit --no-fund \
+    && npm run build -w packages/operator -w packages/manager -w packages/workload -w packages/agent
 
 FROM ${BASE_IMAGE}
-# The agent runs drbdadm and drbdsetup. util-linux and coreutils are in the base image.
+# For the agent. The base image has the rest of what it runs, in coreutils and util-linux.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends drbd-utils \
+    && apt-get install --yes --no-install-recommends drbd-utils procps \
+    && mkdir -p /var/lib/drbd \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/LICENSE /licenses/LICENSE
 COPY --from=build /source/packages/operator/dist/operator.mjs /opt/site-recovery/operator.mjs

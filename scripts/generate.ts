@@ -5,8 +5,9 @@ import { apiReference } from './generators/api-reference.ts';
 import { crds } from './generators/crds.ts';
 import { findDrift, repair, type Generator } from './generators/generator.ts';
 import { jsonSchemas } from './generators/json-schemas.ts';
+import { packaging } from './generators/packaging.ts';
 
-const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference];
+const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference, packaging];
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { check } = parseArgs({ options: { check: { type: 'boolean' } } }).values;
