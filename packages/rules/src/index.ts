@@ -2,7 +2,7 @@ export * from './field-errors.ts';
 export { metadataErrors } from './formats.ts';
 export * from './judge.ts';
 export type { Judged, Operation, Surroundings, Write } from './rule.ts';
-export { noZoneError } from './shared-rules.ts';
+export { noZoneError, zoneIsValidated } from './shared-rules.ts';
 export * from './zone-view.ts';
 export { byStanding } from './kinds/protection-request.ts';
 export * from './manifest-schema.ts';

@@ -94,6 +94,12 @@ export const protectionZones = defineKind({
           uid: optional(text('The UID of its kube-system namespace, when it was first registered.')),
           version: optional(text('Its Kubernetes version.')),
           reachable: flag('Whether its API server answered last time.'),
+          problem: optional(
+            object('Why it failed validation, when it last answered.', {
+              reason: text('The reason that ClustersValidated gives.'),
+              message: text('The cause and the next step.'),
+            }),
+          ),
         }),
       ),
     ),

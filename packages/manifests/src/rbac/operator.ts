@@ -15,7 +15,7 @@ export const operatorAccount: Account = {
     allow('', ['secrets', 'services', 'serviceaccounts'], MANAGE),
     allow('', ['pods'], ['list']),
     allow(RBAC_GROUP, ['roles', 'rolebindings'], MANAGE),
-    allow(RBAC_GROUP, ['clusterroles'], READ),
+    allow(RBAC_GROUP, ['clusterroles', 'clusterrolebindings'], READ),
     allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, MANAGE),
     // An account can grant only what it holds.
     ...managerAccount.namespaceRules,

@@ -1,4 +1,4 @@
-import { API_GROUP, PRODUCT, SERVICE_ACCOUNTS } from '@site-recovery/api';
+import { API_GROUP, PRODUCT } from '@site-recovery/api';
 import { GUARD_REGISTRATION, REGISTRATION_GROUP, REGISTRATION_PLURALS } from '../webhooks/registration.ts';
 import { allow, RBAC_GROUP, type Account } from './account.ts';
 import { AGENT_SCC, SCC_GROUP } from './agent.ts';
@@ -18,14 +18,12 @@ export const zoneCredentialAccount: Account = {
     allow(API_GROUP, ['drbdresources'], ['list']),
     allow(SCC_GROUP, ['securitycontextconstraints'], ['get'], [AGENT_SCC]),
     allow('authorization.k8s.io', ['subjectaccessreviews'], ['create']),
-    allow('authentication.k8s.io', ['tokenreviews'], ['create']),
     allow(RBAC_GROUP, ['clusterroles', 'clusterrolebindings'], ['list']),
   ],
   namespaceRules: [
     allow('apps', ['deployments', 'daemonsets'], CONVERGE),
     allow('', ['services', 'secrets'], CONVERGE),
-    allow('', ['pods'], ['list']),
-    allow('', ['serviceaccounts/token'], ['create'], [SERVICE_ACCOUNTS.manager]),
+    allow('', ['pods', 'secrets', 'serviceaccounts'], ['list']),
     allow('coordination.k8s.io', ['leases'], [...CONVERGE, 'list']),
     allow(RBAC_GROUP, ['roles', 'rolebindings'], ['list']),
   ],

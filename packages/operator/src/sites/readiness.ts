@@ -1,0 +1,80 @@
+// Says why a control plane or a node is not ready, from what Kubernetes and the agents report.
+import { nodeReportOf, type NodeReport, type Problem } from '@site-recovery/api';
+import { isConditionTrue, pods, type Deployment, type KubeClient, type Lease, type Pod } from '@site-recovery/kube';
+import { MODULE_LOADER, selectorOf } from '@site-recovery/manifests';
+
+type ContainerStatus = NonNullable<NonNullable<Pod['status']>['containerStatuses']>[number];
+
+const STARTING = ['ContainerCreating', 'PodInitializing'];
+const LONGEST_DETAIL = 300;
+
+const lastLine = (text = ''): string => text.trim().split('\n').at(-1)?.slice(0, LONGEST_DETAIL) ?? '';
+
+function containerFault({ state, lastState, ready }: ContainerStatus): string | undefined {
+  if (ready) return undefined;
+  const ended = state?.terminated ?? lastState?.terminated;
+  if (ended?.exitCode)
+    return `exited with code ${ended.exitCode}${ended.message ? ` (${lastLine(ended.message)})` : ''}`;
+  const { reason, message } = state?.waiting ?? {};
+  return reason && !STARTING.includes(reason)
+    ? `is in ${reason}${message ? ` (${lastLine(message)})` : ''}`
+    : undefined;
+}
+
+function podFault({ metadata, status }: Pod): string {
+  const unscheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  const fault = unscheduled
+    ? `cannot be scheduled (${lastLine(unscheduled.message)})`
+    : status?.containerStatuses?.map(containerFault).find(Boolean);
+  return `pod ${metadata.namespace}/${metadata.name} ${fault ?? 'is not ready'}`;
+}
+
+export async function controlPlaneProblem(
+  client: KubeClient,
+  program: 'manager' | 'workload',
+  { metadata: { namespace, name }, status }: Pick<Deployment, 'metadata' | 'status'>,
+): Promise<Problem | undefined> {
+  if (status?.readyReplicas) return undefined;
+  const [pod] = await client.list(pods, { namespace, labelSelector: selectorOf(program) });
+  const refusal = status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message;
+  const cause = pod ? podFault(pod) : `there is no pod yet${refusal ? ` (${lastLine(refusal)})` : ''}`;
+  return {
+    reason: program === 'manager' ? 'ManagerNotReady' : 'WorkloadControlPlaneNotReady',
+    message: `${cause}. If that lasts, see kubectl describe deployment ${name} -n ${namespace}`,
+  };
+}
+
+function reportOn(lease: Lease | undefined): NodeReport {
+  try {
+    return { ...(lease && nodeReportOf(lease)) };
+  } catch {
+    return {};
+  }
+}
+
+function nodeProblem(agent: Pod, report: NodeReport): Problem | undefined {
+  const node = `node ${agent.spec?.nodeName ?? '(not assigned yet)'}`;
+  const loader = agent.status?.initContainerStatuses?.find(({ name }) => name === MODULE_LOADER);
+  const loaderFault = loader && containerFault(loader);
+  if (loaderFault) {
+    const advice = 'Check distributionName and moduleLoader, or leave the node out with nodeSelector';
+    return {
+      reason: 'ModuleLoaderFailed',
+      message: `${node} has no DRBD: its module loader ${loaderFault}. ${advice}`,
+    };
+  }
+  if (report.problem) return { reason: 'DRBDUnavailable', message: `${node}: ${lastLine(report.problem)}` };
+  if (report.drbdVersion && isConditionTrue(agent.status?.conditions, 'Ready')) return undefined;
+  return {
+    reason: 'AgentNotReady',
+    message: `${node}: ${podFault(agent)}. If that lasts, check the node and the pod's log`,
+  };
+}
+
+export function nodeProblems(agents: Pod[], heartbeats: Lease[]): Problem[] {
+  if (agents.length === 0) {
+    return [{ reason: 'NoAgents', message: 'no node runs an agent yet. If that lasts, check nodeSelector' }];
+  }
+  const byNode = new Map(heartbeats.map((lease) => [lease.spec?.holderIdentity, lease]));
+  return agents.flatMap((agent) => nodeProblem(agent, reportOn(byNode.get(agent.spec?.nodeName))) ?? []);
+}

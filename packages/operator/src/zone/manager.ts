@@ -1,0 +1,89 @@
+// What the operator puts in a zone's namespace.
+import { SITE_CREDENTIALS_SECRET, type OwnerReference, type Problem } from '@site-recovery/api';
+import { secrets } from '@site-recovery/kube';
+import {
+  controlPlaneService,
+  managerAccountObjects,
+  managerDeployment,
+  managerRegistrationName,
+  managerRegistrations,
+  secretOf,
+  textsOf,
+  webhookServiceOf,
+  type Manifest,
+} from '@site-recovery/manifests';
+import { keepCertificate, removeCertificate, type CertificateTarget } from '../certificates/keeper.ts';
+import type { OperatorContext } from '../context.ts';
+import { installationOwner, ownedBy } from '../self/owner.ts';
+import { isHandedOver } from '../self/webhooks.ts';
+import { controlPlaneProblem } from '../sites/readiness.ts';
+
+export interface ManagerState {
+  /** Whether the namespace's writes go to this manager's webhooks. */
+  admits: boolean;
+  problem?: Problem;
+}
+
+function certificateOf(context: OperatorContext, namespace: string, owner?: OwnerReference): CertificateTarget {
+  const { deployer, settings, program } = context;
+  const service = webhookServiceOf('manager', namespace, settings);
+  return {
+    deployer,
+    settings,
+    log: program.log,
+    namespace,
+    labels: { zone_namespace: namespace, site: '' },
+    registrations: (caBundle) =>
+      managerRegistrations(namespace, { service, caBundle }).map((each) => ownedBy(owner, each)),
+  };
+}
+
+const supportOf = ({ settings }: OperatorContext, namespace: string): Manifest[] => [
+  ...managerAccountObjects(settings, namespace),
+  controlPlaneService('manager', namespace, settings),
+];
+
+/** It runs whatever the state of the sites, since it is needed most when one is lost. */
+export async function deployManager(context: OperatorContext, namespace: string): Promise<ManagerState> {
+  const { deployer, settings, managers, mutating, validating } = context;
+  const desired = managerDeployment(settings, namespace);
+  for (const object of supportOf(context, namespace)) {
+    // monitorServiceAccountName may name an account of the user's.
+    await deployer.converge(object, object.kind === 'ServiceAccount' ? 'leave' : 'replace');
+  }
+  // Until the first pod is ready the operator answers for the namespace, with a better message than a failed call.
+  const isRegistered = [mutating, validating].some((cache) => cache.get(managerRegistrationName(namespace)));
+  const isStarting =
+    settings.webhook.enabled && !isRegistered && !managers.get(desired.metadata)?.status?.readyReplicas;
+  const certificate = certificateOf(context, namespace, await installationOwner(context));
+  await keepCertificate(isStarting ? { ...certificate, registrations: () => [] } : certificate);
+  const problem = await controlPlaneProblem(deployer.client, 'manager', await deployer.converge(desired));
+  return { admits: !settings.webhook.enabled || isHandedOver(context, namespace), problem };
+}
+
+/** A site that is left out keeps the kubeconfig it had. Resolves to whether the Secret was already right. */
+export async function storeSiteCredentials(
+  { deployer }: OperatorContext,
+  namespace: string,
+  kubeconfigs: Record<string, string>,
+): Promise<boolean> {
+  const name = { namespace, name: SITE_CREDENTIALS_SECRET };
+  const before = textsOf(await deployer.client.get(secrets, name));
+  await deployer.converge(secretOf(name, { ...before, ...kubeconfigs }));
+  return Object.entries(kubeconfigs).every(([site, kubeconfig]) => before[site] === kubeconfig);
+}
+
+export const unregisterManager = (context: OperatorContext, namespace: string): Promise<void> =>
+  context.deployer.remove(...certificateOf(context, namespace).registrations());
+
+export async function removeManager(context: OperatorContext, namespace: string): Promise<void> {
+  const { deployer, settings } = context;
+  await unregisterManager(context, namespace);
+  await removeCertificate(certificateOf(context, namespace));
+  await deployer.remove(
+    secretOf({ namespace, name: SITE_CREDENTIALS_SECRET }, {}),
+    ...supportOf(context, namespace),
+    // Last, because seeing it is what brings us back here after a crash.
+    managerDeployment(settings, namespace),
+  );
+}
