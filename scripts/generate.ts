@@ -4,10 +4,11 @@ import { parseArgs } from 'node:util';
 import { apiReference } from './generators/api-reference.ts';
 import { crds } from './generators/crds.ts';
 import { findDrift, repair, type Generator } from './generators/generator.ts';
+import { hostedManager } from './generators/hosted-manager.ts';
 import { jsonSchemas } from './generators/json-schemas.ts';
 import { packaging } from './generators/packaging.ts';
 
-const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference, packaging];
+const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference, packaging, hostedManager];
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { check } = parseArgs({ options: { check: { type: 'boolean' } } }).values;

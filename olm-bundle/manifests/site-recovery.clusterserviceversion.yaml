@@ -658,6 +658,7 @@ spec:
                 - rbac.authorization.k8s.io
               resources:
                 - clusterroles
+                - clusterrolebindings
               verbs:
                 - get
                 - list

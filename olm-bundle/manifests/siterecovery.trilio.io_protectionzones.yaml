@@ -310,3 +310,16 @@ spec:
                       reachable:
                         description: Whether its API server answered last time.
                         type: boolean
+                      problem:
+                        description: Why it failed validation, when it last answered.
+                        type: object
+                        required:
+                          - reason
+                          - message
+                        properties:
+                          reason:
+                            description: The reason that ClustersValidated gives.
+                            type: string
+                          message:
+                            description: The cause and the next step.
+                            type: string

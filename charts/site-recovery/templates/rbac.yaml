@@ -87,6 +87,7 @@ rules:
       - rbac.authorization.k8s.io
     resources:
       - clusterroles
+      - clusterrolebindings
     verbs:
       - get
       - list

@@ -17,6 +17,7 @@ import type { OperatorContext } from '../context.ts';
 import { installationOwner, ownedBy } from '../self/owner.ts';
 import { isHandedOver } from '../self/webhooks.ts';
 import { controlPlaneProblem } from '../sites/readiness.ts';
+import { hostedManagerState } from './hosted-manager.ts';
 
 export interface ManagerState {
   /** Whether the namespace's writes go to this manager's webhooks. */
@@ -40,7 +41,7 @@ function certificateOf(context: OperatorContext, namespace: string, owner?: Owne
 
 const supportOf = ({ settings }: OperatorContext, namespace: string): Manifest[] => [
   ...managerAccountObjects(settings, namespace),
-  controlPlaneService('manager', namespace, settings),
+  ...(settings.hostedManagers ? [] : [controlPlaneService('manager', namespace, settings)]),
 ];
 
 /** It runs whatever the state of the sites, since it is needed most when one is lost. */
@@ -51,6 +52,7 @@ export async function deployManager(context: OperatorContext, namespace: string)
     // monitorServiceAccountName may name an account of the user's.
     await deployer.converge(object, object.kind === 'ServiceAccount' ? 'leave' : 'replace');
   }
+  if (settings.hostedManagers) return hostedManagerState(context, namespace);
   // Until the first pod is ready the operator answers for the namespace, with a better message than a failed call.
   const isRegistered = [mutating, validating].some((cache) => cache.get(managerRegistrationName(namespace)));
   const isStarting =
@@ -73,16 +75,20 @@ export async function storeSiteCredentials(
   return Object.entries(kubeconfigs).every(([site, kubeconfig]) => before[site] === kubeconfig);
 }
 
-export const unregisterManager = (context: OperatorContext, namespace: string): Promise<void> =>
-  context.deployer.remove(...certificateOf(context, namespace).registrations());
+export async function unregisterManager(context: OperatorContext, namespace: string): Promise<void> {
+  if (context.settings.hostedManagers) return;
+  await context.deployer.remove(...certificateOf(context, namespace).registrations());
+}
 
 export async function removeManager(context: OperatorContext, namespace: string): Promise<void> {
   const { deployer, settings } = context;
+  const support = [secretOf({ namespace, name: SITE_CREDENTIALS_SECRET }, {}), ...supportOf(context, namespace)];
+  // A hosted manager's pod, certificate and registrations are the platform's, although they carry our labels.
+  if (settings.hostedManagers) return deployer.remove(...support);
   await unregisterManager(context, namespace);
   await removeCertificate(certificateOf(context, namespace));
   await deployer.remove(
-    secretOf({ namespace, name: SITE_CREDENTIALS_SECRET }, {}),
-    ...supportOf(context, namespace),
+    ...support,
     // Last, because seeing it is what brings us back here after a crash.
     managerDeployment(settings, namespace),
   );
