@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { chmod, cp, mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { CHECKOUT } from '../../layout.ts';
 import { kernel, runTool, SYSTEM_PATH, userland } from './packages.ts';
 
 /** The agent gets the full tools, as in its image, since BusyBox's take other options. */
@@ -49,7 +49,7 @@ export async function buildBootImage(directory: string): Promise<BootImage> {
   await symlink('/run', join(root, 'var/run'));
   await symlink('/run/lock', join(root, 'var/lock'));
   await writeFile(join(root, 'etc/drbd.conf'), 'global { usage-count no; }\n');
-  await add(fileURLToPath(new URL('guest', import.meta.url)), 'lab');
+  await add(join(CHECKOUT, 'e2e/lab/machines/real/guest'), 'lab');
   await add(join(root, 'lab/init'), 'init');
   await chmod(join(root, 'init'), 0o755);
   await add(join(kernelFolder, 'modules'), 'lab/modules');

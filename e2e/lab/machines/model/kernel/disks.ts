@@ -1,4 +1,5 @@
 import { goOnAlone, negotiate } from './connection.ts';
+import { compareGenerations } from './generations.ts';
 import { resyncNewSpace } from './handshake.ts';
 import { capacity, pinnedWithin, setSize } from './sizes.ts';
 import { commit, peerDevice, Refusal, type Backing, type Device, type DiskOptions, type Resource } from './state.ts';
@@ -33,6 +34,11 @@ export function attach(
   if (metadata.disk === 'Inconsistent' || metadata.disk === 'Outdated') device.disk = metadata.disk;
   else device.disk = metadata.peerIsBehind || options.fencing === 'dont-care' ? 'UpToDate' : 'Consistent';
   if (peer) device.replication = peer.replication = 'Off';
+  // A Primary that went on without its disk may be resynced, unlike one that connects with stale data.
+  if (peer?.backing && device.role === 'Primary') {
+    const { kind } = compareGenerations(metadata.generations, peer.backing.metadata.generations);
+    if (kind === 'behind') device.disk = 'Inconsistent';
+  }
   commit(resource, device);
   negotiate(resource);
 }

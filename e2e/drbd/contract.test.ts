@@ -1,0 +1,3 @@
+import { describeContract } from '../lab/machines/contract/contract.ts';
+
+describeContract('real');

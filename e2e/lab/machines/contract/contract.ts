@@ -1,0 +1,74 @@
+import { afterAll, beforeAll, describe, test } from '@jest/globals';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startMachines, type DrbdKind, type Machine, type Machines } from '../index.ts';
+import type { Cases } from './cases.ts';
+import { Copy } from './copy.ts';
+import { whileHealthy } from './healthy.ts';
+import { whenTheLinkIsCut } from './link-cut.ts';
+import { whenANodeLosesPower } from './power-loss.ts';
+
+const SITES = ['east', 'west'] as const;
+
+/** Acts once, when each of `count` cases has arrived or ended. */
+function meetingPoint(count: number, act: () => Promise<void>): (caseName: string) => Promise<void> {
+  const arrived = new Set<string>();
+  let release: () => void;
+  const acted = new Promise<void>((resolve) => (release = resolve)).then(act);
+  return (caseName) => {
+    if (arrived.add(caseName).size === count) release();
+    return acted;
+  };
+}
+
+/** What the lab relies on of DRBD and its node. The model and the real module must both pass. */
+export function describeContract(drbd: DrbdKind): void {
+  let machines: Machines;
+  let directory: string;
+  let resources = 0;
+  const nodeOf = (site: string): Machine => machines.nodes.find((node) => node.site === site) as Machine;
+
+  beforeAll(async () => {
+    directory = await mkdtemp(join(tmpdir(), 'drbd-contract-'));
+    machines = await startMachines({ drbd, sites: SITES, directory });
+  });
+
+  afterAll(async () => {
+    await machines?.close();
+    await rm(directory, { recursive: true });
+  });
+
+  /** A fault is slow and hits every resource, so the cases of a group run side by side and share one. */
+  function group(title: string, cases: Cases, setFault: (on: boolean) => Promise<void>): void {
+    describe(title, () => {
+      const entries = Object.entries(cases);
+      const outcomes = new Map<string, Promise<void>>();
+
+      beforeAll(async () => {
+        const [east, west] = [nodeOf(SITES[0]), nodeOf(SITES[1])];
+        const begins = meetingPoint(entries.length, () => setFault(true));
+        const ends = meetingPoint(entries.length, () => setFault(false));
+        for (const [name, play] of entries) {
+          const number = ++resources;
+          const [a, b] = [new Copy(machines, number, east, west), new Copy(machines, number, west, east)];
+          const played = play({ machines, a, b, faultBegins: () => begins(name), faultEnds: () => ends(name) });
+          outcomes.set(
+            name,
+            played.finally(() => begins(name).then(() => ends(name))),
+          );
+        }
+        await Promise.allSettled(outcomes.values());
+      });
+
+      for (const [name] of entries) test(name, () => outcomes.get(name));
+    });
+  }
+
+  group('while all is well', whileHealthy, () => Promise.resolve());
+  group('when the link is cut', whenTheLinkIsCut, (on) => machines.setLink(!on));
+  group('when a node loses power', whenANodeLosesPower, (on) => {
+    const { name } = nodeOf(SITES[0]);
+    return on ? machines.powerOff(name) : machines.powerOn(name);
+  });
+}
