@@ -1,14 +1,3 @@
 // What scenarios import. docs/lab.md shows a scenario, and says what the stand-ins do.
-export { condaTool } from '../lab/binaries/conda.ts';
-export { output, run, type RunOptions } from '../lab/commands.ts';
-export { startBareControlPlane, type BareControlPlane } from '../lab/control-plane/bare.ts';
-export type * from '../lab/controls.ts';
-export { CHECKOUT, examplePath } from '../lab/layout.ts';
-export type { Manifest } from '../lab/manifest.ts';
-export * from '../lab/options.ts';
-export * from '../lab/sample-vm.ts';
-export { waitFor, type WaitOptions } from '../lab/wait-for.ts';
-export { Cluster } from './cluster.ts';
-export * from './requests.ts';
-export { startLab, type RunningLab } from './running-lab.ts';
+export * from './standalone.ts';
 export { useLab } from './use-lab.ts';

@@ -77,6 +77,8 @@ export interface LabControls {
   forgetVm(vm: string): Promise<void>;
   /** What the provisioned volume behind the claim `namespace/name` holds. */
   readClaim(site: SiteName, claim: string): Promise<VolumeContents>;
+  /** Makes every read and write of that volume fail, or work again. Only the model can do this. */
+  failClaim(site: SiteName, claim: string, failed?: boolean): Promise<void>;
   simulatedRuns(): Promise<SimulatedRun[]>;
 
   runOnNode(node: string, command: string, args: string[]): Promise<CommandResult>;

@@ -9,7 +9,11 @@ export type ClusterName = 'manager' | SiteName;
 export const ZONE_NAME = 'prod-dr';
 export const ZONE_NAMESPACE = 'dr-prod-dr';
 export const LAB_IMAGE = 'lab.invalid/site-recovery:lab';
+/** A container whose image has this in its name stays in ImagePullBackOff. */
+export const MISSING_IMAGE = 'missing';
 
+/** Any StorageClass or VolumeSnapshotClass that names this driver works. */
+export const STORAGE_DRIVER = 'storage.lab.invalid';
 /** The default class. A volume can be attached to any one node of its site. */
 export const NETWORK_STORAGE_CLASS = 'standard';
 /** A volume is made for its first consumer, and stays on that node. */
@@ -34,6 +38,8 @@ export interface LabOptions {
   operatorEnv?: Record<string, string>;
   /** Adds cluster3 and cluster4, with a replication link of their own, for a second zone. */
   secondPair?: boolean;
+  /** False runs VMs without virt-launcher pods. A drain then leaves them running. */
+  launcherPods?: boolean;
   /** Extra flags and environment for the manager cluster's API server. */
   managerApiServer?: { flags?: string[]; env?: Record<string, string> };
 }

@@ -30,7 +30,7 @@ const USERS = {
 };
 type User = keyof typeof USERS;
 
-// Everything about nodes is left to the stand-ins.
+// Nodes and endpoints are left to the stand-ins.
 const CONTROLLERS = [
   'namespace',
   'garbagecollector',
@@ -44,8 +44,7 @@ const CONTROLLERS = [
   'job',
   'ttl-after-finished',
   'disruption',
-  'endpoint',
-  'endpointslice',
+  'podgc',
   'persistentvolume-binder',
   'pvc-protection',
   'pv-protection',

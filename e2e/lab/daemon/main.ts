@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Lab } from '../lab.ts';
 import { Layout } from '../layout.ts';
 import { startReaper } from '../reaper.ts';
-import { controlsOf } from './controls.ts';
+import { controlsOf, dump } from './controls.ts';
 import { controlSocket, type DaemonMessage, type DaemonSettings } from './launch.ts';
 import { serve } from './rpc.ts';
 
@@ -22,7 +22,7 @@ function tell(message: DaemonMessage): void {
 async function end(): Promise<void> {
   if (ending) return;
   ending = true;
-  await Promise.race([lab.dump('end').catch(console.error), sleep(LAST_DUMP_DEADLINE_MS)]);
+  await Promise.race([dump(lab, 'end').catch(console.error), sleep(LAST_DUMP_DEADLINE_MS)]);
   process.exit();
 }
 

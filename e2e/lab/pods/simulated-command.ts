@@ -6,6 +6,7 @@ const NOT_FOUND = 127;
 /**
  * Plays a command of an image that the lab does not have, and resolves to its exit code. It knows `echo`, `true`,
  * `false`, `exit`, `sleep`, `seq` and `printenv`, and `sh -c` with those joined by `;` or `&&`. No shell is involved.
+ * `cp` succeeds and copies nothing, since the lab's volumes hold no files.
  */
 export async function simulateCommand(
   [program = '', ...args]: readonly string[],
@@ -16,6 +17,7 @@ export async function simulateCommand(
   const [first = ''] = args;
   switch (basename(program)) {
     case 'true':
+    case 'cp':
       return 0;
     case 'false':
       return 1;

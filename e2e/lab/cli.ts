@@ -1,0 +1,90 @@
+import { relative } from 'node:path';
+import { errorMessage } from '@site-recovery/kube';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { labIn, startLab } from '../harness/running-lab.ts';
+import { CUT_TARGETS, PROGRAMS, type CutTarget, type Program } from './controls.ts';
+import { endLab } from './daemon/launch.ts';
+import { CHECKOUT, Layout } from './layout.ts';
+import { KUBERNETES_VERSIONS, ZONE_NAME, ZONE_NAMESPACE, type LabOptions } from './options.ts';
+import type { VmName } from './sample-vm.ts';
+
+const MAX_DISKS = 64;
+
+const layout = new Layout(process.env.LAB_NAME);
+const lab = labIn(layout);
+
+function vmName(text: string): VmName {
+  const [, namespace, name] = /^([^/]+)\/([^/]+)$/.exec(text) ?? [];
+  if (!namespace || !name) throw new InvalidArgumentError('Write it as NAMESPACE/NAME.');
+  return { namespace, name };
+}
+
+function diskCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_DISKS) return Number(text);
+  throw new InvalidArgumentError(`Give a number from 1 to ${MAX_DISKS}.`);
+}
+
+const cli = new Command('npm run lab --').description(
+  'Three Kubernetes clusters on loopback, with Site Recovery installed',
+);
+const target = new Argument('<target>').choices(CUT_TARGETS);
+
+cli
+  .command('up')
+  .description('start the lab, and return once its zone is Available')
+  .addOption(new Option('--drbd <kind>', 'a model, or DRBD in QEMU guests').choices(['model', 'real']).default('model'))
+  .addOption(new Option('--kubernetes <version>').choices(KUBERNETES_VERSIONS))
+  .action(async (options: LabOptions) => {
+    await (await startLab(layout.name, options, console.error)).keep();
+    const folder = relative(CHECKOUT, layout.directory);
+    console.log(`The zone ${ZONE_NAME} in ${ZONE_NAMESPACE} is Available. To use the lab:`);
+    console.log(`  export PATH="$PWD/${folder}/bin:$PATH" KUBECONFIG="$PWD/${folder}/manager.kubeconfig"`);
+    console.log(`The sites' kubeconfigs are ${folder}/cluster1.kubeconfig and ${folder}/cluster2.kubeconfig.`);
+  });
+
+cli
+  .command('vm')
+  .description('create a running VM on cluster1, and its namespace')
+  .argument('<namespace/name>', 'the VM', vmName)
+  .option('--disks <count>', 'how many disks it has', diskCount, 1)
+  .action(async (vm: VmName, { disks }: { disks: number }) => {
+    await lab.nodes();
+    await lab.createVm(vm, { disks });
+    console.log(`${vm.namespace}/${vm.name} is running on cluster1`);
+  });
+
+cli
+  .command('cut')
+  .description('cut the replication link, a site from its peer and the manager, or the manager from both sites')
+  .addArgument(target)
+  .action((what: CutTarget) => lab.cut(what));
+
+cli
+  .command('heal')
+  .description('undo a cut')
+  .addArgument(target)
+  .action((what: CutTarget) => lab.heal(what));
+
+cli
+  .command('kill')
+  .description("SIGKILL a program's processes; their pods restart them")
+  .addArgument(new Argument('<program>').choices(PROGRAMS))
+  .action(async (program: Program) => console.log(`Killed ${await lab.kill(program)}`));
+
+cli
+  .command('audit')
+  .description("print acknowledged, lost and dualWriters over all VMs' write streams, as JSON")
+  .action(async () => console.log(JSON.stringify(await lab.audit())));
+
+cli
+  .command('down')
+  .description('end every process of the lab')
+  .action(async () => console.log((await endLab(layout)) ? 'The lab is down' : 'No lab was up'));
+
+try {
+  await cli.parseAsync();
+} catch (error) {
+  console.error(errorMessage(error));
+  process.exitCode = 1;
+}
+lab.disconnect();

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import type { NodeHost } from '@site-recovery/agent';
+import type { LabControls, Program, Where } from '../controls.ts';
+import { dumpCluster } from '../dump.ts';
+import type { Lab } from '../lab.ts';
+import { lookUp, type Machines } from '../machines/machines.ts';
+import { Outages } from '../outages.ts';
+import { covers } from '../pods/pod-run.ts';
+import { boundVolume } from '../pods/scheduler.ts';
+import { handleOf } from '../storage/provisioner.ts';
+
+type Served<T> = {
+  [Name in keyof T]: T[Name] extends (...args: infer Args) => Promise<infer Result>
+    ? (...args: Args) => Result | Promise<Result>
+    : never;
+};
+
+/** Write streams and the sync speed are those of cluster1 and cluster2. */
+export function controlsOf(lab: Lab): Served<LabControls> {
+  const { clusters, sites, switches } = lab;
+  const outages = new Outages(sites);
+  const machines = (): Machines => lookUp(sites, 'site', 'cluster1').machines;
+  const host = (node: string): NodeHost => outages.siteOf(node).machines.host(node);
+  const volumeOf = (site: string, claim: string): string => {
+    const { view } = lookUp(sites, 'site', site);
+    const volume = handleOf(boundVolume(view, view.claims.get(claim)));
+    if (!volume) throw new Error(`The claim ${claim} on ${site} has no provisioned volume`);
+    return volume;
+  };
+  const kill = async (program: Program, where?: Where): Promise<number> =>
+    (await Promise.all(lab.runsOf(program, where).map((run) => run.kill()))).filter(Boolean).length;
+
+  return {
+    nodes: () => [...new Set([...sites.values()].flatMap((site) => site.machines.nodes))],
+    cut: (target) => outages.setCut(target, true),
+    heal: (target) => outages.setCut(target, false),
+    kill,
+    async stop(program, where = {}): Promise<void> {
+      switches.stopped.push({ program, where });
+      await kill(program, where);
+    },
+    start(program, where = {}): void {
+      switches.stopped = switches.stopped.filter((stop) => stop.program !== program || !covers(where, stop.where));
+    },
+    untilReady: (program, where) => lab.untilReady(program, where),
+    processes: (program, where) =>
+      lab
+        .runsOf(program, where)
+        .flatMap(({ place, pod, running, podIP: address, logFile }) =>
+          running?.pid ? [{ ...place, pod: pod.metadata.name, pid: running.pid, address, logFile }] : [],
+        ),
+    powerOff: (target) => outages.setPower(target, false),
+    powerOn: (target) => outages.setPower(target, true),
+    restartApiServer: (cluster) => lookUp(clusters, 'cluster', cluster).plane.startApiServer(),
+    setSecretLag: (milliseconds) => void (switches.secretLagMs = milliseconds),
+    crashVm: (site, vm) => lookUp(sites, 'site', site).instances.crash(vm),
+    setSyncSpeed: (bytesPerSecond) => machines().setSyncSpeed(bytesPerSecond),
+    audit: () => machines().audit(),
+    auditVm: (vm) => machines().auditVm(vm),
+    forgetVm: (vm) => machines().forgetVm(vm),
+    readClaim: (site, claim) => outages.siteOf(site).machines.readVolume(volumeOf(site, claim)),
+    failClaim: (site, claim, failed) => outages.siteOf(site).machines.failVolume(volumeOf(site, claim), failed),
+    simulatedRuns: () => switches.simulatedRuns,
+    runOnNode: (node, command, args) => host(node).run(command, args),
+    readNodeFile: (node, path) => host(node).readFile(path),
+    writeNodeFile: (node, path, content) => host(node).writeFile(path, content),
+    agentCommandCount: () => lab.agentCommandCount,
+    dump: (label) => dump(lab, label),
+  };
+}
+
+export async function dump({ layout, clusters }: Lab, label: string): Promise<string> {
+  const folder = join(layout.logs, label);
+  await Promise.all([...clusters.values()].map(({ view }) => dumpCluster(view, folder)));
+  return folder;
+}

@@ -1,0 +1,43 @@
+import { nodes, timestamp, type KubeClient, type Node } from '@site-recovery/kube';
+import type { Machine } from './machines/machines.ts';
+
+export const KUBELET_PORT = 10250;
+
+const UNREACHABLE = 'node.kubernetes.io/unreachable';
+const CAPACITY = { cpu: '64', memory: '512Gi', pods: '5000', 'devices.kubevirt.io/kvm': '5000' };
+
+function readiness(ready: boolean): object[] {
+  const [status, reason] = ready ? ['True', 'KubeletReady'] : ['Unknown', 'NodeStatusUnknown'];
+  return [{ type: 'Ready', status, reason, lastHeartbeatTime: timestamp(), lastTransitionTime: timestamp() }];
+}
+
+export async function registerNode(client: KubeClient, { name, address }: Machine): Promise<void> {
+  const labels = {
+    'kubernetes.io/hostname': name,
+    'kubernetes.io/os': 'linux',
+    'kubernetes.io/arch': 'amd64',
+    'node-role.kubernetes.io/worker': '',
+    'kubevirt.io/schedulable': 'true',
+  };
+  const status = {
+    addresses: [
+      { type: 'InternalIP', address },
+      { type: 'Hostname', address: name },
+    ],
+    capacity: CAPACITY,
+    allocatable: CAPACITY,
+    conditions: readiness(true),
+    daemonEndpoints: { kubeletEndpoint: { Port: KUBELET_PORT } },
+  };
+  await client.create(nodes, { metadata: { name, labels }, status } as Node);
+}
+
+/** Does at once what the node controller does after 40 seconds of silence, and when that ends. */
+export async function reportNode(client: KubeClient, name: string, ready: boolean): Promise<void> {
+  const node = await client.get(nodes, { name });
+  if (!node) return;
+  const others = (node.spec?.taints ?? []).filter(({ key }) => key !== UNREACHABLE);
+  const own = ['NoSchedule', 'NoExecute'].map((effect) => ({ key: UNREACHABLE, effect, timeAdded: timestamp() }));
+  await client.patch(nodes, { name }, { status: { conditions: readiness(ready) } }, { subresource: 'status' });
+  await client.patch(nodes, { name }, { spec: { taints: ready ? others : [...others, ...own] } });
+}

@@ -1,0 +1,96 @@
+import {
+  keyOf,
+  objectPath,
+  persistentVolumeClaims,
+  pods,
+  type PersistentVolume,
+  type PersistentVolumeClaim,
+  type Pod,
+  type ReconcileResult,
+} from '@site-recovery/kube';
+import type { ClusterView } from '../cluster-view.ts';
+import { misfit, preference, type Constraints } from './node-fit.ts';
+
+export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
+
+export type Verdict = { node: string } | { unschedulable: string } | { provisioning: true };
+
+export const claimsOf = ({ spec }: Pod): string[] =>
+  (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: source }) => (source ? [source.claimName] : []));
+
+export function boundVolume(view: ClusterView, claim: PersistentVolumeClaim | undefined): PersistentVolume | undefined {
+  return claim?.status?.phase === 'Bound' ? view.volumes.get(claim.spec?.volumeName ?? '') : undefined;
+}
+
+export const waitsForConsumer = (view: ClusterView, { spec }: PersistentVolumeClaim): boolean =>
+  !spec?.volumeName && view.classes.get(spec?.storageClassName ?? '')?.volumeBindingMode === 'WaitForFirstConsumer';
+
+/** Chooses nodes for pods and for VMs, in turn among those that fit equally well. */
+export class Scheduler {
+  private turn = 0;
+
+  constructor(private readonly view: ClusterView) {
+    const controller = view.controller('scheduler', (key) => this.schedule(key));
+    controller.watch(view.pods, (pod) => (pod.spec?.nodeName ? undefined : keyOf(pod)));
+    view.pods.addIndex('waitingForClaim', (pod) =>
+      pod.spec?.nodeName ? undefined : claimsOf(pod).map((name) => keyOf({ ...pod.metadata, name })),
+    );
+    controller.watch(view.claims, (claim) => view.pods.byIndex('waitingForClaim', keyOf(claim)).map(keyOf));
+    controller.watch(view.nodes, () => view.pods.byIndex('waitingForNode', 'true').map(keyOf));
+  }
+
+  /** A claim that waits for its first consumer is told of the node, and has to be bound before the node is final. */
+  async choose(namespace: string | undefined, wishes: Constraints, claimNames: readonly string[]): Promise<Verdict> {
+    const { view } = this;
+    const volumes: PersistentVolume[] = [];
+    const unbound: PersistentVolumeClaim[] = [];
+    for (const name of claimNames) {
+      const claim = view.claims.get({ namespace, name });
+      if (!claim) return { unschedulable: `persistentvolumeclaim "${name}" not found` };
+      if (claim.metadata.deletionTimestamp)
+        return { unschedulable: `persistentvolumeclaim "${name}" is being deleted` };
+      const volume = boundVolume(view, claim);
+      if (volume) volumes.push(volume);
+      else if (claim.metadata.annotations?.[SELECTED_NODE] || waitsForConsumer(view, claim)) unbound.push(claim);
+      else return { unschedulable: `persistentvolumeclaim "${name}" is not bound` };
+    }
+    if (unbound.some(({ metadata }) => metadata.annotations?.[SELECTED_NODE])) return { provisioning: true };
+
+    const judged = view.nodes.list().map((node) => ({
+      name: node.metadata.name,
+      problem: misfit(node, wishes, volumes),
+      score: preference(node, wishes),
+    }));
+    const fitting = judged.filter(({ problem }) => !problem);
+    const best = fitting.filter(({ score }) => fitting.every((other) => other.score <= score));
+    const node = best[best.length > 1 ? this.turn++ % best.length : 0]?.name;
+    if (!node) {
+      const problems = judged.map(({ name, problem }) => `${name} ${problem}`).join(', ');
+      return { unschedulable: `0/${judged.length} nodes are available: ${problems}` };
+    }
+    const selection = { metadata: { annotations: { [SELECTED_NODE]: node } } };
+    await Promise.all(unbound.map(({ metadata }) => view.client.patch(persistentVolumeClaims, metadata, selection)));
+    return unbound.length > 0 ? { provisioning: true } : { node };
+  }
+
+  private async schedule(key: string): Promise<ReconcileResult> {
+    const { client } = this.view;
+    const pod = this.view.pods.get(key);
+    if (!pod?.spec || pod.spec.nodeName || pod.metadata.deletionTimestamp) return undefined;
+    const { name, namespace, uid } = pod.metadata;
+    const verdict = await this.choose(namespace, pod.spec, claimsOf(pod));
+    if ('node' in verdict) {
+      const body = { apiVersion: 'v1', kind: 'Binding', metadata: { name, uid }, target: { name: verdict.node } };
+      await client.request('POST', `${objectPath(pods, pod.metadata)}/binding`, { body });
+      return undefined;
+    }
+    // A claim that is about to be bound is not worth a write.
+    const isNew = Date.now() - Date.parse(pod.metadata.creationTimestamp) < 2000;
+    if ('unschedulable' in verdict && !isNew) {
+      const condition = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };
+      const conditions = [{ ...condition, message: verdict.unschedulable }];
+      await client.updateStatus(pods, pod, { ...pod.status, conditions });
+    }
+    return { requeueAfterMs: 1000 };
+  }
+}
