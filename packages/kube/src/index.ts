@@ -13,6 +13,7 @@ export * from './controller/pause.ts';
 export * from './objects/built-in.ts';
 export * from './objects/conditions.ts';
 export * from './objects/merge-patch.ts';
+export * from './objects/node-eligibility.ts';
 export * from './objects/ownership.ts';
 export * from './objects/types.ts';
 export * from './program/health.ts';

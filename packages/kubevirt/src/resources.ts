@@ -4,6 +4,7 @@ import type {
   NetworkAttachmentDefinition,
   VirtualMachine,
   VirtualMachineInstance,
+  VolumeGroupSnapshot,
   VolumeSnapshot,
   VolumeSnapshotClass,
   VolumeSnapshotContent,
@@ -42,3 +43,12 @@ export const volumeSnapshotClasses = resource<VolumeSnapshotClass>(
   'volumesnapshotclasses',
   false,
 );
+
+/** Its version differs from one release to the next, so ask the cluster which one it serves. */
+export const GROUP_SNAPSHOT_API = 'groupsnapshot.storage.k8s.io';
+
+export const volumeGroupSnapshots = (version: string): Resource<VolumeGroupSnapshot> =>
+  resource(`${GROUP_SNAPSHOT_API}/${version}`, 'VolumeGroupSnapshot', 'volumegroupsnapshots');
+
+export const volumeGroupSnapshotClasses = (version: string): Resource<VolumeSnapshotClass> =>
+  resource(`${GROUP_SNAPSHOT_API}/${version}`, 'VolumeGroupSnapshotClass', 'volumegroupsnapshotclasses', false);

@@ -18,6 +18,7 @@ export interface Volume {
   ephemeral?: { persistentVolumeClaim?: { claimName: string } };
   memoryDump?: { claimName: string };
   hostDisk?: { path: string };
+  emptyDisk?: { capacity: string | number };
   containerDisk?: { image: string; imagePullSecret?: string };
   cloudInitNoCloud?: CloudInit;
   cloudInitConfigDrive?: CloudInit;
@@ -52,13 +53,15 @@ interface CredentialSource {
 export interface InstanceSpec {
   domain: {
     cpu?: { cores?: number; sockets?: number; threads?: number; dedicatedCpuPlacement?: boolean };
-    memory?: { guest?: string | number };
+    memory?: { guest?: string | number; hugepages?: { pageSize?: string } };
     resources?: Resources;
     firmware?: Firmware;
     devices: {
       disks?: { name: string; shareable?: boolean; lun?: object; disk?: object; cdrom?: object }[];
       filesystems?: { name: string }[];
       interfaces?: { name: string; macAddress?: string; masquerade?: object; bridge?: object }[];
+      gpus?: { deviceName?: string }[];
+      hostDevices?: { deviceName?: string }[];
       tpm?: { enabled?: boolean; persistent?: boolean };
     };
   };
@@ -134,6 +137,7 @@ export interface VirtualMachineStatus {
 export interface InstanceStatus {
   phase?: string;
   nodeName?: string;
+  fsFreezeStatus?: string;
   conditions?: KubeVirtCondition[];
   interfaces?: { name?: string; mac?: string; ipAddress?: string }[];
 }
@@ -148,7 +152,19 @@ export type VolumeSnapshot = NamespacedObject<
     source: { persistentVolumeClaimName?: string; volumeSnapshotContentName?: string };
     volumeSnapshotClassName?: string;
   },
-  { readyToUse?: boolean; boundVolumeSnapshotContentName?: string; restoreSize?: string; error?: { message?: string } }
+  SnapshotStatus & { boundVolumeSnapshotContentName?: string; restoreSize?: string }
+>;
+
+export interface SnapshotStatus {
+  /** Set once the instant is fixed, which can be long before the snapshot is ready. */
+  creationTime?: string;
+  readyToUse?: boolean;
+  error?: { message?: string };
+}
+
+export type VolumeGroupSnapshot = NamespacedObject<
+  { source: { selector: { matchLabels: Record<string, string> } }; volumeGroupSnapshotClassName: string },
+  SnapshotStatus
 >;
 
 export interface VolumeSnapshotContent {

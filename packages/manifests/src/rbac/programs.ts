@@ -47,7 +47,10 @@ export const managerOnSiteAccount: Account = {
     allow('networking.k8s.io', ['networkpolicies'], MANAGE),
     allow('snapshot.storage.k8s.io', ['volumesnapshots', 'volumesnapshotcontents'], MANAGE),
     allow('snapshot.storage.k8s.io', ['volumesnapshotclasses'], READ),
-    allow('groupsnapshot.storage.k8s.io', ['volumegroupsnapshots'], [...READ, 'create', 'delete']),
+    // A drill ends all its copies in one call, so that a failover gets their capacity at once.
+    allow('kubevirt.io', ['virtualmachines'], ['deletecollection']),
+    allow('', ['persistentvolumes'], ['patch']),
+    allow('groupsnapshot.storage.k8s.io', ['volumegroupsnapshots'], ['get', 'list', 'create', 'delete']),
     allow('groupsnapshot.storage.k8s.io', ['volumegroupsnapshotclasses'], ['list']),
     allow(
       'subresources.kubevirt.io',

@@ -1,0 +1,74 @@
+// Performs a decision's actions, and notes in its VMs what came of them.
+import type { DrillVm } from '@site-recovery/api';
+import { errorMessage, ignoreAlreadyExists, pods, requiredSetting, type ObjectName } from '@site-recovery/kube';
+import { virtualMachines } from '@site-recovery/kubevirt';
+import { capture, thaw } from './capture.ts';
+import { isFrozen, type Action } from './decide.ts';
+import { inTurn } from './in-turn.ts';
+import { drillLabels, sandboxName, type Drill } from './names.ts';
+import type { ProbeBatch } from './probes/batches.ts';
+import { probePod, reachOf } from './probes/pod.ts';
+import { setVm, timeOf } from './progress.ts';
+import { createSandbox, restore } from './restore.ts';
+import type { DrillRun } from './run.ts';
+import type { SiteWatch } from './site-watch.ts';
+import { readStorage, type Storage } from './storage.ts';
+
+/** A round is cut short, so that a frozen guest or a failover never waits for the rest of a large group. */
+const ROUND_MS = 500;
+
+export const copyName = (drill: Drill, vm: DrillVm): ObjectName => ({ namespace: sandboxName(drill, vm.namespace), name: vm.name });
+
+async function startProbePod({ drill, target }: DrillRun, watch: SiteWatch, batch: ProbeBatch): Promise<void> {
+  const reaches = batch.runs.map(({ vm }) => reachOf(watch.vmis.get(copyName(drill, vm))));
+  const targets = batch.runs.map(({ probe: { type, port, endpoint, expectedStatus }, timeoutMs }, index) => {
+    return { type, host: reaches[index]?.address ?? '', port, timeoutMs, endpoint, expectedStatus };
+  });
+  const networks = [...new Set(reaches.flatMap((reach) => reach?.network ?? []))];
+  const metadata = { name: batch.podName, namespace: sandboxName(drill, batch.sourceNamespace), labels: drillLabels(drill) };
+  await target.client.create(pods, probePod(metadata, requiredSetting('IMAGE'), targets, networks)).catch(ignoreAlreadyExists);
+}
+
+/** Resolves to whether all that it began went well. A failure is noted on its VM, and is tried again later. */
+export async function act(run: DrillRun, watch: SiteWatch, actions: Action[]): Promise<boolean> {
+  let storage: Promise<Storage> | undefined;
+  const sandboxes = new Map<string, Promise<void>>();
+
+  async function perform(action: Action): Promise<void> {
+    if (action.type === 'probe') return startProbePod(run, watch, action.batch);
+    const { vm } = action;
+    switch (action.type) {
+      case 'capture':
+        vm.consistency = await capture(run, vm, await (storage ??= readStorage(run.target))).catch(async (error: unknown) => {
+          if (isFrozen(vm)) await thaw(run, vm);
+          throw error;
+        });
+        return setVm(vm, 'Snapshotting');
+      case 'thaw':
+        await thaw(run, vm);
+        return setVm(vm, vm.state);
+      case 'restore':
+        if (!sandboxes.has(vm.namespace)) sandboxes.set(vm.namespace, createSandbox(run, vm.namespace));
+        await sandboxes.get(vm.namespace);
+        await restore(run, watch, vm);
+        return setVm(vm, 'Restored');
+      case 'start':
+        await run.target.client.patch(virtualMachines, copyName(run.drill, vm), { spec: { runStrategy: 'Always' } });
+        vm.startedAt = timeOf(Date.now());
+        return setVm(vm, 'Starting');
+    }
+  }
+
+  let wentWell = true;
+  const attempt = (action: Action): Promise<void> =>
+    perform(action).catch((error: unknown) => {
+      wentWell = false;
+      const vms = action.type === 'probe' ? action.batch.runs.map(({ vm }) => vm) : [action.vm];
+      for (const vm of vms) setVm(vm, vm.state, { reason: 'Retrying', message: errorMessage(error) });
+    });
+  // What failed before goes last, so that it cannot use up every round.
+  const hasFailed = (action: Action): number => Number(action.type !== 'thaw' && 'vm' in action && action.vm.reason === 'Retrying');
+  const roundEnds = Date.now() + ROUND_MS;
+  await inTurn(actions.toSorted((a, b) => hasFailed(a) - hasFailed(b)), attempt, () => Date.now() > roundEnds);
+  return wentWell;
+}

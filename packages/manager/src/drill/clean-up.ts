@@ -1,0 +1,86 @@
+// Removes what a drill has made. It asks the site rather than a cache, so nothing is missed whose creation went unanswered.
+import { LABELS } from '@site-recovery/api';
+import {
+  collectionPath,
+  ignoreNotFound,
+  keyOf,
+  namespaces,
+  persistentVolumeClaims,
+  persistentVolumes,
+  storageClasses,
+  type KubeObject,
+  type Resource,
+  type Stored,
+} from '@site-recovery/kube';
+import { virtualMachines, volumeGroupSnapshots, volumeSnapshotContents, volumeSnapshots } from '@site-recovery/kubevirt';
+import { inTurn } from './in-turn.ts';
+import { drillSelector, groupSnapshotLabel } from './names.ts';
+import { firstFew } from './progress.ts';
+import type { DrillRun } from './run.ts';
+import { groupSnapshotVersion } from './storage.ts';
+
+const listOwn = async <T>({ drill, target }: DrillRun, resource: Resource<T>): Promise<Stored<T>[]> =>
+  (await target.client.list(resource, { labelSelector: drillSelector(drill) }).catch(ignoreNotFound)) ?? [];
+
+/** Deletes the drill's objects of one kind, and resolves to the names of those that were still there. */
+async function remove<T>(run: DrillRun, resource: Resource<T>, prepare?: (object: Stored<T>) => Promise<unknown>): Promise<string[]> {
+  const objects = await listOwn(run, resource);
+  await inTurn(objects.filter(({ metadata }) => !metadata.deletionTimestamp), async (object) => {
+    await prepare?.(object);
+    await run.target.client.delete(resource, object.metadata);
+  });
+  return objects.map(({ metadata }) => `${resource.kind} ${keyOf(metadata)}`);
+}
+
+/** The namespace controller would get to them only after some seconds. */
+const endCopies = ({ target }: DrillRun, { metadata }: KubeObject): Promise<unknown> =>
+  target.client.requestText('DELETE', collectionPath(virtualMachines, metadata.name), { query: { labelSelector: LABELS.drill } });
+
+/** A class that retains volumes would keep the restored ones. A volume that a user chose to retain is left alone. */
+async function reclaimVolumes({ drill, target: { client } }: DrillRun): Promise<void> {
+  const retaining = (await client.list(storageClasses)).filter(({ reclaimPolicy }) => reclaimPolicy === 'Retain');
+  if (retaining.length === 0) return;
+  const sandboxes = new Set(drill.status?.sandboxes?.map(({ namespace }) => namespace));
+  const restored = (await client.list(persistentVolumes)).filter(
+    ({ metadata, spec }) =>
+      sandboxes.has(spec?.claimRef?.namespace ?? '') &&
+      spec?.claimRef?.name?.startsWith('drill-') &&
+      metadata.name.endsWith(`-${spec.claimRef.uid}`) &&
+      retaining.some((storageClass) => storageClass.metadata.name === spec.storageClassName),
+  );
+  await inTurn(restored, ({ metadata }) => client.patch(persistentVolumes, metadata, { spec: { persistentVolumeReclaimPolicy: 'Delete' } }).catch(ignoreNotFound));
+}
+
+async function removeSnapshots(run: DrillRun): Promise<string[]> {
+  const { client } = run.target;
+  // With a class that retains, the data would outlive the snapshot.
+  const single = await remove(run, volumeSnapshots, ({ metadata, status }) => {
+    const name = status?.boundVolumeSnapshotContentName ?? `snapcontent-${metadata.uid}`;
+    return client.patch(volumeSnapshotContents, { name }, { spec: { deletionPolicy: 'Delete' } }).catch(ignoreNotFound);
+  });
+  const version = await groupSnapshotVersion(run.target);
+  return [...single, ...(version ? await remove(run, volumeGroupSnapshots(version)) : [])];
+}
+
+async function unlabelClaims({ drill, target: { client } }: DrillRun): Promise<void> {
+  const label = groupSnapshotLabel(drill);
+  const claims = await client.list(persistentVolumeClaims, { labelSelector: label });
+  await inTurn(claims, ({ metadata }) => client.patch(persistentVolumeClaims, metadata, { metadata: { labels: { [label]: null } } }).catch(ignoreNotFound));
+}
+
+/** Takes the next step, and resolves to what it waits for, or to undefined once nothing is left. */
+export async function cleanUp(run: DrillRun): Promise<string | undefined> {
+  // Some drivers cannot delete a snapshot while a volume that was restored from it exists.
+  const stages = [
+    () => remove(run, namespaces, (sandbox) => endCopies(run, sandbox)),
+    () => remove(run, volumeSnapshotContents),
+    () => removeSnapshots(run),
+  ];
+  for (const stage of stages) {
+    const left = await stage();
+    if (left.length > 0) return firstFew(left, ', ');
+  }
+  await reclaimVolumes(run);
+  await unlabelClaims(run);
+  return undefined;
+}

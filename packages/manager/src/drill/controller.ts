@@ -1,0 +1,142 @@
+import { findCondition, FINALIZERS, isInFlight, testFailovers, type ClusterId, type DrillStatus, type TestFailover } from '@site-recovery/api';
+import {
+  addFinalizer,
+  Controller,
+  errorMessage,
+  hasFinalizer,
+  ignoreNotFound,
+  isConditionTrue,
+  keyOf,
+  mergePatchBetween,
+  removeFinalizer,
+  type ReconcileResult,
+  type Stored,
+} from '@site-recovery/kube';
+import type { Arbiter } from '../arbitration/arbiter.ts';
+import type { ManagerContext } from '../context.ts';
+import { tierTimeoutMs } from '../groups/tiers.ts';
+import { act } from './act.ts';
+import { tidy } from './aftermath.ts';
+import { check } from './check.ts';
+import { decide } from './decide.ts';
+import { observe } from './observe.ts';
+import type { Obstacle } from './plan.ts';
+import { boundMessages, finish, note, timeOf } from './progress.ts';
+import { runOf, type DrillRun } from './run.ts';
+import { SiteWatch } from './site-watch.ts';
+
+const RETRY_MS = 1000;
+const CLEAN_UP_POLL_MS = 500;
+/** Changes on a site are gathered for this long, so that a large drill is not written once for each VM. */
+const GATHER_MS = 50;
+const GATHER_MS_PER_VM = 1;
+
+class Drills {
+  readonly controller: Controller;
+  private readonly watches = new Map<ClusterId, SiteWatch>();
+  /** The drills that are InProgress, with how long to gather changes for each. */
+  private readonly running = new Map<string, number>();
+
+  constructor(
+    private readonly context: ManagerContext,
+    private readonly arbiter: Arbiter,
+  ) {
+    const { program, drills, failovers } = context;
+    this.controller = new Controller({ name: 'drill', log: program.log, concurrency: 8, reconcile: (key) => this.reconcile(key) })
+      .watch(drills)
+      .watch(failovers, ({ spec }) => drills.byIndex('group', spec.protectionGroupRef.name).map(keyOf));
+    context.requests.onChange(() => this.wakeRunning());
+  }
+
+  private wakeRunning(): void {
+    for (const [key, gatherMs] of this.running) this.controller.addAfter(key, gatherMs);
+  }
+
+  private async reconcile(key: string): Promise<ReconcileResult> {
+    const drill = this.context.drills.get(key);
+    const run = drill && runOf(this.context, drill);
+    if (run && isInFlight(run.drill)) {
+      this.running.set(key, GATHER_MS + GATHER_MS_PER_VM * (drill.status?.virtualMachines?.length ?? 0));
+      return this.advance(run);
+    }
+    this.running.delete(key);
+    if (!drill) return undefined;
+    if (isInFlight(drill) && !drill.status?.sandboxes && !drill.metadata.deletionTimestamp) return this.begin(drill);
+    if (!hasFinalizer(drill, FINALIZERS.drill)) return undefined;
+    if (!run || isConditionTrue(drill.status?.conditions, 'CleanedUp')) {
+      return removeFinalizer(this.context.program.client, testFailovers, drill, FINALIZERS.drill);
+    }
+    const status = structuredClone(drill.status ?? {});
+    const isAtRest = await tidy(this.context, run, status);
+    await this.save(drill, status);
+    return isAtRest ? undefined : { requeueAfterMs: CLEAN_UP_POLL_MS };
+  }
+
+  private async begin(drill: Stored<TestFailover>): Promise<ReconcileResult> {
+    const { context } = this;
+    const startedAt = Date.now();
+    const outcome = await check(context, this.arbiter, drill).catch(
+      (error: unknown): Obstacle => ({ reason: 'CheckFailed', message: errorMessage(error), transient: true }),
+    );
+    const now = Date.now();
+    if (!('transient' in outcome)) {
+      // The plan and the finalizer are stored before anything is made, so whatever is made can be found and removed.
+      const held = await addFinalizer(context.program.client, testFailovers, drill, FINALIZERS.drill);
+      const status = { ...drill.status, ...outcome };
+      note(status, 'Succeeded', 'Unknown', { reason: 'InProgress', message: 'The checks have passed.' }, now);
+      return this.save(held, status);
+    }
+
+    const { transient, ...cause } = outcome;
+    const status: DrillStatus = { ...drill.status, phase: 'Pending' };
+    const group = context.groups.get({ namespace: context.namespace, name: drill.spec.protectionGroupRef.name });
+    const waits = transient && now < Date.parse(drill.metadata.creationTimestamp) + tierTimeoutMs(group);
+    if (waits) {
+      note(status, 'Succeeded', 'Unknown', cause, now);
+    } else {
+      status.startedAt = timeOf(startedAt);
+      status.steps = [{ name: 'Check', state: 'Running', startedAt: status.startedAt }];
+      finish(status, 'Failed', cause, now);
+      note(status, 'CleanedUp', true, { reason: 'NothingCreated', message: 'The drill did not begin.' }, now);
+    }
+    await this.save(drill, status);
+    return waits ? { requeueAfterMs: RETRY_MS } : undefined;
+  }
+
+  private async advance(run: DrillRun): Promise<ReconcileResult> {
+    const { drill, target } = run;
+    const watch = this.watches.get(target.id) ?? new SiteWatch(target, () => this.wakeRunning());
+    this.watches.set(target.id, watch);
+    const facts = observe(this.context, run, watch);
+    if (watch.isWarmingUp && !facts.abort) return { requeueAfterMs: GATHER_MS };
+    const { status, actions, deadline } = decide(drill.status ?? {}, facts);
+    const wentWell = await act(run, watch, actions);
+    await this.save(drill, status);
+    if (!wentWell) return { requeueAfterMs: RETRY_MS };
+    if (actions.length > 0) return { requeueAfterMs: GATHER_MS };
+    return { requeueAfterMs: deadline === undefined ? undefined : deadline - Date.now() };
+  }
+
+  /** Nobody else writes this status, and what an action did must not be lost to a conflict with an edit of the spec. */
+  private async save(drill: Stored<TestFailover>, status: DrillStatus): Promise<void> {
+    const { client, events } = this.context.program;
+    const { uid, generation: observedGeneration } = drill.metadata;
+    boundMessages(status);
+    status.conditions = status.conditions?.map((condition) => ({ ...condition, observedGeneration }));
+    const changes = mergePatchBetween(drill.status, status);
+    if (!changes) return;
+    await client.patch(testFailovers, drill.metadata, { metadata: { uid }, status: changes }, { subresource: 'status' }).catch(ignoreNotFound);
+    for (const { type, status: holds, reason, message } of status.conditions ?? []) {
+      if (reason === findCondition(drill, type)?.reason) continue;
+      const isTrouble = reason === 'Retrying' || (type === 'Succeeded' && holds !== 'True' && reason !== 'InProgress');
+      events[isTrouble ? 'warning' : 'normal'](drill, reason, message);
+    }
+    for (const warning of changes.warnings ? (status.warnings ?? []).slice(drill.status?.warnings?.length) : []) {
+      events.warning(drill, 'DrillWarning', warning);
+    }
+  }
+}
+
+export function startDrills(context: ManagerContext, arbiter: Arbiter): void {
+  context.program.run(new Drills(context, arbiter).controller);
+}

@@ -1,0 +1,2 @@
+export { startDrills } from './controller.ts';
+export { runProbes } from './probes/run.ts';

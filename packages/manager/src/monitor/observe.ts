@@ -1,0 +1,38 @@
+import { CLUSTER_IDS, findCondition, vmKey, type VmReference } from '@site-recovery/api';
+import type { Arbiter } from '../arbitration/arbiter.ts';
+import type { ManagerContext } from '../context.ts';
+import type { Site } from '../sites/site.ts';
+import { judge, type CopyFacts, type Verdict } from './health.ts';
+
+export type MemberVerdict = Verdict & { name: string; namespace: string };
+
+function copyFacts(site: Site, vm: VmReference): CopyFacts {
+  if (!site.reachable) {
+    return { silence: { reason: 'SiteUnreachable', message: `${site.name} does not answer; check its API server` } };
+  }
+  const resource = site.resources.get(vmKey(vm));
+  const node = resource?.status?.placement?.node;
+  if (node === undefined || site.heartbeats.isLive(node)) return { report: site.liveReplica(resource) };
+  const message = `the agent on node ${node} of ${site.name} is silent; check the node and its agent pod`;
+  return { silence: { reason: 'AgentSilent', message } };
+}
+
+export function verdictOn(context: ManagerContext, arbiter: Arbiter, vm: VmReference): MemberVerdict {
+  const request = context.requestFor(vm);
+  const standing = request && arbiter.standing(request);
+  const ready = findCondition(request, 'Ready');
+  const verdict = judge({
+    request: request && {
+      phase: request.status?.phase ?? 'Pending',
+      wasProtected: request.status?.protectedAt !== undefined,
+      isDeleted: request.metadata.deletionTimestamp !== undefined,
+      failure: ready && { reason: ready.reason, message: ready.message },
+    },
+    copies: CLUSTER_IDS.map((id) => copyFacts(context.sites[id], vm)),
+    inSync: standing?.inSync ?? false,
+    // With Continue a grant is always outstanding, and says nothing.
+    isGranted: Boolean(standing?.record?.grant) && request?.spec.replicationConfig?.onPeerLoss !== 'Continue',
+    problem: standing?.problem,
+  });
+  return { name: vm.name, namespace: vm.namespace ?? '', ...verdict };
+}
