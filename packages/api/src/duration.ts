@@ -15,3 +15,10 @@ export function parseDuration(duration: string): number | undefined {
   if (consumed === 0 || consumed < unsigned.length || total > LONGEST_MS) return undefined;
   return duration.startsWith('-') ? -total : total;
 }
+
+/** A Go duration, to a tenth of a second. */
+export function formatDuration(milliseconds: number): string {
+  const tenths = Math.round(Math.max(0, milliseconds) / 100);
+  const [hours, minutes] = [Math.floor(tenths / 36_000), Math.floor(tenths / 600) % 60];
+  return `${hours ? `${hours}h` : ''}${hours || minutes ? `${minutes}m` : ''}${(tenths % 600) / 10}s`;
+}

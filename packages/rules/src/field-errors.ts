@@ -52,9 +52,9 @@ export const immutable = (field: string, value: string | number, hint?: string):
   invalid(field, value, hint ? `field is immutable; ${hint}` : 'field is immutable');
 
 /** The first few names of what may be a thousand. */
-export function someOf(names: string[], shown = 3): string {
+export function someOf(names: string[], shown = 3, separator = ', '): string {
   const rest = names.length - shown;
-  return names.slice(0, shown).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+  return names.slice(0, shown).join(separator) + (rest > 0 ? ` and ${rest} more` : '');
 }
 
 /** The errors as one line that fits a condition or an Event. */

@@ -17,7 +17,10 @@ import { readStorage, type Storage } from './storage.ts';
 /** A round is cut short, so that a frozen guest or a failover never waits for the rest of a large group. */
 const ROUND_MS = 500;
 
-export const copyName = (drill: Drill, vm: DrillVm): ObjectName => ({ namespace: sandboxName(drill, vm.namespace), name: vm.name });
+export const copyName = (drill: Drill, vm: DrillVm): ObjectName => ({
+  namespace: sandboxName(drill, vm.namespace),
+  name: vm.name,
+});
 
 async function startProbePod({ drill, target }: DrillRun, watch: SiteWatch, batch: ProbeBatch): Promise<void> {
   const reaches = batch.runs.map(({ vm }) => reachOf(watch.vmis.get(copyName(drill, vm))));
@@ -25,8 +28,14 @@ async function startProbePod({ drill, target }: DrillRun, watch: SiteWatch, batc
     return { type, host: reaches[index]?.address ?? '', port, timeoutMs, endpoint, expectedStatus };
   });
   const networks = [...new Set(reaches.flatMap((reach) => reach?.network ?? []))];
-  const metadata = { name: batch.podName, namespace: sandboxName(drill, batch.sourceNamespace), labels: drillLabels(drill) };
-  await target.client.create(pods, probePod(metadata, requiredSetting('IMAGE'), targets, networks)).catch(ignoreAlreadyExists);
+  const metadata = {
+    name: batch.podName,
+    namespace: sandboxName(drill, batch.sourceNamespace),
+    labels: drillLabels(drill),
+  };
+  await target.client
+    .create(pods, probePod(metadata, requiredSetting('IMAGE'), targets, networks))
+    .catch(ignoreAlreadyExists);
 }
 
 /** Resolves to whether all that it began went well. A failure is noted on its VM, and is tried again later. */
@@ -39,10 +48,12 @@ export async function act(run: DrillRun, watch: SiteWatch, actions: Action[]): P
     const { vm } = action;
     switch (action.type) {
       case 'capture':
-        vm.consistency = await capture(run, vm, await (storage ??= readStorage(run.target))).catch(async (error: unknown) => {
-          if (isFrozen(vm)) await thaw(run, vm);
-          throw error;
-        });
+        vm.consistency = await capture(run, vm, await (storage ??= readStorage(run.target))).catch(
+          async (error: unknown) => {
+            if (isFrozen(vm)) await thaw(run, vm);
+            throw error;
+          },
+        );
         return setVm(vm, 'Snapshotting');
       case 'thaw':
         await thaw(run, vm);
@@ -67,8 +78,13 @@ export async function act(run: DrillRun, watch: SiteWatch, actions: Action[]): P
       for (const vm of vms) setVm(vm, vm.state, { reason: 'Retrying', message: errorMessage(error) });
     });
   // What failed before goes last, so that it cannot use up every round.
-  const hasFailed = (action: Action): number => Number(action.type !== 'thaw' && 'vm' in action && action.vm.reason === 'Retrying');
+  const hasFailed = (action: Action): number =>
+    Number(action.type !== 'thaw' && 'vm' in action && action.vm.reason === 'Retrying');
   const roundEnds = Date.now() + ROUND_MS;
-  await inTurn(actions.toSorted((a, b) => hasFailed(a) - hasFailed(b)), attempt, () => Date.now() > roundEnds);
+  await inTurn(
+    actions.toSorted((a, b) => hasFailed(a) - hasFailed(b)),
+    attempt,
+    () => Date.now() > roundEnds,
+  );
   return wentWell;
 }

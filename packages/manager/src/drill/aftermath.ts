@@ -21,7 +21,9 @@ async function keep(context: ManagerContext, { drill, target }: DrillRun, status
   const failover = runningFailover(context, drill);
   if (!failover) return note(status, 'CleanedUp', false, { reason: KEPT, message: advice }, Date.now());
   const copies = await target.client.list(virtualMachines, { labelSelector: drillSelector(drill) });
-  await inTurn(copies, ({ metadata }) => target.client.patch(virtualMachines, metadata, { spec: { runStrategy: 'Halted' } }));
+  await inTurn(copies, ({ metadata }) =>
+    target.client.patch(virtualMachines, metadata, { spec: { runStrategy: 'Halted' } }),
+  );
   const message = `The copies were halted to make room for FailoverRequest ${failover}. ${advice}`;
   note(status, 'CleanedUp', false, { reason: KEPT_HALTED, message }, Date.now());
 }
@@ -32,7 +34,13 @@ async function remove(run: DrillRun, status: DrillStatus): Promise<boolean> {
   if (step) beginStep(status, step, Date.now());
   const left = target.abandoned ? undefined : await cleanUp(run);
   if (left) {
-    note(status, 'CleanedUp', false, { reason: 'Removing', message: `Waits for ${left} on ${target.name} to go.` }, Date.now());
+    note(
+      status,
+      'CleanedUp',
+      false,
+      { reason: 'Removing', message: `Waits for ${left} on ${target.name} to go.` },
+      Date.now(),
+    );
     return false;
   }
   if (step) endStep(status, step, target.abandoned ? 'Failed' : 'Succeeded', Date.now());
@@ -52,7 +60,10 @@ export async function tidy(context: ManagerContext, run: DrillRun, status: Drill
     status.step !== 'CleanUp' &&
     findCondition(drill, 'Succeeded')?.reason !== ABORTED_BY_FAILOVER;
   // Side by side, since a lost source must not hold up the target. KubeVirt thaws a guest by itself in the end.
-  const thawed = inTurn(status.virtualMachines?.filter(isFrozen) ?? [], (vm) => thaw(run, vm)).then(() => true, () => false);
+  const thawed = inTurn(status.virtualMachines?.filter(isFrozen) ?? [], (vm) => thaw(run, vm)).then(
+    () => true,
+    () => false,
+  );
   try {
     const isAtRest = await (isKept ? keep(context, run, status).then(() => true) : remove(run, status));
     return (await thawed) && isAtRest;

@@ -7,7 +7,13 @@ import {
   persistentVolumeClaims,
   type PersistentVolumeClaim,
 } from '@site-recovery/kube';
-import { isRunning, isLive, virtualMachineInstances, volumeGroupSnapshots, volumeSnapshots } from '@site-recovery/kubevirt';
+import {
+  isRunning,
+  isLive,
+  virtualMachineInstances,
+  volumeGroupSnapshots,
+  volumeSnapshots,
+} from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
 import { freezeDeadline } from './decide.ts';
 import { replicatedVolumes } from './member.ts';
@@ -32,7 +38,10 @@ async function freeze({ source, freezeMs }: DrillRun, vm: DrillVm): Promise<bool
   // A call that gets no answer may still have frozen the guest.
   vm.frozenAt = timeOf(Date.now());
   const frozen = tellGuest(source, vm, 'freeze', { unfreezeTimeout: `${freezeMs / 1000}s` });
-  return frozen.then(() => true, () => false);
+  return frozen.then(
+    () => true,
+    () => false,
+  );
 }
 
 export async function thaw({ source, freezeMs }: DrillRun, vm: DrillVm): Promise<void> {
@@ -45,9 +54,16 @@ export async function thaw({ source, freezeMs }: DrillRun, vm: DrillVm): Promise
   vm.thawedAt = timeOf(Date.now());
 }
 
-async function snapshotAsGroup({ drill, target }: DrillRun, vm: DrillVm, claims: PersistentVolumeClaim[], version: string, className: string): Promise<void> {
+async function snapshotAsGroup(
+  { drill, target }: DrillRun,
+  vm: DrillVm,
+  claims: PersistentVolumeClaim[],
+  version: string,
+  className: string,
+): Promise<void> {
   const matchLabels = { [groupSnapshotLabel(drill)]: vmId(vm) };
-  for (const { metadata } of claims) await target.client.patch(persistentVolumeClaims, metadata, { metadata: { labels: matchLabels } });
+  for (const { metadata } of claims)
+    await target.client.patch(persistentVolumeClaims, metadata, { metadata: { labels: matchLabels } });
   const metadata = { namespace: vm.namespace, name: groupSnapshotName(drill, vm.name), labels: drillLabels(drill) };
   const spec = { source: { selector: { matchLabels } }, volumeGroupSnapshotClassName: className };
   await target.client.create(volumeGroupSnapshots(version), { metadata, spec }).catch(ignoreAlreadyExists);
@@ -58,7 +74,10 @@ export async function capture(run: DrillRun, vm: DrillVm, storage: Storage): Pro
   const { drill, target } = run;
   const { namespace } = vm;
   const disks = await Promise.all(
-    replicatedVolumes(target, vm).map(async ({ disk, backingClaim }) => ({ disk, claim: await readClaim(target, { namespace, name: backingClaim }) })),
+    replicatedVolumes(target, vm).map(async ({ disk, backingClaim }) => ({
+      disk,
+      claim: await readClaim(target, { namespace, name: backingClaim }),
+    })),
   );
   if (disks.length === 0) throw new Error(`${target.name} has no replica of ${vmKey(vm)}`);
   const claims = disks.map(({ claim }) => claim);
@@ -77,7 +96,9 @@ export async function capture(run: DrillRun, vm: DrillVm, storage: Storage): Pro
     };
   });
   const isFrozen = disks.length > 1 && (await freeze(run, vm));
-  const created = await Promise.all(snapshots.map((snapshot) => target.client.create(volumeSnapshots, snapshot).catch(ignoreAlreadyExists)));
+  const created = await Promise.all(
+    snapshots.map((snapshot) => target.client.create(volumeSnapshots, snapshot).catch(ignoreAlreadyExists)),
+  );
   if (disks.length === 1) return 'SingleDisk';
   // A snapshot that is left from an interrupted attempt was not taken under this freeze.
   return isFrozen && created.every(Boolean) ? 'GuestFreeze' : 'PerDisk';

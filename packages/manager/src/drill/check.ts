@@ -1,5 +1,15 @@
 // The Check step. It only reads.
-import { isInFlight, testFailovers, vmKey, peerOf, type DrillStatus, type Problem, type ProtectionGroup, type ProtectionZone, type TestFailover } from '@site-recovery/api';
+import {
+  isInFlight,
+  testFailovers,
+  vmKey,
+  peerOf,
+  type DrillStatus,
+  type Problem,
+  type ProtectionGroup,
+  type ProtectionZone,
+  type TestFailover,
+} from '@site-recovery/api';
 import { controllerRevisions, keyOf, nodes, pods } from '@site-recovery/kube';
 import { networkAttachmentDefinitions, resolvedMatcher, secondaryNetworksOf } from '@site-recovery/kubevirt';
 import { refusalOf } from '../admission/index.ts';
@@ -21,12 +31,16 @@ function membersOf(context: ManagerContext, arbiter: Arbiter, group: ProtectionG
     const request = context.requestFor({ name, namespace });
     const isProtected = request?.status?.phase === 'Protected' && !request.metadata.deletionTimestamp;
     const { record, inSync = false } = isProtected ? arbiter.standing(request) : {};
-    const hasStandby = record !== undefined && context.sites[peerOf(record.active)].vms.get({ name, namespace }) !== undefined;
+    const hasStandby =
+      record !== undefined && context.sites[peerOf(record.active)].vms.get({ name, namespace }) !== undefined;
     return { name, namespace, bootOrder, record, inSync, hasStandby };
   });
 }
 
-const about = (vm: Member, site: Site, { reason, message }: Problem): Problem => ({ reason, message: `${vmKey(vm)} on ${site.name}: ${message}` });
+const about = (vm: Member, site: Site, { reason, message }: Problem): Problem => ({
+  reason,
+  message: `${vmKey(vm)} on ${site.name}: ${message}`,
+});
 
 async function networkProblem(zone: ProtectionZone, target: Site, members: Member[]): Promise<Problem | undefined> {
   const seen = new Set<string>();
@@ -60,7 +74,8 @@ async function schedulingProblem(target: Site, members: Member[]): Promise<Probl
   const instancetypes = new Map<Member, Instancetype | undefined>();
   await inTurn(members, async (vm) => {
     const name = resolvedMatcher(standbyOn(target, vm), 'instancetype')?.revisionName;
-    const revision = name === undefined ? undefined : await client.get(controllerRevisions, { namespace: vm.namespace, name });
+    const revision =
+      name === undefined ? undefined : await client.get(controllerRevisions, { namespace: vm.namespace, name });
     instancetypes.set(vm, (revision?.data as { spec?: Instancetype } | undefined)?.spec);
   });
   const candidates = members.map((vm): Candidate => ({
@@ -72,23 +87,35 @@ async function schedulingProblem(target: Site, members: Member[]): Promise<Probl
   const unfinished = await client.list(pods, { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' });
   const found = misfits(candidates, await client.list(nodes), unfinished);
   if (found.length === 0) return undefined;
-  return { reason: 'WouldNotFit', message: `${firstFew(found)}. Make room on ${target.name}, or a failover will leave it unscheduled.` };
+  return {
+    reason: 'WouldNotFit',
+    message: `${firstFew(found)}. Make room on ${target.name}, or a failover will leave it unscheduled.`,
+  };
 }
 
 /** Resolves to the drill's plan, or to what stands in its way. */
-export async function check(context: ManagerContext, arbiter: Arbiter, drill: TestFailover): Promise<DrillStatus | Obstacle> {
+export async function check(
+  context: ManagerContext,
+  arbiter: Arbiter,
+  drill: TestFailover,
+): Promise<DrillStatus | Obstacle> {
   const startedAt = Date.now();
   const lasting = (problem: Problem): Obstacle => ({ ...problem, transient: false });
   const { name } = drill.spec.protectionGroupRef;
   const [zone, group] = [context.zone(), context.groups.get({ namespace: context.namespace, name })];
   // Its cache may be a moment behind that of the drills.
-  if (!group) return { reason: 'GroupNotFound', message: `ProtectionGroup "${name}" not found; create it`, transient: true };
+  if (!group)
+    return { reason: 'GroupNotFound', message: `ProtectionGroup "${name}" not found; create it`, transient: true };
   if (!zone) return { reason: 'NoZone', message: 'This namespace has no ProtectionZone', transient: true };
   const members = membersOf(context, arbiter, group);
   const invalid = refusalOf(context, testFailovers, drill) ?? probeLimit(drill, members);
   if (invalid) return lasting(invalid);
   const failover = context.failovers.byIndex('group', name).find(isInFlight)?.metadata.name;
-  if (failover) return lasting({ reason: 'FailoverInFlight', message: `FailoverRequest ${failover} is in flight; run the drill again afterwards` });
+  if (failover)
+    return lasting({
+      reason: 'FailoverInFlight',
+      message: `FailoverRequest ${failover} is in flight; run the drill again afterwards`,
+    });
   const targetId = targetOf(members);
   if (typeof targetId !== 'string') return targetId;
 

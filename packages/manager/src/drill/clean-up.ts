@@ -12,7 +12,12 @@ import {
   type Resource,
   type Stored,
 } from '@site-recovery/kube';
-import { virtualMachines, volumeGroupSnapshots, volumeSnapshotContents, volumeSnapshots } from '@site-recovery/kubevirt';
+import {
+  virtualMachines,
+  volumeGroupSnapshots,
+  volumeSnapshotContents,
+  volumeSnapshots,
+} from '@site-recovery/kubevirt';
 import { inTurn } from './in-turn.ts';
 import { drillSelector, groupSnapshotLabel } from './names.ts';
 import { firstFew } from './progress.ts';
@@ -23,18 +28,27 @@ const listOwn = async <T>({ drill, target }: DrillRun, resource: Resource<T>): P
   (await target.client.list(resource, { labelSelector: drillSelector(drill) }).catch(ignoreNotFound)) ?? [];
 
 /** Deletes the drill's objects of one kind, and resolves to the names of those that were still there. */
-async function remove<T>(run: DrillRun, resource: Resource<T>, prepare?: (object: Stored<T>) => Promise<unknown>): Promise<string[]> {
+async function remove<T>(
+  run: DrillRun,
+  resource: Resource<T>,
+  prepare?: (object: Stored<T>) => Promise<unknown>,
+): Promise<string[]> {
   const objects = await listOwn(run, resource);
-  await inTurn(objects.filter(({ metadata }) => !metadata.deletionTimestamp), async (object) => {
-    await prepare?.(object);
-    await run.target.client.delete(resource, object.metadata);
-  });
+  await inTurn(
+    objects.filter(({ metadata }) => !metadata.deletionTimestamp),
+    async (object) => {
+      await prepare?.(object);
+      await run.target.client.delete(resource, object.metadata);
+    },
+  );
   return objects.map(({ metadata }) => `${resource.kind} ${keyOf(metadata)}`);
 }
 
 /** The namespace controller would get to them only after some seconds. */
 const endCopies = ({ target }: DrillRun, { metadata }: KubeObject): Promise<unknown> =>
-  target.client.requestText('DELETE', collectionPath(virtualMachines, metadata.name), { query: { labelSelector: LABELS.drill } });
+  target.client.requestText('DELETE', collectionPath(virtualMachines, metadata.name), {
+    query: { labelSelector: LABELS.drill },
+  });
 
 /** A class that retains volumes would keep the restored ones. A volume that a user chose to retain is left alone. */
 async function reclaimVolumes({ drill, target: { client } }: DrillRun): Promise<void> {
@@ -48,7 +62,11 @@ async function reclaimVolumes({ drill, target: { client } }: DrillRun): Promise<
       metadata.name.endsWith(`-${spec.claimRef.uid}`) &&
       retaining.some((storageClass) => storageClass.metadata.name === spec.storageClassName),
   );
-  await inTurn(restored, ({ metadata }) => client.patch(persistentVolumes, metadata, { spec: { persistentVolumeReclaimPolicy: 'Delete' } }).catch(ignoreNotFound));
+  await inTurn(restored, ({ metadata }) =>
+    client
+      .patch(persistentVolumes, metadata, { spec: { persistentVolumeReclaimPolicy: 'Delete' } })
+      .catch(ignoreNotFound),
+  );
 }
 
 async function removeSnapshots(run: DrillRun): Promise<string[]> {
@@ -65,7 +83,9 @@ async function removeSnapshots(run: DrillRun): Promise<string[]> {
 async function unlabelClaims({ drill, target: { client } }: DrillRun): Promise<void> {
   const label = groupSnapshotLabel(drill);
   const claims = await client.list(persistentVolumeClaims, { labelSelector: label });
-  await inTurn(claims, ({ metadata }) => client.patch(persistentVolumeClaims, metadata, { metadata: { labels: { [label]: null } } }).catch(ignoreNotFound));
+  await inTurn(claims, ({ metadata }) =>
+    client.patch(persistentVolumeClaims, metadata, { metadata: { labels: { [label]: null } } }).catch(ignoreNotFound),
+  );
 }
 
 /** Takes the next step, and resolves to what it waits for, or to undefined once nothing is left. */

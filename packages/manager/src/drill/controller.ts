@@ -1,4 +1,12 @@
-import { findCondition, FINALIZERS, isInFlight, testFailovers, type ClusterId, type DrillStatus, type TestFailover } from '@site-recovery/api';
+import {
+  findCondition,
+  FINALIZERS,
+  isInFlight,
+  testFailovers,
+  type ClusterId,
+  type DrillStatus,
+  type TestFailover,
+} from '@site-recovery/api';
 import {
   addFinalizer,
   Controller,
@@ -42,7 +50,12 @@ class Drills {
     private readonly arbiter: Arbiter,
   ) {
     const { program, drills, failovers } = context;
-    this.controller = new Controller({ name: 'drill', log: program.log, concurrency: 8, reconcile: (key) => this.reconcile(key) })
+    this.controller = new Controller({
+      name: 'drill',
+      log: program.log,
+      concurrency: 8,
+      reconcile: (key) => this.reconcile(key),
+    })
       .watch(drills)
       .watch(failovers, ({ spec }) => drills.byIndex('group', spec.protectionGroupRef.name).map(keyOf));
     context.requests.onChange(() => this.wakeRunning());
@@ -75,9 +88,11 @@ class Drills {
   private async begin(drill: Stored<TestFailover>): Promise<ReconcileResult> {
     const { context } = this;
     const startedAt = Date.now();
-    const outcome = await check(context, this.arbiter, drill).catch(
-      (error: unknown): Obstacle => ({ reason: 'CheckFailed', message: errorMessage(error), transient: true }),
-    );
+    const outcome = await check(context, this.arbiter, drill).catch((error: unknown): Obstacle => ({
+      reason: 'CheckFailed',
+      message: errorMessage(error),
+      transient: true,
+    }));
     const now = Date.now();
     if (!('transient' in outcome)) {
       // The plan and the finalizer are stored before anything is made, so whatever is made can be found and removed.
@@ -125,7 +140,9 @@ class Drills {
     status.conditions = status.conditions?.map((condition) => ({ ...condition, observedGeneration }));
     const changes = mergePatchBetween(drill.status, status);
     if (!changes) return;
-    await client.patch(testFailovers, drill.metadata, { metadata: { uid }, status: changes }, { subresource: 'status' }).catch(ignoreNotFound);
+    await client
+      .patch(testFailovers, drill.metadata, { metadata: { uid }, status: changes }, { subresource: 'status' })
+      .catch(ignoreNotFound);
     for (const { type, status: holds, reason, message } of status.conditions ?? []) {
       if (reason === findCondition(drill, type)?.reason) continue;
       const isTrouble = reason === 'Retrying' || (type === 'Succeeded' && holds !== 'True' && reason !== 'InProgress');

@@ -1,5 +1,12 @@
 // Takes a running drill as far as the facts allow, and says what to do next.
-import { formatDuration, vmKey, type DrillStatus, type DrillStep, type DrillVm, type Problem } from '@site-recovery/api';
+import {
+  formatDuration,
+  vmKey,
+  type DrillStatus,
+  type DrillStep,
+  type DrillVm,
+  type Problem,
+} from '@site-recovery/api';
 import { probeBatches, recordOutcomes, type ProbeBatch, type ProbePodFacts } from './probes/batches.ts';
 import { beginStep, endStep, finish, firstFew, note, setVm, timeOf } from './progress.ts';
 
@@ -28,8 +35,7 @@ export interface DrillFacts {
 }
 
 export type Action =
-  | { type: 'capture' | 'thaw' | 'restore' | 'start'; vm: DrillVm }
-  | { type: 'probe'; batch: ProbeBatch };
+  { type: 'capture' | 'thaw' | 'restore' | 'start'; vm: DrillVm } | { type: 'probe'; batch: ProbeBatch };
 
 export interface Decision {
   status: DrillStatus;
@@ -144,7 +150,8 @@ function conclude(status: DrillStatus, now: number): void {
   const skewed = vms.filter(({ consistency }) => consistency === 'PerDisk').map(vmKey);
   const caveat = `The disks of ${firstFew(skewed, ', ')} were captured one by one, not at one instant. That takes a VolumeGroupSnapshotClass, or a guest agent and snapshots that are cut within freezeTimeoutSeconds.`;
   if (skewed.length > 0) status.warnings = [...(status.warnings ?? []), caveat];
-  if (failed[0]) return finish(status, 'Failed', { reason: failed[0].reason ?? 'Failed', message: describe(failed) }, now);
+  if (failed[0])
+    return finish(status, 'Failed', { reason: failed[0].reason ?? 'Failed', message: describe(failed) }, now);
 
   for (const vm of vms) setVm(vm, 'Passed');
   const probes = vms.reduce((sum, { probes = [] }) => sum + probes.length, 0);
@@ -160,7 +167,12 @@ export function decide(before: DrillStatus, facts: DrillFacts): Decision {
     finish(status, 'Failed', facts.abort, now);
     return { status, actions: [] };
   }
-  const advances: Partial<Record<DrillStep['name'], Advance>> = { Snapshot: snapshot, Restore: restore, Start: start, Probe: probe(status) };
+  const advances: Partial<Record<DrillStep['name'], Advance>> = {
+    Snapshot: snapshot,
+    Restore: restore,
+    Start: start,
+    Probe: probe(status),
+  };
   for (const step of status.steps ?? []) {
     const advance = advances[step.name];
     if (!advance || (step.state !== 'Pending' && step.state !== 'Running')) continue;
@@ -172,7 +184,13 @@ export function decide(before: DrillStatus, facts: DrillFacts): Decision {
     const hasFailed = (): boolean => vms.some(({ state }) => state === 'Failed');
     const isHopeless = step.name === 'Snapshot' && hasFailed();
     if (waiting.length > 0 && now < deadline && !isHopeless) {
-      note(status, 'Succeeded', 'Unknown', { reason: 'InProgress', message: `${status.step} waits for ${describe(waiting)}` }, now);
+      note(
+        status,
+        'Succeeded',
+        'Unknown',
+        { reason: 'InProgress', message: `${status.step} waits for ${describe(waiting)}` },
+        now,
+      );
       const thaws = vms.filter(isFrozen).map((vm) => freezeDeadline(vm, facts.freezeMs));
       return { status, actions, deadline: Math.min(deadline, ...thaws) };
     }

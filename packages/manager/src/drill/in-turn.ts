@@ -2,7 +2,11 @@
 const CALLS_AT_ONCE = 8;
 
 /** Works through the items a few at a time, in order, and begins none once `shouldStop` says so. */
-export async function inTurn<T>(items: readonly T[], work: (item: T) => Promise<unknown>, shouldStop = (): boolean => false): Promise<void> {
+export async function inTurn<T>(
+  items: readonly T[],
+  work: (item: T) => Promise<unknown>,
+  shouldStop = (): boolean => false,
+): Promise<void> {
   const queue = items.values();
   const worker = async (): Promise<void> => {
     for (const item of queue) {

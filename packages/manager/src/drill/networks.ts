@@ -10,7 +10,12 @@ type Reference = ReturnType<typeof networkReference>;
 const SHARED_NAMESPACE = 'default';
 
 /** `network` is the name that the standby on `site` uses. */
-export function testNetworkOf(mappings: Mappings, site: ClusterId, network: string, vmNamespace: string): Reference | Problem {
+export function testNetworkOf(
+  mappings: Mappings,
+  site: ClusterId,
+  network: string,
+  vmNamespace: string,
+): Reference | Problem {
   const test = findNetworkMapping(mappings, site, network, vmNamespace)?.test;
   if (!test) {
     const message = `network ${network} has no test mapping; add an isolated one to the zone's spec.mappings.networks`;
@@ -29,9 +34,15 @@ export const isShared = (network: Reference): boolean => network.namespace === S
 export const networkNameInSandbox = (network: Reference): string =>
   isShared(network) ? keyOf(network) : derivedName(network.namespace, network.name);
 
-export function attachmentInSandbox(source: NetworkAttachmentDefinition, namespace: string, labels: Record<string, string>): NetworkAttachmentDefinition {
+export function attachmentInSandbox(
+  source: NetworkAttachmentDefinition,
+  namespace: string,
+  labels: Record<string, string>,
+): NetworkAttachmentDefinition {
   const name = networkNameInSandbox(source.metadata);
-  const resourceName = Object.entries(source.metadata.annotations ?? {}).filter(([key]) => key.startsWith('k8s.v1.cni.cncf.io/'));
+  const resourceName = Object.entries(source.metadata.annotations ?? {}).filter(([key]) =>
+    key.startsWith('k8s.v1.cni.cncf.io/'),
+  );
   // OVN-Kubernetes insists that a config names the definition that holds it.
   const config = source.spec.config?.replace(/("netAttachDefName"\s*:\s*")[^"]*/g, `$1${keyOf({ namespace, name })}`);
   return { metadata: { namespace, name, labels, annotations: Object.fromEntries(resourceName) }, spec: { config } };

@@ -15,30 +15,42 @@ export const ABORTED_BY_FAILOVER = 'AbortedByFailover';
 
 /** A failover of the drill's group that is under way. One that is refused never gets this far, and aborts nothing. */
 export const runningFailover = (context: ManagerContext, { spec }: TestFailover): string | undefined =>
-  context.failovers.byIndex('group', spec.protectionGroupRef.name).find(({ status }) => status?.phase === 'InProgress')?.metadata.name;
+  context.failovers.byIndex('group', spec.protectionGroupRef.name).find(({ status }) => status?.phase === 'InProgress')
+    ?.metadata.name;
 
 export function abortOf(context: ManagerContext, { drill, target }: DrillRun): Problem | undefined {
   if (drill.metadata.deletionTimestamp) return { reason: 'Deleted', message: 'The drill was deleted before it ended.' };
   const failover = runningFailover(context, drill);
-  const moved = drill.status?.virtualMachines?.find((vm) => context.requestFor(vm)?.status?.record?.active === target.id);
+  const moved = drill.status?.virtualMachines?.find(
+    (vm) => context.requestFor(vm)?.status?.record?.active === target.id,
+  );
   const cause = failover ? `FailoverRequest ${failover} began` : moved && `${vmKey(moved)} was failed over`;
-  return cause === undefined ? undefined : { reason: ABORTED_BY_FAILOVER, message: `${cause}; run the drill again afterwards.` };
+  return cause === undefined
+    ? undefined
+    : { reason: ABORTED_BY_FAILOVER, message: `${cause}; run the drill again afterwards.` };
 }
 
 function statusOfCopy({ status }: VirtualMachine): string | undefined {
-  const failure = status?.conditions?.find(({ type, status }) => (type === 'Failure' && status === 'True') || (type === 'PodScheduled' && status === 'False'));
+  const failure = status?.conditions?.find(
+    ({ type, status }) => (type === 'Failure' && status === 'True') || (type === 'PodScheduled' && status === 'False'),
+  );
   return failure?.message ? `${status?.printableStatus ?? 'failing'} (${failure.message})` : status?.printableStatus;
 }
 
 function vmFacts(context: ManagerContext, { drill, target }: DrillRun, watch: SiteWatch, vm: DrillVm): VmFacts {
   const snapshots = replicatedVolumes(target, vm).map((volume) => watch.snapshotOf(drill, vm, volume)?.status);
-  const all = (test: (status: (typeof snapshots)[number]) => unknown): boolean => snapshots.length > 0 && snapshots.every(test);
+  const all = (test: (status: (typeof snapshots)[number]) => unknown): boolean =>
+    snapshots.length > 0 && snapshots.every(test);
   const replica = target.liveReplica(target.resources.get(vmKey(vm)));
   const [copy, instance] = [watch.vms.get(copyName(drill, vm)), watch.vmis.get(copyName(drill, vm))];
   return {
     // A replica falls behind only under a grant, which raises the seq, unless the policy is Continue.
     replicaDisturbed: context.requestFor(vm)?.status?.record?.seq !== vm.seq || replica?.inSync === false,
-    snapshots: all((status) => status?.readyToUse) ? 'Ready' : all((status) => status?.creationTime) ? 'Cut' : 'Requested',
+    snapshots: all((status) => status?.readyToUse)
+      ? 'Ready'
+      : all((status) => status?.creationTime)
+        ? 'Cut'
+        : 'Requested',
     snapshotError: snapshots.find((status) => status?.error?.message)?.error?.message,
     copyReady: isReady(instance),
     address: reachOf(instance)?.address,

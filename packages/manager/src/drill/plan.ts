@@ -38,7 +38,11 @@ export function targetOf(members: Member[]): ClusterId | Obstacle {
   const active = members[0]?.record?.active ?? 'cluster1';
   return (
     obstacle('MemberNotProtected', 'These members have no Protected ProtectionRequest', ({ record }) => !record) ??
-    obstacle('MembersOnBothSites', 'Fail the group over to one site; these are on the other', ({ record }) => record?.active !== active) ??
+    obstacle(
+      'MembersOnBothSites',
+      'Fail the group over to one site; these are on the other',
+      ({ record }) => record?.active !== active,
+    ) ??
     obstacle('ReplicaNotInSync', "These members' replicas are not in sync (see oc get rgs)", ({ inSync }) => !inSync) ??
     obstacle('StandbyMissing', 'These members have no standby VM yet', ({ hasStandby }) => !hasStandby) ??
     peerOf(active)
@@ -74,7 +78,14 @@ export function planOf(drill: TestFailover, members: Member[], startedAt: number
       pending('CleanUp'),
     ],
     virtualMachines: tiers.flatMap(({ bootOrder: tier, members }) =>
-      members.map(({ name, namespace, record }) => ({ name, namespace, tier, seq: record?.seq ?? 0, state: 'Pending' as const, probes: probesFor(name, probes) })),
+      members.map(({ name, namespace, record }) => ({
+        name,
+        namespace,
+        tier,
+        seq: record?.seq ?? 0,
+        state: 'Pending' as const,
+        probes: probesFor(name, probes),
+      })),
     ),
   };
 }

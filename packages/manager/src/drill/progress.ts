@@ -1,6 +1,7 @@
 // The changes of a drill's status that every part of the controller makes.
 import { formatDuration, type DrillStatus, type DrillStep, type DrillVm, type Problem } from '@site-recovery/api';
 import { setCondition } from '@site-recovery/kube';
+import { someOf } from '@site-recovery/rules';
 
 const MAX_MESSAGES = 20;
 const MAX_MESSAGE_LENGTH = 400;
@@ -8,17 +9,19 @@ const MAX_NAMED = 5;
 
 export const timeOf = (now: number): string => new Date(now).toISOString();
 
-export function note(status: DrillStatus, type: 'Succeeded' | 'CleanedUp', holds: boolean | 'Unknown', cause: Problem, now: number): void {
+export function note(
+  status: DrillStatus,
+  type: 'Succeeded' | 'CleanedUp',
+  holds: boolean | 'Unknown',
+  cause: Problem,
+  now: number,
+): void {
   status.conditions = setCondition(status.conditions, { type, status: holds, ...cause }, new Date(now));
 }
 
-/** The first few of many sentences or names, and how many more there are. */
-export function firstFew(items: string[], separator = '; '): string {
-  const more = items.length > MAX_NAMED ? [`and ${items.length - MAX_NAMED} more`] : [];
-  return [...items.slice(0, MAX_NAMED), ...more].join(separator);
-}
+export const firstFew = (items: string[], separator = '; '): string => someOf(items, MAX_NAMED, separator);
 
-export const stepLabel = ({ name, tier }: DrillStep): string => (tier === undefined ? name : `${name}/${tier}`);
+const stepLabel = ({ name, tier }: DrillStep): string => (tier === undefined ? name : `${name}/${tier}`);
 
 export function beginStep(status: DrillStatus, step: DrillStep, now: number): void {
   if (step.state === 'Pending') Object.assign(step, { state: 'Running', startedAt: timeOf(now) });

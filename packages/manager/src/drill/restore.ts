@@ -72,7 +72,11 @@ async function copyNetworks(run: DrillRun, standby: VirtualMachine): Promise<Cop
     if (isShared(test)) continue;
     const attachment = await target.client.get(networkAttachmentDefinitions, test);
     if (!attachment) throw new Error(`the test network ${keyOf(test)} is missing on ${target.name}`);
-    await ensure(run, networkAttachmentDefinitions, attachmentInSandbox(attachment, sandboxName(drill, namespace), drillLabels(drill)));
+    await ensure(
+      run,
+      networkAttachmentDefinitions,
+      attachmentInSandbox(attachment, sandboxName(drill, namespace), drillLabels(drill)),
+    );
   }
   return networks;
 }
@@ -93,7 +97,11 @@ async function restoreDisks(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promi
   return new Set(volumes.map(({ disk }) => disk));
 }
 
-async function blankSizesOf({ target }: DrillRun, standby: VirtualMachine, restored: Set<string>): Promise<CopyParts['blankSizes']> {
+async function blankSizesOf(
+  { target }: DrillRun,
+  standby: VirtualMachine,
+  restored: Set<string>,
+): Promise<CopyParts['blankSizes']> {
   const sizes: CopyParts['blankSizes'] = new Map();
   for (const { name, claim } of claimDisksOf(standby.spec.template.spec).filter(({ name }) => !restored.has(name))) {
     const found = await findClaim(target, { namespace: standby.metadata.namespace, name: claim });

@@ -71,7 +71,11 @@ export function restoredDisk(
       spec: { source: { volumeSnapshotContentName: contentName(namespace, name) } },
     },
     claim: {
-      metadata: { namespace, name, labels: { ...labels, ...(volume.persistentState && { [PERSISTENT_STATE_LABEL]: vm.name }) } },
+      metadata: {
+        namespace,
+        name,
+        labels: { ...labels, ...(volume.persistentState && { [PERSISTENT_STATE_LABEL]: vm.name }) },
+      },
       spec: {
         accessModes: volume.persistentState ? ['ReadWriteOnce'] : accessModes,
         storageClassName,
@@ -93,12 +97,17 @@ export interface CopyParts {
 }
 
 /** A halted copy of a standby that names no claim or network of production. */
-export function copyOf(drill: Drill, standby: VirtualMachine, { restored, blankSizes, networks }: CopyParts): VirtualMachine {
+export function copyOf(
+  drill: Drill,
+  standby: VirtualMachine,
+  { restored, blankSizes, networks }: CopyParts,
+): VirtualMachine {
   const { metadata, spec } = withoutMarks(standby);
   const { template } = spec;
   const moved = (volume: Volume): Volume => {
     const { name } = volume;
-    if (restored.has(name)) return { name, persistentVolumeClaim: { claimName: diskCopyName(drill, metadata.name, name) } };
+    if (restored.has(name))
+      return { name, persistentVolumeClaim: { claimName: diskCopyName(drill, metadata.name, name) } };
     return claimOf(volume) === undefined ? volume : { name, emptyDisk: { capacity: blankSizes.get(name) ?? '1Gi' } };
   };
   template.spec.volumes &&= template.spec.volumes.filter(({ memoryDump }) => !memoryDump).map(moved);
@@ -116,5 +125,8 @@ export function copyOf(drill: Drill, standby: VirtualMachine, { restored, blankS
   template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, ...drillSelector(drill) } };
   const { labels, annotations } = portableMetadata(metadata);
   const namespace = sandboxName(drill, metadata.namespace);
-  return { metadata: { name: metadata.name, namespace, labels: { ...labels, ...drillSelector(drill) }, annotations }, spec };
+  return {
+    metadata: { name: metadata.name, namespace, labels: { ...labels, ...drillSelector(drill) }, annotations },
+    spec,
+  };
 }

@@ -49,7 +49,10 @@ export function demandOf({ spec: { domain }, instancetype = {} }: Pick<Candidate
   const { guest, hugepages } = instancetype.memory ?? domain.memory ?? {};
   const memory = stated.memory ?? parseQuantity(guest) ?? 0;
   const overhead = LAUNCHER_BYTES + vcpus * BYTES_PER_VCPU + memory / GUEST_BYTES_PER_PAGE_TABLE_BYTE;
-  const devices = [domain.devices, instancetype].flatMap(({ gpus = [], hostDevices = [] }) => [...gpus, ...hostDevices]);
+  const devices = [domain.devices, instancetype].flatMap(({ gpus = [], hostDevices = [] }) => [
+    ...gpus,
+    ...hostDevices,
+  ]);
   return combine([
     { ...stated, pods: 1, memory: overhead, cpu: stated.cpu ?? (isDedicated ? vcpus : vcpus / VCPUS_PER_CORE) },
     { [hugepages?.pageSize ? `hugepages-${hugepages.pageSize}` : 'memory']: memory },
@@ -89,7 +92,8 @@ function shortage(demand: Amounts, node: Node, used: Amounts): string | undefine
 export function misfits(candidates: Candidate[], nodes: Node[], pods: Pod[]): string[] {
   const nodesByName = new Map(nodes.map((node) => [node.metadata.name, node]));
   const used = new Map<string | undefined, Amounts>();
-  const take = (node: string | undefined, amounts: Amounts): unknown => used.set(node, combine([used.get(node) ?? {}, amounts]));
+  const take = (node: string | undefined, amounts: Amounts): unknown =>
+    used.set(node, combine([used.get(node) ?? {}, amounts]));
   for (const pod of pods) take(pod.spec?.nodeName, requestsOf(pod));
 
   return candidates.flatMap((candidate) => {
@@ -101,7 +105,8 @@ export function misfits(candidates: Candidate[], nodes: Node[], pods: Pod[]): st
       : runsNoVms
         ? 'is marked by KubeVirt as unable to run VMs'
         : (nodeObjection(node, constraintsOf(candidate)) ?? shortage(demand, node, used.get(candidate.node) ?? {}));
-    if (objection) return [`${candidate.vm} would not fit: node ${candidate.node}, which holds its replica, ${objection}`];
+    if (objection)
+      return [`${candidate.vm} would not fit: node ${candidate.node}, which holds its replica, ${objection}`];
     take(candidate.node, demand);
     return [];
   });

@@ -28,7 +28,10 @@ export class SiteWatch {
     this.vmis = site.cache(virtualMachineInstances, { labelSelector });
     this.pods = site.cache(pods, { labelSelector });
     this.snapshots = site.cache(volumeSnapshots, {
-      indexes: { claim: ({ metadata: { namespace }, spec }) => keyOf({ namespace, name: spec.source.persistentVolumeClaimName ?? '' }) },
+      indexes: {
+        claim: ({ metadata: { namespace }, spec }) =>
+          keyOf({ namespace, name: spec.source.persistentVolumeClaimName ?? '' }),
+      },
     });
     for (const cache of [...this.caches, site.resources]) cache.onChange(onChange);
   }
@@ -38,7 +41,11 @@ export class SiteWatch {
     return Date.now() - this.since < FIRST_LIST_MS && !this.caches.every(({ hasSynced }) => hasSynced);
   }
 
-  snapshotOf(drill: Drill, vm: DrillVm, volume: { disk: string; backingClaim: string }): Stored<VolumeSnapshot> | undefined {
+  snapshotOf(
+    drill: Drill,
+    vm: DrillVm,
+    volume: { disk: string; backingClaim: string },
+  ): Stored<VolumeSnapshot> | undefined {
     const [own, group] = [diskCopyName(drill, vm.name, volume.disk), groupSnapshotName(drill, vm.name)];
     return this.snapshots
       .byIndex('claim', keyOf({ namespace: vm.namespace, name: volume.backingClaim }))

@@ -62,7 +62,9 @@ const driverOf = (storage: Storage, { metadata, spec }: PersistentVolumeClaim): 
 /** The default among the classes, or the only one. */
 function preferred(classes: VolumeSnapshotClass[]): string | undefined {
   const isDefault = ({ metadata: { annotations = {} } }: VolumeSnapshotClass): boolean =>
-    ['snapshot', 'groupsnapshot'].some((api) => annotations[`${api}.storage.kubernetes.io/is-default-class`] === 'true');
+    ['snapshot', 'groupsnapshot'].some(
+      (api) => annotations[`${api}.storage.kubernetes.io/is-default-class`] === 'true',
+    );
   return (classes.length === 1 ? classes[0] : classes.find(isDefault))?.metadata.name;
 }
 
@@ -87,6 +89,7 @@ export function snapshotClassFor(storage: Storage, claim: PersistentVolumeClaim)
 export const groupClassFor = (storage: Storage, claims: PersistentVolumeClaim[]): string | undefined =>
   preferred(
     storage.groupClasses.filter(
-      ({ driver, deletionPolicy }) => deletionPolicy === 'Delete' && claims.every((claim) => driverOf(storage, claim) === driver),
+      ({ driver, deletionPolicy }) =>
+        deletionPolicy === 'Delete' && claims.every((claim) => driverOf(storage, claim) === driver),
     ),
   );

@@ -7,9 +7,12 @@ import {
 } from '@site-recovery/api';
 import { counter, histogram, type Program, type Stored } from '@site-recovery/kube';
 
-const failoversTotal = counter('siterecovery_failovers_total', 'FailoverRequests that have ended.', ['mode', 'result']);
+const failoversTotal = counter('site_recovery_failovers_total', 'FailoverRequests that have ended.', [
+  'mode',
+  'result',
+]);
 const failoverSeconds = histogram(
-  'siterecovery_failover_duration_seconds',
+  'site_recovery_failover_duration_seconds',
   'From the creation of a FailoverRequest that moved VMs to its completion.',
   ['mode'],
   [1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600],

@@ -12,7 +12,14 @@ import {
   type ReplicationGroupStatus,
   type RpoEvent,
 } from '@site-recovery/api';
-import { Controller, ownerReference, whenAborted, type Cache, type ReconcileResult, type Stored } from '@site-recovery/kube';
+import {
+  Controller,
+  ownerReference,
+  whenAborted,
+  type Cache,
+  type ReconcileResult,
+  type Stored,
+} from '@site-recovery/kube';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { groupStatusOf, writeDueAt } from './group-status.ts';
@@ -52,7 +59,9 @@ class Monitor {
     requests.onChange((request, old) => this.wakeVm((request ?? old)?.spec.virtualMachine));
     for (const site of Object.values(sites)) {
       site.resources.onChange((resource, old) => this.wakeVm((resource ?? old)?.metadata));
-      site.heartbeats.onChange((node) => site.resources.byIndex('node', node).forEach(({ metadata }) => this.wakeVm(metadata)));
+      site.heartbeats.onChange((node) =>
+        site.resources.byIndex('node', node).forEach(({ metadata }) => this.wakeVm(metadata)),
+      );
       site.onReachabilityChange(() => groups.list().forEach(({ metadata }) => this.wake(metadata.name)));
     }
     exposeMetrics(context, arbiter, this.statuses);
@@ -78,7 +87,9 @@ class Monitor {
     const stored = this.statuses.get({ namespace, name: replicationStatusName(name) });
     const owner = stored?.metadata.ownerReferences?.find(({ kind }) => kind === protectionGroups.kind);
     if (stored && owner && owner.uid !== group?.metadata.uid) {
-      await program.client.delete(replicationGroupStatuses, stored.metadata, { preconditions: { uid: stored.metadata.uid } });
+      await program.client.delete(replicationGroupStatuses, stored.metadata, {
+        preconditions: { uid: stored.metadata.uid },
+      });
       return undefined;
     }
     const deadlines = group && !group.metadata.deletionTimestamp ? await this.report(group, stored) : [];
@@ -89,7 +100,10 @@ class Monitor {
   }
 
   /** Resolves to the times at which to look again. */
-  private async report(group: Stored<ProtectionGroup>, existing: Stored<ReplicationGroupStatus> | undefined): Promise<(number | undefined)[]> {
+  private async report(
+    group: Stored<ProtectionGroup>,
+    existing: Stored<ReplicationGroupStatus> | undefined,
+  ): Promise<(number | undefined)[]> {
     const stored = existing ?? (await this.createStatus(group));
     const members = group.spec.virtualMachines.map((vm) => verdictOn(this.context, this.arbiter, vm));
     const now = Date.now();
@@ -100,7 +114,11 @@ class Monitor {
     const history = this.events.byIndex('group', group.metadata.name).map(({ spec }) => spec);
     const { event, outage, deadline } = decideOutage(members, history, before.outage, now);
     const status = { ...groupStatusOf(members, before, stored.metadata.generation, now), outage };
-    const dueAt = writeDueAt(before, status, (stored.spec.pollingIntervalSeconds ?? DEFAULT_POLLING_INTERVAL_SECONDS) * 1000);
+    const dueAt = writeDueAt(
+      before,
+      status,
+      (stored.spec.pollingIntervalSeconds ?? DEFAULT_POLLING_INTERVAL_SECONDS) * 1000,
+    );
     if (event) await this.record(group, event);
     if (dueAt === undefined || now < dueAt) return [deadline, dueAt];
     await this.context.program.client.updateStatus(replicationGroupStatuses, stored, status);
@@ -126,7 +144,10 @@ class Monitor {
     events[isLoss ? 'warning' : 'normal'](group, event.type ?? '', event.message ?? '');
   }
 
-  private partsFor({ metadata, spec }: ProtectionGroup, name: string): { metadata: RpoEvent['metadata']; protectionGroupRef: RpoEvent['spec']['protectionGroupRef'] } {
+  private partsFor(
+    { metadata, spec }: ProtectionGroup,
+    name: string,
+  ): { metadata: RpoEvent['metadata']; protectionGroupRef: RpoEvent['spec']['protectionGroupRef'] } {
     return {
       metadata: { name, namespace: metadata.namespace, labels: { [LABELS.group]: labelValue(metadata.name) } },
       protectionGroupRef: { name: metadata.name, namespace: spec.virtualMachines[0]?.namespace ?? metadata.namespace },

@@ -1,5 +1,11 @@
 // Sums a group's members up, and says whether that is worth a write.
-import { REPLICATION_HEALTHS, vmKey, type GroupReplication, type MemberReplication, type ReplicationHealth } from '@site-recovery/api';
+import {
+  REPLICATION_HEALTHS,
+  vmKey,
+  type GroupReplication,
+  type MemberReplication,
+  type ReplicationHealth,
+} from '@site-recovery/api';
 import { jsonEqual, setCondition } from '@site-recovery/kube';
 import type { MemberVerdict } from './observe.ts';
 
@@ -18,7 +24,12 @@ export function describeMembers([first, ...others]: MemberVerdict[]): string {
   return first ? `${vmKey(first)}${more}: ${(first.message ?? first.state).slice(0, MAX_MESSAGE_LENGTH)}` : '';
 }
 
-export function groupStatusOf(members: MemberVerdict[], before: GroupReplication, observedGeneration: number | undefined, now: number): GroupReplication {
+export function groupStatusOf(
+  members: MemberVerdict[],
+  before: GroupReplication,
+  observedGeneration: number | undefined,
+  now: number,
+): GroupReplication {
   const unwell = worstFirst(members).filter(({ state }) => state !== 'Healthy');
   const worded = new Set(unwell.slice(0, MAX_MESSAGES));
   const health = healthOf(members);
@@ -43,7 +54,13 @@ export function groupStatusOf(members: MemberVerdict[], before: GroupReplication
 }
 
 /** Messages may quote figures, which move all through a sync. */
-const withoutFigures = ({ bytesBehind, updatedAt, conditions, virtualMachines, ...rest }: GroupReplication): object => ({
+const withoutFigures = ({
+  bytesBehind,
+  updatedAt,
+  conditions,
+  virtualMachines,
+  ...rest
+}: GroupReplication): object => ({
   ...rest,
   conditions: conditions?.map(({ message, ...condition }) => condition),
   virtualMachines: virtualMachines?.map(({ bytesBehind, message, ...member }) => member),

@@ -31,8 +31,10 @@ const bytesBehindIn = ({ volumes }: ReplicaReport): number =>
   volumes.reduce((sum, { outOfSyncBytes = 0 }) => sum + outOfSyncBytes, 0);
 
 function stateOf({ request, copies, inSync, problem }: ReplicationFacts, reports: ReplicaReport[]): Verdict {
-  if (!request) return { state: 'Degraded', reason: 'NotProtected', message: 'it has no ProtectionRequest; create one' };
-  if (request.isDeleted) return { state: 'Degraded', reason: 'Unprotecting', message: 'its ProtectionRequest is being deleted' };
+  if (!request)
+    return { state: 'Degraded', reason: 'NotProtected', message: 'it has no ProtectionRequest; create one' };
+  if (request.isDeleted)
+    return { state: 'Degraded', reason: 'Unprotecting', message: 'its ProtectionRequest is being deleted' };
   const silence = copies.find((copy) => copy.silence)?.silence;
   if (silence) return { state: 'Unknown', ...silence };
   if (request.phase === 'Failed') return { state: 'Degraded', ...(problem ?? request.failure) };
@@ -42,10 +44,16 @@ function stateOf({ request, copies, inSync, problem }: ReplicationFacts, reports
   const isCatchingUp = bothInSync || reports.some(isResyncing) || !request.wasProtected;
   if (problem && !(problem.reason === 'ReplicaStale' && isCatchingUp)) return { state: 'Degraded', ...problem };
   if (bothInSync && inSync) return { state: 'Healthy' };
-  if (!request.wasProtected) return { state: 'Syncing', reason: 'FirstSync', message: `its protection is in phase ${request.phase}` };
-  if (bothInSync) return { state: 'Syncing', reason: 'Confirming', message: 'the sites are confirming that they are in sync' };
+  if (!request.wasProtected)
+    return { state: 'Syncing', reason: 'FirstSync', message: `its protection is in phase ${request.phase}` };
+  if (bothInSync)
+    return { state: 'Syncing', reason: 'Confirming', message: 'the sites are confirming that they are in sync' };
   if (isCatchingUp) return { state: 'Syncing', reason: 'Resyncing', message: 'the replica is catching up' };
-  return { state: 'Degraded', reason: 'Disconnected', message: 'the copies are not connected; check the replication link' };
+  return {
+    state: 'Degraded',
+    reason: 'Disconnected',
+    message: 'the copies are not connected; check the replication link',
+  };
 }
 
 export function judge(facts: ReplicationFacts): Verdict {

@@ -24,12 +24,15 @@ function expose(name: string, help: string, labelNames: string[], samples: () =>
   });
 }
 
-const secondsAt = (time: string | undefined): number | undefined => (time === undefined ? undefined : Date.parse(time) / 1000);
+const secondsAt = (time: string | undefined): number | undefined =>
+  time === undefined ? undefined : Date.parse(time) / 1000;
 
 function exposeReplication(context: ManagerContext, arbiter: Arbiter, statuses: Cache<ReplicationGroupStatus>): void {
   const { groups, requests, sites } = context;
-  const acting = (): ReturnType<typeof requests.list> => requests.list().filter((request) => context.requestFor(request.spec.virtualMachine) === request);
-  const verdicts = (): ReturnType<typeof verdictOn>[] => acting().map(({ spec }) => verdictOn(context, arbiter, spec.virtualMachine));
+  const acting = (): ReturnType<typeof requests.list> =>
+    requests.list().filter((request) => context.requestFor(request.spec.virtualMachine) === request);
+  const verdicts = (): ReturnType<typeof verdictOn>[] =>
+    acting().map(({ spec }) => verdictOn(context, arbiter, spec.virtualMachine));
   const vmLabels = ['vm_namespace', 'vm'];
 
   expose('site_reachable', "Whether the manager's watches of the site are live.", ['site'], () =>
@@ -62,8 +65,17 @@ function exposeReplication(context: ManagerContext, arbiter: Arbiter, statuses: 
   expose('group_ready', 'Whether the group can fail over with no loss.', ['group'], () =>
     groups.list().map((group) => [[group.metadata.name], findCondition(group, 'Ready')?.status === 'True']),
   );
-  expose('group_drilled_timestamp_seconds', "When the group's last successful drill ended, or else when it was created.", ['group'], () =>
-    groups.list().map(({ metadata, status }) => [[metadata.name], secondsAt(status?.lastSuccessfulDrill?.time ?? metadata.creationTimestamp)]),
+  expose(
+    'group_drilled_timestamp_seconds',
+    "When the group's last successful drill ended, or else when it was created.",
+    ['group'],
+    () =>
+      groups
+        .list()
+        .map(({ metadata, status }) => [
+          [metadata.name],
+          secondsAt(status?.lastSuccessfulDrill?.time ?? metadata.creationTimestamp),
+        ]),
   );
 }
 
@@ -71,15 +83,22 @@ type Operation = FailoverRequest | TestFailover;
 
 function exposeOperations({ groups }: ManagerContext, noun: string, of: (group: string) => Operation[]): void {
   const perGroup = (name: string, help: string, value: (operations: Operation[]) => Sample[1]): void =>
-    expose(`${noun}_${name}`, help, ['group'], () => groups.list().map(({ metadata }) => [[metadata.name], value(of(metadata.name))]));
+    expose(`${noun}_${name}`, help, ['group'], () =>
+      groups.list().map(({ metadata }) => [[metadata.name], value(of(metadata.name))]),
+    );
   const endOf = (operation: Operation | undefined): number | undefined => secondsAt(operation?.status?.finishedAt);
-  const last = (operations: Operation[]): Operation | undefined => operations.filter(endOf).sort((a, b) => (endOf(b) ?? 0) - (endOf(a) ?? 0))[0];
+  const last = (operations: Operation[]): Operation | undefined =>
+    operations.filter(endOf).sort((a, b) => (endOf(b) ?? 0) - (endOf(a) ?? 0))[0];
 
   perGroup('running_seconds', `The age of the group's oldest ${noun} in flight, or 0.`, (operations) => {
     const createdAt = secondsAt(operations.filter(isInFlight).sort(bySeniority)[0]?.metadata.creationTimestamp);
     return createdAt === undefined ? 0 : Date.now() / 1000 - createdAt;
   });
-  perGroup('last_failed', `Whether the group's last finished ${noun} failed.`, (operations) => last(operations)?.status?.phase === 'Failed');
+  perGroup(
+    'last_failed',
+    `Whether the group's last finished ${noun} failed.`,
+    (operations) => last(operations)?.status?.phase === 'Failed',
+  );
   perGroup('last_duration_seconds', `How long the group's last finished ${noun} took.`, (operations) => {
     const operation = last(operations);
     const [start, end] = [secondsAt(operation?.status?.startedAt), endOf(operation)];
@@ -88,7 +107,11 @@ function exposeOperations({ groups }: ManagerContext, noun: string, of: (group: 
 }
 
 /** Only the leader calls it, so two managers never report one zone. */
-export function exposeMetrics(context: ManagerContext, arbiter: Arbiter, statuses: Cache<ReplicationGroupStatus>): void {
+export function exposeMetrics(
+  context: ManagerContext,
+  arbiter: Arbiter,
+  statuses: Cache<ReplicationGroupStatus>,
+): void {
   exposeReplication(context, arbiter, statuses);
   exposeOperations(context, 'failover', (group) => context.failovers.byIndex('group', group));
   exposeOperations(context, 'drill', (group) => context.drills.byIndex('group', group));

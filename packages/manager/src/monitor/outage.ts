@@ -33,7 +33,9 @@ export function openLoss<T extends EventRecord>(history: T[]): T | undefined {
 
 /** How long redundancy must last before it counts as back. Each recent loss doubles that, which bounds a flapping link. */
 function holdMs(history: EventRecord[], now: number): number {
-  const recent = history.filter(({ type, occurredAt = '' }) => type === 'RedundancyLost' && now - Date.parse(occurredAt) < HOUR_MS);
+  const recent = history.filter(
+    ({ type, occurredAt = '' }) => type === 'RedundancyLost' && now - Date.parse(occurredAt) < HOUR_MS,
+  );
   return Math.min(SHORTEST_HOLD_MS * 2 ** Math.max(0, recent.length - 1), LONGEST_HOLD_MS);
 }
 
@@ -66,7 +68,12 @@ function restoration({ episode, lostAt, relapses }: Outage, backAt: string): Eve
 }
 
 /** `history` is the group's events, and `stored` is the outage in its status, which may be behind them or gone. */
-export function decideOutage(members: MemberVerdict[], history: EventRecord[], stored: Outage | undefined, now: number): OutageDecision {
+export function decideOutage(
+  members: MemberVerdict[],
+  history: EventRecord[],
+  stored: Outage | undefined,
+  now: number,
+): OutageDecision {
   const lost = worstFirst(members).filter(({ redundant }) => redundant === false);
   const { episode, occurredAt: lostAt = timeOf(now) } = openLoss(history) ?? {};
   if (episode === undefined) return lost.length > 0 ? beginOutage(lost, history, now) : {};
@@ -80,12 +87,21 @@ export function decideOutage(members: MemberVerdict[], history: EventRecord[], s
 }
 
 /** The events of one group to delete now, and when the next is due. The loss of an open outage always stays. */
-export function expiredEvents(events: RpoEvent[], groupExists: boolean, now: number): { expired: RpoEvent[]; deadline?: number } {
+export function expiredEvents(
+  events: RpoEvent[],
+  groupExists: boolean,
+  now: number,
+): { expired: RpoEvent[]; deadline?: number } {
   const open = groupExists ? openLoss(events.map(({ spec }) => spec)) : undefined;
   const endOf = ({ metadata }: RpoEvent): number => Date.parse(metadata.creationTimestamp ?? '') + RETENTION_MS;
   const order = ({ spec }: RpoEvent): number => 2 * (spec.episode ?? 0) + Number(spec.type === 'RedundancyRestored');
-  const oldestFirst = events.filter(({ spec }) => spec !== open).sort((a, b) => endOf(a) - endOf(b) || order(a) - order(b));
-  const count = Math.max(events.length - MAX_EVENTS_PER_GROUP, oldestFirst.filter((event) => endOf(event) <= now).length);
+  const oldestFirst = events
+    .filter(({ spec }) => spec !== open)
+    .sort((a, b) => endOf(a) - endOf(b) || order(a) - order(b));
+  const count = Math.max(
+    events.length - MAX_EVENTS_PER_GROUP,
+    oldestFirst.filter((event) => endOf(event) <= now).length,
+  );
   const next = oldestFirst[count];
   return { expired: oldestFirst.slice(0, count), deadline: next && endOf(next) };
 }

@@ -64,9 +64,15 @@ export function recordOutcomes({ podName, runs }: ProbeBatch, { ended, report, t
       const { error: message, attempts, milliseconds } = outcome;
       Object.assign(result, { state: message === undefined ? 'Passed' : 'Failed', attempts, milliseconds, message });
     } else if (ended) {
-      Object.assign(result, { state: 'Failed', message: `pod ${podName} ended with no report (${trouble ?? 'no cause given'})` });
+      Object.assign(result, {
+        state: 'Failed',
+        message: `pod ${podName} ended with no report (${trouble ?? 'no cause given'})`,
+      });
     } else {
-      Object.assign(vm, { reason: trouble && 'ProbePodWaiting', message: trouble && `pod ${podName} waits: ${trouble}` });
+      Object.assign(vm, {
+        reason: trouble && 'ProbePodWaiting',
+        message: trouble && `pod ${podName} waits: ${trouble}`,
+      });
     }
   }
 }

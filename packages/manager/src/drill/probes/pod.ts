@@ -41,7 +41,11 @@ export function probePod(metadata: Pod['metadata'], image: string, targets: Targ
           env: [{ name: TARGETS_VARIABLE, value: encodeTargets(targets) }],
           terminationMessagePath: REPORT_FILE,
           resources: { requests: { cpu: '10m', memory: '64Mi' } },
-          securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+          securityContext: {
+            allowPrivilegeEscalation: false,
+            readOnlyRootFilesystem: true,
+            capabilities: { drop: ['ALL'] },
+          },
         },
       ],
     },

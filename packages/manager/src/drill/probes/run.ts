@@ -33,7 +33,11 @@ async function attempt(target: Target, remainingMs: number): Promise<string | un
     return undefined;
   } catch (error) {
     // Plain characters take one byte each in the report.
-    return signal.aborted ? 'no answer' : errorMessage(error).replace(/[^ -~]|["\\]/g, '?').slice(0, MAX_ERROR_LENGTH);
+    return signal.aborted
+      ? 'no answer'
+      : errorMessage(error)
+          .replace(/[^ -~]|["\\]/g, '?')
+          .slice(0, MAX_ERROR_LENGTH);
   }
 }
 
