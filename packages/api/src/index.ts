@@ -15,4 +15,5 @@ export * from './kinds/test-failover.ts';
 export * from './names.ts';
 export * from './node-report.ts';
 export * from './quantity.ts';
+export * from './recovery-plan.ts';
 export * from './replication.ts';

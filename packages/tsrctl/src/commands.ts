@@ -2,6 +2,10 @@ import { Command, Option } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { examples } from './cli/help.ts';
 import { addCompletion } from './completion/command.ts';
+import { addEmergency } from './emergency/command.ts';
+import { addDrill, addFailover } from './failover/command.ts';
+import { addProtect, addUnprotect } from './protect/command.ts';
+import { addStatus } from './status/command.ts';
 import { addValidate } from './validate/command.ts';
 import { addZoneCredential } from './zone-credential/command.ts';
 
@@ -14,8 +18,14 @@ const COMMANDS = [
   addValidate,
 
   // Operate
+  addStatus,
+  addProtect,
+  addUnprotect,
+  addFailover,
+  addDrill,
 
   // Last resorts
+  addEmergency,
 
   // The tool itself
   addCompletion,

@@ -1,4 +1,5 @@
 import {
+  membersOfHook,
   vmKey,
   type FailoverRequest,
   type HookRun,
@@ -10,7 +11,6 @@ import { someOf } from '@site-recovery/rules';
 import { hookHasEnded, hookHasFailed } from '../hooks/decide.ts';
 import type { HookRunner } from '../hooks/runner.ts';
 import type { Site } from '../sites/site.ts';
-import { membersOfHook } from './plan.ts';
 import type { Plan } from './steps.ts';
 
 const RETRY_MS = 1000;

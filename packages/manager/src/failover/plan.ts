@@ -1,30 +1,17 @@
 // Lays out all that a request will do. The plan goes into its status first, so that any manager can carry it on.
 import {
+  membersOfHook,
+  recoverySteps,
   vmKey,
   type FailoverStep,
-  type HookMoment,
   type HookRun,
-  type ProtectionGroup,
   type VmProgress,
 } from '@site-recovery/api';
 import { runPolicyOf } from '@site-recovery/kubevirt';
 import { isOnTarget, standbyFault, summarize } from '../groups/obstacles.ts';
 import type { MemberFacts } from '../groups/observe.ts';
 import type { CheckFacts } from './check.ts';
-import { tierSteps, type Plan } from './steps.ts';
-
-type GroupHook = NonNullable<ProtectionGroup['spec']['hooks']>[number];
-
-interface PlacedHook {
-  step: FailoverStep;
-  tier: number;
-  runs: HookRun[];
-}
-
-export function membersOfHook(hook: GroupHook | undefined, vms: VmProgress[]): VmProgress[] {
-  const named = new Set(hook?.vms?.map(vmKey));
-  return named.size > 0 ? vms.filter((vm) => named.has(vmKey(vm))) : vms;
-}
+import type { Plan } from './steps.ts';
 
 function enrol(member: MemberFacts, facts: CheckFacts): VmProgress {
   const { name, namespace, bootOrder, record, sourceVm, targetVm } = member;
@@ -53,19 +40,15 @@ function outset(run: HookRun, { intent, source, unfinished }: CheckFacts): HookR
   return { ...earlier, message: earlier.message ?? `it ran for FailoverRequest ${unfinished?.metadata.name}` };
 }
 
-/** A hook runs before the first of its VMs stops or starts, or after the last of them is ready. */
-function placeHook(hook: GroupHook, index: number, vms: VmProgress[], facts: CheckFacts): PlacedHook[] {
-  const { when = 'PostStart', hookRef } = hook;
-  const members = membersOfHook(hook, vms).filter(({ stays }) => when !== 'PreStop' || !stays);
-  if (!hookRef || members.length === 0) return [];
+/** A hook is one Job in each namespace of its VMs. */
+function runsOf({ hook }: FailoverStep, vms: VmProgress[], facts: CheckFacts): HookRun[] {
+  const entry = hook === undefined ? undefined : facts.group.spec.hooks?.[hook];
+  if (hook === undefined || !entry?.hookRef) return [];
+  const { when = 'PostStart', hookRef } = entry;
   const cluster = (when === 'PreStop' ? facts.source : facts.target).name;
-  const runs = [...new Set(members.map(({ namespace }) => namespace))].map((namespace) =>
-    outset({ hook: index, name: hookRef.name, when, cluster, namespace, state: 'Pending' }, facts),
+  return [...new Set(membersOfHook(entry, vms).map(({ namespace }) => namespace))].map((namespace) =>
+    outset({ hook, name: hookRef.name, when, cluster, namespace, state: 'Pending' }, facts),
   );
-  const tiers = members.map(({ tier = 0 }) => tier);
-  const state = runs.some((run) => run.state === 'Pending') ? 'Pending' : 'Skipped';
-  const tier = when === 'PreStart' ? Math.min(...tiers) : Math.max(...tiers);
-  return [{ step: { name: when, hook: index, state }, tier, runs }];
 }
 
 function warningsOf(facts: CheckFacts, runs: HookRun[]): string[] {
@@ -86,38 +69,15 @@ function warningsOf(facts: CheckFacts, runs: HookRun[]): string[] {
 
 export function planFor(facts: CheckFacts, now: string): Plan {
   const vms = facts.members.map((member) => enrol(member, facts));
-  const leaving = vms.filter(({ stays }) => !stays);
-  const hooks = (facts.group.spec.hooks ?? []).flatMap((hook, index) => placeHook(hook, index, vms, facts));
-  const hooksAt = (when: HookMoment, at?: number): FailoverStep[] =>
-    hooks.filter(({ step, tier }) => step.name === when && tier === (at ?? tier)).map(({ step }) => step);
-
-  const leave: FailoverStep[] =
-    facts.intent.mode === 'unplanned'
-      ? [...hooksAt('PreStop'), { name: 'TakeOver', state: 'Pending' }]
-      : [
-          ...tierSteps('Stop', leaving)
-            .reverse()
-            .flatMap((stop) => [...hooksAt('PreStop', stop.tier), stop]),
-          { name: 'Demote', state: 'Pending' },
-          { name: 'Promote', state: 'Pending' },
-        ];
-  const arrive = tierSteps('Start', vms).flatMap((start) => [
-    ...hooksAt('PreStart', start.tier),
-    start,
-    ...hooksAt('PostStart', start.tier),
-  ]);
-  const runs = hooks.flatMap((hook) => hook.runs);
+  const steps = recoverySteps(facts.intent.mode, vms, facts.group.spec.hooks);
+  const runs = steps.flatMap((step) => runsOf(step, vms, facts));
   return {
     phase: 'InProgress',
     startedAt: now,
     sourceCluster: facts.source.name,
     targetCluster: facts.target.name,
     warnings: warningsOf(facts, runs),
-    steps: [
-      { name: 'Check', state: 'Succeeded', startedAt: now, finishedAt: now },
-      ...(leaving.length > 0 ? leave : []),
-      ...arrive,
-    ],
+    steps: [{ name: 'Check', state: 'Succeeded', startedAt: now, finishedAt: now }, ...steps],
     virtualMachines: vms,
     hooks: runs,
   };

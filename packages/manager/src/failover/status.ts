@@ -1,6 +1,7 @@
 // What a FailoverRequest's status says, within a size that etcd takes for the largest group.
 import {
   formatDuration,
+  stepLabel,
   vmKey,
   type FailoverRequest,
   type FailoverStatus,
@@ -10,7 +11,7 @@ import {
 import { setCondition } from '@site-recovery/kube';
 import { someOf } from '@site-recovery/rules';
 import { summarize } from '../groups/obstacles.ts';
-import { currentStep, isUndo, stepLabel, type Plan } from './steps.ts';
+import { currentStep, isUndo, type Plan } from './steps.ts';
 
 const MOST_VM_MESSAGES = 20;
 const MOST_WARNINGS = 20;

@@ -1,6 +1,12 @@
 // How a plan goes from step to step, and what a failure does to the rest of it.
-import type { FailoverStatus, FailoverStep, HookRun, Problem, VmProgress } from '@site-recovery/api';
-import { tiersOf } from '../groups/tiers.ts';
+import {
+  tierSteps,
+  type FailoverStatus,
+  type FailoverStep,
+  type HookRun,
+  type Problem,
+  type VmProgress,
+} from '@site-recovery/api';
 import { hookHasEnded } from '../hooks/decide.ts';
 
 /** The status of a request that has begun. */
@@ -13,9 +19,6 @@ export interface Ending {
   leaveHalted?: boolean;
 }
 
-export const stepLabel = ({ name, tier, hook }: FailoverStep): string =>
-  (tier ?? hook) === undefined ? name : `${name}/${tier ?? hook}`;
-
 export const isHandover = ({ name }: FailoverStep): boolean => name === 'Promote' || name === 'TakeOver';
 
 export const isUndo = ({ name }: FailoverStep): boolean => name === 'Reclaim' || name === 'Restart';
@@ -23,13 +26,6 @@ export const isUndo = ({ name }: FailoverStep): boolean => name === 'Reclaim' ||
 const isOpen = ({ state }: FailoverStep): boolean => state === 'Pending' || state === 'Running';
 
 export const currentStep = ({ steps }: Plan): FailoverStep | undefined => steps.find(isOpen);
-
-export const tierSteps = (name: FailoverStep['name'], vms: VmProgress[]): FailoverStep[] =>
-  tiersOf(vms.map((vm) => ({ name: vm.name, bootOrder: vm.tier }))).map(({ bootOrder }) => ({
-    name,
-    tier: bootOrder,
-    state: 'Pending',
-  }));
 
 /** Whether a deletion would still be undone. */
 export const isBeforePromotion = ({ steps }: Plan): boolean =>

@@ -1,0 +1,93 @@
+import {
+  derivedName,
+  findCondition,
+  GROUP_VERSION,
+  MAX_NAME_LENGTH,
+  protectionRequests,
+  vmKey,
+  type PeerLossPolicy,
+  type ProtectionRequest,
+} from '@site-recovery/api';
+import { someOf } from '@site-recovery/rules';
+import { parseTimeout, type VmName } from '../cli/arguments.ts';
+import { confirm } from '../cli/confirm.ts';
+import { CliError } from '../cli/errors.ts';
+import { inBatches } from '../cli/in-batches.ts';
+import { Output } from '../cli/output.ts';
+import { count } from '../cli/text.ts';
+import { connect } from '../connect.ts';
+import { clusterOf, readZone } from '../zone.ts';
+import { followRequests } from './follow-requests.ts';
+import { requestsByVm, selectVms, type SelectionOptions } from './select.ts';
+
+export interface ProtectOptions extends SelectionOptions {
+  from: string;
+  restartPolicy?: 'Automatic' | 'Manual';
+  onPeerLoss?: PeerLossPolicy;
+}
+
+export const listOf = (items: unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+
+/** `a-b/c` and `a/b-c` would share a plain name, so the second to ask gets a derived one. */
+function freeName(vm: VmName, taken: Set<string>): string {
+  const plain = `${vm.namespace}-${vm.name}`;
+  const name = plain.length <= MAX_NAME_LENGTH && !taken.has(plain) ? plain : derivedName(vm.namespace, vm.name);
+  taken.add(name);
+  return name;
+}
+
+const hasSettled = ({ status }: ProtectionRequest): boolean =>
+  status?.phase === 'Protected' || status?.phase === 'Failed';
+
+export async function protect(names: string[], options: ProtectOptions): Promise<void> {
+  const { restartPolicy, onPeerLoss, dryRun } = options;
+  const timeoutMs = parseTimeout(options.timeout);
+  const vms = await selectVms(names, options);
+  const session = connect(options);
+  const { client, namespace } = session;
+  const output = new Output(options);
+  const sourceCluster = clusterOf(await readZone(session), options.from).name;
+
+  const known = await requestsByVm(session);
+  const taken = new Set([...known.values()].map(({ metadata }) => metadata.name));
+  const existing = vms.flatMap((vm) => known.get(vmKey(vm)) ?? []);
+  const leaving = existing
+    .filter(({ metadata }) => metadata.deletionTimestamp)
+    .map(({ spec }) => vmKey(spec.virtualMachine));
+  if (leaving.length > 0)
+    throw new CliError(`${someOf(leaving)} is still being unprotected`, 'Try again when that has ended.');
+  for (const { metadata, spec } of existing) {
+    output.say(`${vmKey(spec.virtualMachine)} has ProtectionRequest ${metadata.name} already, which is left as it is.`);
+  }
+  const wanted = vms
+    .filter((vm) => !known.has(vmKey(vm)))
+    .map((virtualMachine): ProtectionRequest => ({
+      apiVersion: GROUP_VERSION,
+      kind: protectionRequests.kind,
+      metadata: { namespace, name: freeName(virtualMachine, taken) },
+      spec: { sourceCluster, virtualMachine, restartPolicy, replicationConfig: onPeerLoss && { onPeerLoss } },
+    }));
+
+  if (wanted.length > 0) {
+    await inBatches(wanted, (request) => client.create(protectionRequests, request, { dryRun: true }));
+    output.say(
+      `To protect on ${sourceCluster}: ${someOf(
+        wanted.map(({ spec }) => vmKey(spec.virtualMachine)),
+        50,
+      )}`,
+    );
+    const restart = restartPolicy === 'Manual' ? 'waits until you stop it' : 'restarts once';
+    output.say(`Each ${restart}, and can then no longer live-migrate.`);
+  }
+  if (dryRun) return output.result(listOf(wanted));
+  if (wanted.length > 0) await confirm(`Protect ${count(wanted.length, 'VM')}?`, options);
+  const requests = [...existing, ...(await inBatches(wanted, (request) => client.create(protectionRequests, request)))];
+  if (!options.wait) return output.result(listOf(requests), `Created ${count(wanted.length, 'ProtectionRequest')}.`);
+
+  const ended = await followRequests(session, { output, timeoutMs }, requests, hasSettled);
+  output.result(listOf(ended.filter(Boolean)));
+  const failed = ended.filter((request) => request?.status?.phase !== 'Protected');
+  if (failed.length === 0) return;
+  const why = findCondition(failed[0], 'Ready')?.message ?? 'its request was deleted';
+  throw new CliError(`${count(failed.length, 'VM')} could not be protected: ${why}`);
+}

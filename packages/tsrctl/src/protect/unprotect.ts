@@ -1,0 +1,51 @@
+import { protectionGroups, protectionRequests, vmKey } from '@site-recovery/api';
+import { someOf } from '@site-recovery/rules';
+import { parseTimeout } from '../cli/arguments.ts';
+import { confirm } from '../cli/confirm.ts';
+import { CliError } from '../cli/errors.ts';
+import { inBatches } from '../cli/in-batches.ts';
+import { Output } from '../cli/output.ts';
+import { count } from '../cli/text.ts';
+import { connect } from '../connect.ts';
+import { readZone } from '../zone.ts';
+import { followRequests } from './follow-requests.ts';
+import { listOf } from './protect.ts';
+import { requestsByVm, selectVms, type SelectionOptions } from './select.ts';
+
+export async function unprotect(names: string[], options: SelectionOptions): Promise<void> {
+  const timeoutMs = parseTimeout(options.timeout);
+  const vms = (await selectVms(names, options)).map(vmKey);
+  const session = connect(options);
+  const { client, namespace } = session;
+  const output = new Output(options);
+  await readZone(session);
+
+  const known = await requestsByVm(session);
+  const requests = vms.flatMap((vm) => known.get(vm) ?? []);
+  const unknown = vms.filter((vm) => !known.has(vm));
+  if (unknown.length > 0 && (names.length > 0 || requests.length === 0)) {
+    throw new CliError(
+      `there is no ProtectionRequest for ${someOf(unknown)}`,
+      'tsrctl status lists the protected VMs.',
+    );
+  }
+  const remove = (dryRun: boolean): Promise<boolean[]> =>
+    inBatches(requests, ({ metadata }) =>
+      client.delete(protectionRequests, metadata, { dryRun, preconditions: { uid: metadata.uid } }),
+    );
+  await remove(true);
+
+  const leaving = new Set(vms.filter((vm) => known.has(vm)));
+  output.say(`To unprotect: ${someOf([...leaving], 50)}`);
+  output.say('Each restarts once on its plain disks where it is active now, and can no longer fail over.');
+  for (const { metadata, spec } of await client.list(protectionGroups, { namespace })) {
+    const listed = spec.virtualMachines.map(vmKey).filter((vm) => leaving.has(vm));
+    if (listed.length > 0)
+      output.warn(`group ${metadata.name} cannot fail over until you take ${someOf(listed)} out of it`);
+  }
+  if (options.dryRun) return output.result(listOf(requests));
+  await confirm(`Unprotect ${count(requests.length, 'VM')}?`, options);
+  await remove(false);
+  if (options.wait) await followRequests(session, { output, timeoutMs }, requests, () => false);
+  output.result(listOf(requests), `Deleted ${count(requests.length, 'ProtectionRequest')}.`);
+}

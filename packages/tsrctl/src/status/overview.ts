@@ -1,0 +1,82 @@
+// A zone at a glance. This is what -o prints.
+import {
+  findCondition,
+  vmKey,
+  type ProtectionGroup,
+  type ProtectionRequest,
+  type ProtectionZone,
+} from '@site-recovery/api';
+
+type RequestStatus = NonNullable<ProtectionRequest['status']>;
+
+export interface Verdict {
+  canFailOver: boolean;
+  reason?: string;
+  message?: string;
+}
+
+export interface VmOverview extends Verdict, Pick<RequestStatus, 'activeCluster' | 'sync' | 'sites'> {
+  vm: string;
+  request: string;
+  group?: string;
+  phase: string;
+}
+
+export interface GroupOverview extends Verdict, Omit<NonNullable<ProtectionGroup['status']>, 'conditions'> {
+  name: string;
+  members: number;
+}
+
+export interface Overview {
+  zone: { name: string; phase: string; clusters: { name: string; reachable?: boolean }[]; problems: string[] };
+  groups: GroupOverview[];
+  virtualMachines: VmOverview[];
+}
+
+function verdictOf(object: ProtectionGroup | ProtectionRequest): Verdict {
+  const { status, reason, message } = findCondition(object, 'Ready') ?? {};
+  return { canFailOver: status === 'True', reason, message };
+}
+
+export function vmOverview(request: ProtectionRequest, group?: string): VmOverview {
+  const { metadata, spec, status: { phase = 'Pending', activeCluster, sync, sites } = {} } = request;
+  const verdict = verdictOf(request);
+  return {
+    vm: vmKey(spec.virtualMachine),
+    request: metadata.name,
+    group,
+    phase: metadata.deletionTimestamp ? 'Unprotecting' : phase,
+    activeCluster,
+    sync,
+    sites,
+    ...verdict,
+    canFailOver: verdict.canFailOver && !metadata.deletionTimestamp,
+  };
+}
+
+function groupOverview(group: ProtectionGroup): GroupOverview {
+  const { conditions, ...status } = group.status ?? {};
+  return { name: group.metadata.name, members: group.spec.virtualMachines.length, ...status, ...verdictOf(group) };
+}
+
+export function overviewOf(zone: ProtectionZone, groups: ProtectionGroup[], requests: ProtectionRequest[]): Overview {
+  const { phase = 'Pending', conditions = [], clusters = [] } = zone.status ?? {};
+  const groupOf = new Map(
+    groups.flatMap(({ metadata, spec }) => spec.virtualMachines.map((vm) => [vmKey(vm), metadata.name] as const)),
+  );
+  return {
+    zone: {
+      name: zone.metadata.name,
+      phase,
+      clusters: zone.spec.clusters.map(({ name }) => ({
+        name,
+        reachable: clusters.find((known) => known.name === name)?.reachable,
+      })),
+      problems: conditions.filter(({ status }) => status === 'False').map(({ message }) => message),
+    },
+    groups: groups.map(groupOverview).sort((a, b) => a.name.localeCompare(b.name)),
+    virtualMachines: requests
+      .map((request) => vmOverview(request, groupOf.get(vmKey(request.spec.virtualMachine))))
+      .sort((a, b) => a.vm.localeCompare(b.vm)),
+  };
+}
