@@ -36,6 +36,10 @@ export const ANNOTATIONS = {
   runPolicy: `${API_GROUP}/run-policy`,
   /** On a backing PersistentVolume: its reclaim policy before it was set to Retain. */
   reclaimPolicy: `${API_GROUP}/reclaim-policy`,
+  /** On a copied Secret or ConfigMap: a digest of what it last shared with its original, to tell which has changed. */
+  syncedDigest: `${API_GROUP}/synced-digest`,
+  /** On a plain claim for TPM and EFI state, while the VM uses the replicated one instead. */
+  parkedState: `${API_GROUP}/parked-state`,
   /** On an agent's Lease: its `NodeReport`, as JSON. */
   nodeReport: `${API_GROUP}/node-report`,
 } as const;

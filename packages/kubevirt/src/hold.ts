@@ -16,6 +16,10 @@ export function holdOf(vm: VirtualMachine): Hold | undefined {
   return saved === undefined ? undefined : (JSON.parse(saved) as Hold);
 }
 
+export function saveHold(vm: VirtualMachine, hold: Hold): void {
+  vm.metadata.annotations = { ...vm.metadata.annotations, [ANNOTATIONS.runPolicy]: JSON.stringify(hold) };
+}
+
 /** The run policy that the user chose, whether or not the VM is held. */
 export function runPolicyOf(vm: VirtualMachine): Omit<Hold, 'purpose'> {
   const { runStrategy, running, started } = holdOf(vm) ?? {
@@ -52,7 +56,7 @@ export function setRole(vm: VirtualMachine, role: Role): void {
 export function held(vm: VirtualMachine, purpose: Hold['purpose']): VirtualMachine {
   const result = structuredClone(vm);
   const hold: Hold = { purpose, ...runPolicyOf(vm) };
-  result.metadata.annotations = { ...result.metadata.annotations, [ANNOTATIONS.runPolicy]: JSON.stringify(hold) };
+  saveHold(result, hold);
   setRunPolicy(result.spec, hold.running === undefined ? { runStrategy: 'Halted' } : { running: false });
   setRole(result, 'standby');
   return result;

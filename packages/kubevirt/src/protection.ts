@@ -1,7 +1,7 @@
 // Moving a VM onto its frontend claims, keeping it there, and moving it back.
 import { ANNOTATIONS, API_GROUP, frontendClaimName, LABELS, type ObjectMeta } from '@site-recovery/api';
 import { claimDisksOf, claimOf, volumesOf, type ClaimDisk } from './disks.ts';
-import { holdOf, setRunPolicy } from './hold.ts';
+import { holdOf, saveHold, setRunPolicy } from './hold.ts';
 import { pinIdentity, unpinIdentity, type Identity } from './identity.ts';
 import type { DataVolumeTemplate, VirtualMachine, Volume } from './types.ts';
 
@@ -140,6 +140,12 @@ export function keepProtected(incoming: VirtualMachine, stored: VirtualMachine):
   copyAllMarks(stored, result);
   const original = originalOf(stored);
   if (original) applyProtection(result, original);
-  if (holdOf(stored)) setRunPolicy(result.spec, stored.spec);
+  const hold = holdOf(stored);
+  if (!hold) return result;
+  const { runStrategy, running } = incoming.spec;
+  const isNewPolicy = runStrategy !== stored.spec.runStrategy || running !== stored.spec.running;
+  // A start that comes while the disks are being changed takes effect as soon as they have been.
+  if (hold.purpose === 'Restart' && isNewPolicy) saveHold(result, { ...hold, runStrategy, running });
+  setRunPolicy(result.spec, stored.spec);
   return result;
 }

@@ -17,6 +17,7 @@ import {
   type VmReference,
 } from '@site-recovery/api';
 import type { Cache, Program, Stored } from '@site-recovery/kube';
+import { byStanding } from '@site-recovery/rules';
 import { followCredentials } from './sites/credentials.ts';
 import { Site } from './sites/site.ts';
 
@@ -65,9 +66,6 @@ export async function createContext(program: Program): Promise<ManagerContext> {
     ...Object.values(caches).map(({ synced }) => synced),
   ]);
 
-  // A request that has begun keeps its VM, even from a rival that was created in the same second.
-  const byStanding = (a: ProtectionRequest, b: ProtectionRequest): number =>
-    (b.metadata.finalizers?.length ? 1 : 0) - (a.metadata.finalizers?.length ? 1 : 0) || bySeniority(a, b);
   const requestFor: ManagerContext['requestFor'] = (vm) => caches.requests.byIndex('vm', vmKey(vm)).sort(byStanding)[0];
   return { program, namespace, ...caches, sites, zone, requestFor };
 }

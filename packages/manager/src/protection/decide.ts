@@ -1,0 +1,177 @@
+// Chooses what protection does next. Every planner is asked, so that one that waits never holds up another.
+import { ANNOTATIONS, formatBytes, frontendClaimName, type DrbdVolume } from '@site-recovery/api';
+import {
+  claimDisksOf,
+  frontendDisksOf,
+  held,
+  holdOf,
+  isLive,
+  onFrontends,
+  originalOf,
+  unpinnedIdentity,
+  type VirtualMachine,
+} from '@site-recovery/kubevirt';
+import { dataClaimsOn, excludedClaimsOf, isCopy, replicaBytesFor, replicaClaims } from './claims.ts';
+import { claimNamed, type Facts, type Side } from './facts.ts';
+import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
+import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
+import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED } from './restart.ts';
+import { capacityOf, currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
+
+type Planner = (facts: Facts, vm: VirtualMachine, maySync: boolean) => Plan;
+
+/** The old source of an unplanned failover still runs its VM when it comes back. */
+export function holdStandby({ replica: { site, vm, reachable } }: Facts): Plan {
+  if (!reachable || !vm || holdOf(vm)?.purpose === 'Standby') return undefined;
+  return { do: 'updateVm', site, vm, wanted: held(vm, 'Standby') };
+}
+
+function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
+  const { active } = facts;
+  const { dropped } = inventoryOf(facts, vm);
+  const opened = isLive(active.vmi) ? claimDisksOf(active.vmi.spec).map(({ claim }) => claim) : [];
+  const isInUse = ({ disk }: DrbdVolume): boolean =>
+    frontendDisksOf(vm).includes(disk) || opened.includes(frontendClaimName(vm.metadata.name, disk));
+  const volumes = volumesOn(active).filter((volume) => !dropped.includes(volume) || isInUse(volume));
+  const current = volumes.map((volume) => currentVolume(volume, facts));
+  return writeIfChanged(active, specFor(facts, active, vm, current));
+}
+
+const takeOnNewDisks: Planner = (facts, vm) => {
+  const isUnknown = (claim: string): boolean => !claimNamed(facts.active, claim);
+  const hasNews = inventoryOf(facts, vm).added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
+  return hasNews && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
+};
+
+/** Forgets a disk that the user has removed, and pins the address of an interface that the user has added. */
+const updateOriginal: Planner = (facts, vm) => {
+  const { site, vmi } = facts.active;
+  const original = originalOf(vm);
+  if (!original || holdOf(vm)) return undefined;
+  const disks = frontendDisksOf(vm);
+  const identity = unpinnedIdentity(vm, vmi);
+  if (original.volumes.length === disks.length && Object.keys(identity).length === 0) return undefined;
+  return { do: 'updateVm', site, vm, wanted: onFrontends(vm, disks, identity) };
+};
+
+const provideReplicaClaims: Planner = (facts, vm) => {
+  const { replica } = facts;
+  const wanted = replicaClaims(facts, vm);
+  const missing = wanted.filter(({ metadata }) => !claimNamed(replica, metadata.name));
+  if (missing.length > 0) return { do: 'provideClaims', site: replica.site, claims: missing };
+  for (const volume of volumesOn(facts.active)) {
+    const claim = claimNamed(replica, volume.backingClaim);
+    const bytes = replicaBytesFor(volume, facts.active);
+    if (!claim || claim.status?.phase !== 'Bound' || Math.max(requestedOf(claim), capacityOf(claim)) >= bytes) continue;
+    const patch = { spec: { resources: { requests: { storage: String(bytes) } } } };
+    return { do: 'patchClaim', site: replica.site, claim, patch };
+  }
+  return undefined;
+};
+
+const updateReplicaResource: Planner = (facts, vm, maySync) => {
+  const { replica } = facts;
+  const volumes = replicaVolumes(facts, maySync);
+  if (volumes.length === 0 || volumes.some(({ backingClaim }) => !claimNamed(replica, backingClaim))) return undefined;
+  if (replica.resource?.metadata.deletionTimestamp) {
+    return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
+  }
+  const write = writeIfChanged(replica, specFor(facts, replica, vm, volumes));
+  return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
+};
+
+const checkGrowth: Planner = (facts) => {
+  for (const volume of volumesOn(facts.active)) {
+    const bytes = requestedOf(claimNamed(facts.active, volume.backingClaim));
+    if (!volume.attach || bytes <= volume.claimBytes) continue;
+    if (metadataBytesFor(bytes) <= volume.metadataBytes) {
+      return routine('Growing', `Disk ${volume.disk} grows once claim ${volume.backingClaim} has grown on both sites.`);
+    }
+    return {
+      reason: 'MetadataTooSmall',
+      message: `Disk ${volume.disk} keeps its size: ${formatBytes(bytes)} needs ${formatBytes(metadataBytesFor(bytes))} of metadata. Protect the VM anew with a larger drbdMetadataConfig.size.`,
+    };
+  }
+  return undefined;
+};
+
+/** A removed disk's claim stays with the user on the active site. Its replica is deleted, if we made it. */
+function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan {
+  const { active, replica } = facts;
+  const { added } = inventoryOf(facts, vm);
+  const needed = new Set([
+    ...[...volumesOn(active), ...volumesOn(side)].map(({ backingClaim }) => backingClaim),
+    ...added.map(({ claim }) => claim),
+    ...excludedClaimsOf(facts, vm),
+  ]);
+  const held = side.resource?.status?.placement?.volumes.map(({ backingVolume }) => backingVolume) ?? [];
+  const unused = dataClaimsOn(side).filter(
+    ({ metadata, spec }) =>
+      !needed.has(metadata.name) &&
+      !held.includes(spec?.volumeName ?? '') &&
+      !metadata.annotations?.[ANNOTATIONS.parkedState],
+  );
+  if (unused.length === 0) return undefined;
+  const remove = side === replica && !side.report?.mayBeAhead ? unused.filter(isCopy) : [];
+  return { do: 'releaseClaims', site: side.site, remove, keep: unused.filter((claim) => !remove.includes(claim)) };
+}
+
+const ON_ACTIVE: Planner[] = [
+  // Sizes are pinned first, since a held VM's volumes attach at the size that they have then.
+  (facts, vm) => (volumesOn(facts.active).some(({ attach }) => !attach) ? updateActiveResource(facts, vm) : undefined),
+  finishRestart,
+  updateActiveResource,
+  updateOriginal,
+  (facts, vm) => releaseUnusedClaims(facts, vm, facts.active),
+];
+
+const ON_BOTH: Planner[] = [
+  updateReplicaResource,
+  provideReplicaClaims,
+  takeOnNewDisks,
+  beginRestart,
+  (facts, vm) => releaseUnusedClaims(facts, vm, facts.replica),
+  checkGrowth,
+];
+
+function hasQueuedVolume({ active, replica }: Facts): boolean {
+  const isAttachedThere = (number: number): boolean =>
+    volumesOn(replica).some((volume) => volume.number === number && volume.attach);
+  return volumesOn(active).some(({ number, attach }) => attach && !isAttachedThere(number));
+}
+
+/** Whether the VM is about to begin a first sync, and so needs one of the zone's slots. */
+export function wantsSyncSlot(facts: Facts): boolean {
+  const { vm } = facts.active;
+  if (!vm || !facts.replica.reachable) return false;
+  if (hasQueuedVolume(facts)) return true;
+  if (facts.request.spec.restartPolicy === 'Manual' || !needsRestart(facts, vm)) return false;
+  return holdOf(vm) !== undefined || obstacleToRestart(facts, vm) === undefined;
+}
+
+/** Once DRBD has run, a missing copy is never made anew: the replica may be all that is left. */
+function withoutActiveCopy({ request, active, replica }: Facts): Plan {
+  const hasBegun = request.status?.protectedAt !== undefined || volumesOn(replica).some(({ attach }) => attach);
+  if (hasBegun || active.resource) {
+    return {
+      reason: 'CopyMissing',
+      message: `The VM or its DRBDResource is gone from ${active.name}. Fail over to ${replica.name} with mode unplanned, or delete this request, which keeps the last copy of the disks.`,
+      isFatal: true,
+    };
+  }
+  return replica.reachable ? { do: 'takeOnDisks', site: active.site } : undefined;
+}
+
+export function decide(facts: Facts, maySync: boolean): Decision {
+  const { active, replica } = facts;
+  const { vm, resource } = active;
+  const plans = [holdStandby(facts)];
+  if (active.reachable && vm && resource && !resource.metadata.deletionTimestamp) {
+    const planners = [...ON_ACTIVE, ...(replica.reachable ? ON_BOTH : [])];
+    plans.push(...planners.map((planner) => planner(facts, vm, maySync)));
+  } else if (active.reachable) {
+    plans.push(withoutActiveCopy(facts));
+  }
+  plans.push(...[active, replica].filter(({ reachable }) => !reachable).map(unreachable));
+  return { action: plans.find(isAction), waits: plans.flatMap((plan) => (plan && !isAction(plan) ? plan : [])) };
+}

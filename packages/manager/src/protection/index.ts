@@ -1,0 +1,54 @@
+import { LABELS, vmId, vmKey } from '@site-recovery/api';
+import { Controller, jsonEqual, keyOf, type KubeObject } from '@site-recovery/kube';
+import { DEPENDENCY_KINDS } from '@site-recovery/kubevirt';
+import type { Arbiter } from '../arbitration/arbiter.ts';
+import type { ManagerContext } from '../context.ts';
+import { Catalog } from './catalog.ts';
+import { ProtectionReconciler } from './reconciler.ts';
+import { dependencyKey, dependencyKeysOf } from './standby/dependencies.ts';
+
+/** Takes each ProtectionRequest to Protected, keeps it so, and undoes it all when the request is deleted. */
+export function startProtection(context: ManagerContext, arbiter: Arbiter): void {
+  const { program, requests, sites } = context;
+  const catalogs = { cluster1: new Catalog(sites.cluster1), cluster2: new Catalog(sites.cluster2) };
+  const controller: Controller = new Controller({
+    name: 'protection',
+    log: program.log,
+    concurrency: 16,
+    reconcile: (key) => reconciler.reconcile(key),
+  });
+  const reconciler = new ProtectionReconciler(context, arbiter, catalogs, (key) => controller.add(key));
+
+  requests.addIndex('vmId', ({ spec }) => vmId(spec.virtualMachine));
+  const requestsFor = ({ metadata }: KubeObject): string[] => requests.byIndex('vm', vmKey(metadata)).map(keyOf);
+  const wake = (objects: KubeObject[]): void => objects.flatMap(requestsFor).forEach((key) => controller.add(key));
+  const wakeAll = (): void => requests.list().forEach((request) => controller.add(keyOf(request)));
+
+  // When a request goes, a rival for its VM may take over.
+  controller.watch(requests, (request) => [keyOf(request), ...requestsFor({ metadata: request.spec.virtualMachine })]);
+  context.zones.onChange((zone, old) => !jsonEqual(zone?.spec, old?.spec) && wakeAll());
+
+  for (const { site, dependencies, networks, nodes } of Object.values(catalogs)) {
+    site.vms.addIndex('dependency', dependencyKeysOf);
+    controller
+      .watch(site.resources, requestsFor)
+      .watch(site.vms, requestsFor)
+      .watch(site.vmis, requestsFor)
+      .watch(site.claims, ({ metadata }) =>
+        requests.byIndex('vmId', metadata.labels?.[LABELS.protected] ?? '').map(keyOf),
+      );
+    for (const kind of DEPENDENCY_KINDS) {
+      controller.watch(dependencies[kind], ({ metadata }) =>
+        site.vms.byIndex('dependency', dependencyKey(kind, metadata)).flatMap(requestsFor),
+      );
+    }
+    networks.onChange((network) => !network && wakeAll());
+    nodes.onChange((node, old) => {
+      if (jsonEqual([node?.spec, node?.metadata.labels], [old?.spec, old?.metadata.labels])) return;
+      wake(site.resources.byIndex('node', (node ?? old)?.metadata.name ?? ''));
+    });
+    site.heartbeats.onChange((node) => wake(site.resources.byIndex('node', node)));
+    site.onReachabilityChange(wakeAll);
+  }
+  program.run(controller);
+}

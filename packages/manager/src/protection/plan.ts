@@ -1,0 +1,61 @@
+// What a pure decision can ask for.
+import type { ClusterId, DrbdResource, Problem } from '@site-recovery/api';
+import type { MergePatch, PersistentVolumeClaim } from '@site-recovery/kube';
+import type { VirtualMachine } from '@site-recovery/kubevirt';
+import type { Facts, Side } from './facts.ts';
+
+export type ResourceSpec = Omit<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
+
+export type Action = { site: ClusterId } & (
+  | { do: 'takeOnDisks' }
+  | { do: 'writeResource'; spec: ResourceSpec; existing?: DrbdResource }
+  | { do: 'attach'; spec: ResourceSpec; existing: DrbdResource; vm: VirtualMachine }
+  | { do: 'deleteResource'; resource: DrbdResource }
+  | { do: 'provideClaims'; claims: PersistentVolumeClaim[] }
+  | { do: 'patchClaim'; claim: PersistentVolumeClaim; patch: MergePatch }
+  | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
+  | { do: 'updateVm'; vm: VirtualMachine; wanted: VirtualMachine }
+  | { do: 'letVmGo'; vm: VirtualMachine; unprotected?: boolean }
+  | { do: 'deleteVm'; vm: VirtualMachine }
+  | { do: 'moveStateIn'; resource: DrbdResource }
+  | { do: 'moveStateOutAndDelete'; resource: DrbdResource }
+  | { do: 'dropReplica' }
+);
+
+export interface Wait extends Problem {
+  /** It is how things normally go, and needs no warning. */
+  isRoutine?: boolean;
+  /** No watch will tell when it ends. */
+  poll?: boolean;
+  isFatal?: boolean;
+}
+
+export type Plan = Action | Wait | undefined;
+
+export interface Decision {
+  action?: Action;
+  waits: Wait[];
+}
+
+export const isAction = (plan: Plan): plan is Action => plan !== undefined && 'do' in plan;
+
+export const routine = (reason: string, message: string, poll = false): Wait => ({
+  reason,
+  message,
+  isRoutine: true,
+  poll,
+});
+
+export const unreachable = ({ name }: Side): Wait => ({
+  reason: 'ClusterUnreachable',
+  message: `Cluster ${name} does not answer. If it is gone for good, set abandoned on it in the ProtectionZone.`,
+});
+
+export const restartRequired = ({ active }: Facts, purpose: string): Wait => ({
+  reason: 'RestartRequired',
+  message: `Stop the VM on ${active.name} so that ${purpose}, and then start it again. spec.restartPolicy is Manual.`,
+  poll: true,
+});
+
+export const vmIsStopping = ({ active }: Facts): Wait =>
+  routine('Restarting', `The VM is shutting down on ${active.name}, so that its disks can be changed.`, true);

@@ -1,0 +1,200 @@
+import {
+  DEFAULT_MAX_CONCURRENT_SYNCS,
+  FINALIZERS,
+  findCondition,
+  protectionRequests,
+  type Problem,
+  type ProtectionRequest,
+} from '@site-recovery/api';
+import {
+  addFinalizer,
+  ApiError,
+  hasFinalizer,
+  isAlreadyExists,
+  isConflict,
+  keyOf,
+  mergePatchBetween,
+  namespaces,
+  removeFinalizer,
+  type ReconcileResult,
+  type Stored,
+} from '@site-recovery/kube';
+import { refusalOf } from '../admission/index.ts';
+import type { Arbiter } from '../arbitration/arbiter.ts';
+import type { ManagerContext } from '../context.ts';
+import { decide, wantsSyncSlot } from './decide.ts';
+import { observe, vmNameOf, type Facts } from './facts.ts';
+import { perform } from './perform.ts';
+import { isAction, type Action, type Wait } from './plan.ts';
+import { sweepDependencies } from './standby/dependencies.ts';
+import { keepStandby } from './standby/keep-standby.ts';
+import {
+  isFirstSync,
+  remainingBytesOf,
+  stageOf,
+  statusOf,
+  together,
+  withConditions,
+  type Outcome,
+  type Status,
+} from './status.ts';
+import { SyncRates } from './sync-rate.ts';
+import { SyncSlots } from './sync-slots.ts';
+import type { Catalogs } from './take-on-disks.ts';
+import { nextUnprotectStep } from './unprotect.ts';
+import { volumesOn } from './volumes.ts';
+
+const BRIEF_POLL_MS = 300;
+const MAX_POLL_MS = 10_000;
+
+type Request = Stored<ProtectionRequest>;
+
+/** What an API server refuses, by quota or admission, is for the user to see. */
+function asWait(error: unknown, cluster: string): Wait[] {
+  if (!(error instanceof ApiError) || isConflict(error) || isAlreadyExists(error)) throw error;
+  return [{ reason: 'Refused', message: `Cluster ${cluster} answered: ${error.message}`, poll: true }];
+}
+
+export class ProtectionReconciler {
+  private readonly slots: SyncSlots;
+  private readonly rates = new SyncRates();
+  /** When each request first asked for what it still waits for, and when it last did. */
+  private readonly asked = new Map<string, { first: number; last: number }>();
+
+  constructor(
+    private readonly context: ManagerContext,
+    private readonly arbiter: Arbiter,
+    private readonly catalogs: Catalogs,
+    wake: (key: string) => void,
+  ) {
+    const limit = (): number => context.zone()?.spec.replication?.maxConcurrentSyncs ?? DEFAULT_MAX_CONCURRENT_SYNCS;
+    this.slots = new SyncSlots(limit, wake);
+    for (const request of context.requests.list()) {
+      const reason = findCondition(request, 'Ready')?.reason;
+      if (reason === 'Restarting' || reason === 'Syncing') this.slots.keep(keyOf(request));
+    }
+  }
+
+  async reconcile(key: string): Promise<ReconcileResult> {
+    const { context } = this;
+    const request = context.requests.get(key);
+    const zone = context.zone();
+    if (!request || request.metadata.deletionTimestamp) this.slots.release(key);
+    if (!request) {
+      this.rates.observe(key, 0);
+      return void this.asked.delete(key);
+    }
+    if (!zone) return;
+    if (!this.asked.has(key)) this.asked.set(key, { first: performance.now(), last: performance.now() });
+    if (!hasFinalizer(request, FINALIZERS.protection)) return this.admit(request);
+
+    const facts = await observe(context, { request, zone, standing: this.arbiter.standing(request) });
+    const waits = await (request.metadata.deletionTimestamp ? this.unprotect(facts) : this.protect(facts));
+    return this.nextPoll(key, waits);
+  }
+
+  /** A request that breaks a rule, or comes second for its VM, never gets the finalizer, and so never acts. */
+  private async admit(request: Request): Promise<void> {
+    if (request.metadata.deletionTimestamp) return;
+    const refusal = refusalOf(this.context, protectionRequests, request);
+    if (!refusal) {
+      return void (await addFinalizer(this.context.program.client, protectionRequests, request, FINALIZERS.protection));
+    }
+    const conditions = withConditions(request, { type: 'Ready', status: false, ...refusal });
+    await this.report(request, { phase: 'Failed', conditions }, refusal);
+  }
+
+  private async protect(facts: Facts): Promise<Wait[]> {
+    const { request } = facts;
+    const bytesPerSecond = this.rates.observe(keyOf(request), remainingBytesOf(facts));
+    const { action, waits } = decide(facts, this.maySync(facts));
+    const refusal = refusalOf(this.context, protectionRequests, request);
+    const outcome: Outcome = { waits: [...(refusal ? [refusal] : []), ...waits], bytesPerSecond };
+
+    // The phase is announced before its work is done.
+    const isBehind = !request.status?.protectedAt && statusOf(facts, outcome).status.phase !== request.status?.phase;
+    if (action && !isBehind) {
+      const obstacles = await this.attempt(facts, action);
+      if (obstacles.length === 0) return [];
+      outcome.waits.unshift(...obstacles);
+    }
+    outcome.standby = await this.tendStandby(facts);
+    const { status, alarm } = statusOf(facts, outcome);
+    await this.report(request, status, alarm);
+    return [...outcome.waits, ...(outcome.standby ?? []).map((problem) => ({ ...problem, poll: true }))];
+  }
+
+  private maySync(facts: Facts): boolean {
+    const key = keyOf(facts.request);
+    if (wantsSyncSlot(facts)) return this.slots.ask(key);
+    const isSyncing = isFirstSync(facts) && volumesOn(facts.replica).some(({ attach }) => attach);
+    // A copy whose node is down sends nothing, and must not keep others waiting.
+    if (isSyncing && facts.active.isHeard && facts.replica.isHeard) this.slots.keep(key);
+    else this.slots.release(key);
+    return false;
+  }
+
+  private async tendStandby(facts: Facts): Promise<Problem[] | undefined> {
+    const { request, active, replica } = facts;
+    const isDue = request.status?.protectedAt !== undefined || request.status?.phase === 'Activating';
+    if (!isDue || !active.vm || !active.reachable || !replica.reachable) return undefined;
+    if (stageOf(facts) === 'CreatingDRBD') {
+      return [
+        { reason: 'DisksChanging', message: "The VM's disks have changed, and the standby does not have them yet." },
+      ];
+    }
+    return keepStandby(facts, this.catalogs, active.vm).catch((error: unknown) => asWait(error, replica.name));
+  }
+
+  private async unprotect(facts: Facts): Promise<Wait[]> {
+    const { request } = facts;
+    const { client } = this.context.program;
+    // Deleting the zone's namespace must restart no VM. Replication goes on, and a new zone can adopt it.
+    const zoneIsGoing = (await client.get(namespaces, { name: this.context.namespace }))?.metadata.deletionTimestamp;
+    const step = zoneIsGoing ? undefined : nextUnprotectStep(facts);
+    if (!step) {
+      const all = Object.values(this.catalogs);
+      for (const catalog of zoneIsGoing ? [] : all.filter(({ site }) => !site.abandoned)) {
+        await sweepDependencies(vmNameOf(request).namespace, catalog, all);
+      }
+      await removeFinalizer(client, protectionRequests, request, FINALIZERS.protection);
+      return [];
+    }
+    const waits = isAction(step) ? await this.attempt(facts, step) : [step];
+    const problem = together(waits);
+    if (!problem) return [];
+    const conditions = withConditions(request, { type: 'Ready', status: false, ...problem });
+    await this.report(request, { ...request.status, conditions }, waits[0]?.isRoutine ? undefined : problem);
+    return waits;
+  }
+
+  private attempt(facts: Facts, action: Action): Promise<Wait[]> {
+    const { request } = facts;
+    const tools = {
+      catalogs: this.catalogs,
+      since: facts.active.resource ? performance.now() : (this.asked.get(keyOf(request))?.last ?? performance.now()),
+      warn: (reason: string, message: string) => this.context.program.events.warning(request, reason, message),
+    };
+    return perform(facts, action, tools).catch((error: unknown) => asWait(error, this.catalogs[action.site].site.name));
+  }
+
+  /** The longer something has lasted, the less often it is looked at. */
+  private nextPoll(key: string, waits: Wait[]): ReconcileResult {
+    const now = performance.now();
+    const asked = this.asked.get(key);
+    if (!asked || !waits.some(({ poll }) => poll)) return void (asked && (asked.first = now));
+    asked.last = now;
+    return { requeueAfterMs: Math.min(MAX_POLL_MS, BRIEF_POLL_MS + (now - asked.first) / 4) };
+  }
+
+  private async report(request: Request, status: Status, alarm: Problem | undefined): Promise<void> {
+    const { client, events } = this.context.program;
+    const changes = mergePatchBetween({ ...request.status, record: undefined }, { ...status, record: undefined });
+    if (!changes) return;
+    await client.patch(protectionRequests, request.metadata, { status: changes }, { subresource: 'status' });
+    const before = findCondition(request, 'Ready');
+    if (alarm && alarm.reason !== before?.reason) events.warning(request, alarm.reason, alarm.message);
+    if (status.protectedAt && !request.status?.protectedAt)
+      events.normal(request, 'Protected', 'The VM can fail over.');
+  }
+}

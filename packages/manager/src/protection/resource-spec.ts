@@ -1,0 +1,58 @@
+// The DRBDResource that each site should have.
+import { parseQuantity, type DrbdVolume } from '@site-recovery/api';
+import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
+import { isLive, translationFrom, type VirtualMachine } from '@site-recovery/kubevirt';
+import type { Facts, Side } from './facts.ts';
+import type { Action, ResourceSpec } from './plan.ts';
+import { volumesOn } from './volumes.ts';
+
+export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: DrbdVolume[]): ResourceSpec {
+  const { request, zone, active } = facts;
+  const { nodeSelector, affinity, tolerations } = vm.spec.template.spec;
+  const isUnwrapped = side === active && !volumes.some(({ attach }) => attach);
+  // A stopped VM has no node, and then the copy stays where it is.
+  const lastNode = isLive(active.vmi) ? active.vmi.status?.nodeName : undefined;
+  return {
+    request: { namespace: request.metadata.namespace, name: request.metadata.name },
+    site: side.site,
+    onPeerLoss: request.spec.replicationConfig?.onPeerLoss ?? 'Arbitrate',
+    maxSyncRate: Math.ceil(parseQuantity(zone.spec.replication?.maxSyncRate) ?? 0) || undefined,
+    disks: request.spec.disks,
+    scheduling: {
+      initialNode: isUnwrapped ? lastNode : undefined,
+      nodeSelector,
+      nodeAffinity: affinity?.nodeAffinity,
+      tolerations,
+    },
+    volumes,
+  };
+}
+
+/** The replica has each volume whose size is known. It attaches one, and so starts its sync, only when allowed. */
+export function replicaVolumes({ zone, active, replica }: Facts, maySync: boolean): DrbdVolume[] {
+  const translation = translationFrom(active.site, zone.spec.mappings);
+  return volumesOn(active)
+    .filter(({ sizeBytes }) => sizeBytes !== undefined)
+    .map((volume) => {
+      const existing = volumesOn(replica).find(({ number }) => number === volume.number);
+      const { storageClassName } = volume;
+      return {
+        ...volume,
+        storageClassName:
+          existing?.storageClassName ?? (storageClassName && translation.storageClass(storageClassName)),
+        attach: volume.attach && (maySync || existing?.attach === true),
+        seed: undefined,
+      };
+    });
+}
+
+/** Arbitration writes the other fields of the spec. */
+export function specChanges(existing: ResourceSpec, wanted: ResourceSpec): MergePatch | undefined {
+  const own = Object.entries(existing).filter(([field]) => field in wanted);
+  return mergePatchBetween(Object.fromEntries(own), wanted);
+}
+
+export function writeIfChanged({ site, resource }: Side, spec: ResourceSpec): Action | undefined {
+  if (resource && !specChanges(resource.spec, spec)) return undefined;
+  return { do: 'writeResource', site, spec, existing: resource };
+}

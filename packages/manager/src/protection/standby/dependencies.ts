@@ -1,0 +1,128 @@
+// Keeps the Secrets and the like that a VM needs the same on both sites.
+import { createHash } from 'node:crypto';
+import { ANNOTATIONS, LABELS, type Problem } from '@site-recovery/api';
+import { keyOf, mergePatchBetween, type KubeObject, type Stored } from '@site-recovery/kube';
+import {
+  DEPENDENCY_KINDS,
+  dependenciesOf,
+  portableMetadata,
+  type Dependency,
+  type DependencyKind,
+  type VirtualMachine,
+} from '@site-recovery/kubevirt';
+import type { Catalog } from '../catalog.ts';
+import { isCopy } from '../claims.ts';
+import { dependencyIsMissing } from './prerequisites.ts';
+
+type Carried = Stored<KubeObject> & { type?: string; revision?: number; data?: object; binaryData?: object };
+
+/** Names a dependency in the index of the VMs that need it. */
+export const dependencyKey = (kind: DependencyKind, target: { namespace?: string; name: string }): string =>
+  `${kind}/${keyOf(target)}`;
+
+export const dependencyKeysOf = (vm: VirtualMachine): string[] =>
+  dependenciesOf(vm).map(({ kind, name }) => dependencyKey(kind, { namespace: vm.metadata.namespace, name }));
+
+const dataOf = ({ data, binaryData }: Carried): object => ({ data, binaryData });
+
+const digestOf = (object: Carried): string =>
+  createHash('sha256')
+    .update(JSON.stringify(dataOf(object)))
+    .digest('hex');
+
+async function watched(
+  catalog: Catalog,
+  kind: DependencyKind,
+  target: { namespace: string; name: string },
+): Promise<Carried | undefined> {
+  const cache = catalog.dependencies[kind];
+  const found = await catalog.find(cache, target);
+  if (!found || found.metadata.labels?.[LABELS.dependency]) return found;
+  return catalog.site.client.patch(cache.resource, target, { metadata: { labels: { [LABELS.dependency]: 'true' } } });
+}
+
+async function createCopy(target: Catalog, kind: DependencyKind, source: Carried): Promise<void> {
+  const { labels, annotations } = portableMetadata(source.metadata);
+  const { name, namespace } = source.metadata;
+  const metadata = {
+    name,
+    namespace,
+    labels: { ...labels, [LABELS.copy]: 'true', [LABELS.dependency]: 'true' },
+    annotations: { ...annotations, [ANNOTATIONS.syncedDigest]: digestOf(source) },
+  };
+  // A token is good only on the cluster that issued it, and each cluster fills such a Secret in by itself.
+  const data = isToken(source) ? {} : dataOf(source);
+  const copy = { metadata, type: source.type, revision: source.revision, ...data };
+  await target.site.client.create(target.dependencies[kind].resource, copy);
+}
+
+const isToken = ({ type }: Carried): boolean => type === 'kubernetes.io/service-account-token';
+
+interface Held {
+  catalog: Catalog;
+  object: Carried;
+}
+
+/** An edit of the original always wins. An edit of the copy is carried back only from where a VM runs on it. */
+async function reconcilePair(kind: DependencyKind, original: Held, copy: Held): Promise<void> {
+  const synced = copy.object.metadata.annotations?.[ANNOTATIONS.syncedDigest];
+  const users = copy.catalog.site.vms.byIndex('dependency', dependencyKey(kind, copy.object.metadata));
+  const copyIsInUse = users.some(({ metadata }) => metadata.labels?.[LABELS.role] === 'active');
+  const winner = digestOf(original.object) === synced && copyIsInUse ? copy.object : original.object;
+  for (const { catalog, object } of [original, copy]) {
+    const changes = mergePatchBetween(dataOf(object), dataOf(winner));
+    const needsDigest = object === copy.object && synced !== digestOf(winner);
+    if (!changes && !needsDigest) continue;
+    const annotations = needsDigest ? { [ANNOTATIONS.syncedDigest]: digestOf(winner) } : undefined;
+    const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
+    await catalog.site.client.patch(catalog.dependencies[kind].resource, object.metadata, { ...changes, metadata });
+  }
+}
+
+async function carry(dependency: Dependency, namespace: string, from: Catalog, to: Catalog): Promise<Problem[]> {
+  const { kind, name, optional } = dependency;
+  const [source, twin] = await Promise.all([
+    watched(from, kind, { namespace, name }),
+    watched(to, kind, { namespace, name }),
+  ]);
+  if (!source) return twin || optional ? [] : [dependencyIsMissing(dependency, from.site.name)];
+  if (!twin) return createCopy(to, kind, source).then(() => []);
+  const here = { catalog: from, object: source };
+  const there = { catalog: to, object: twin };
+  const isEditable = (kind === 'Secret' || kind === 'ConfigMap') && !isToken(source);
+  // Where the user keeps one on each site, they may differ on purpose.
+  if (isEditable && isCopy(twin)) await reconcilePair(kind, here, there);
+  else if (isEditable && isCopy(source)) await reconcilePair(kind, there, here);
+  return [];
+}
+
+export async function carryDependencies(vm: VirtualMachine, from: Catalog, to: Catalog): Promise<Problem[]> {
+  const carried = dependenciesOf(vm).map((dependency) => carry(dependency, vm.metadata.namespace, from, to));
+  return (await Promise.all(carried)).flat();
+}
+
+/** Lets go of what no protected VM needs any more. A copy is deleted unless some VM on its site still uses it. */
+export async function sweepDependencies(namespace: string, catalog: Catalog, everywhere: Catalog[]): Promise<void> {
+  const begunAt = performance.now();
+  for (const kind of DEPENDENCY_KINDS) {
+    const { resource } = catalog.dependencies[kind];
+    for (const object of catalog.dependencies[kind].byIndex('namespace', namespace)) {
+      const { metadata } = object;
+      const key = dependencyKey(kind, metadata);
+      const isNeededOn = ({ site }: Catalog): boolean =>
+        !site.abandoned && site.vms.byIndex('dependency', key).some((vm) => !vm.metadata.deletionTimestamp);
+      if (everywhere.some(isNeededOn)) continue;
+      const vms = isCopy(object) ? await catalog.vmsIn(namespace, begunAt) : undefined;
+      if (vms && !vms.some((vm) => !vm.metadata.deletionTimestamp && dependencyKeysOf(vm).includes(key))) {
+        await catalog.site.client.delete(resource, metadata, { preconditions: { uid: metadata.uid } });
+        continue;
+      }
+      await catalog.site.client.patch(resource, metadata, {
+        metadata: {
+          labels: { [LABELS.dependency]: null, [LABELS.copy]: null },
+          annotations: { [ANNOTATIONS.syncedDigest]: null },
+        },
+      });
+    }
+  }
+}

@@ -1,0 +1,86 @@
+// Chooses the next step in taking a VM off DRBD, from any phase. The active site comes first, and the replica last.
+import type { PersistentVolumeClaim } from '@site-recovery/kube';
+import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@site-recovery/kubevirt';
+import { dataClaimsOn, isCopy } from './claims.ts';
+import { holdStandby } from './decide.ts';
+import type { Facts, Side } from './facts.ts';
+import { restartRequired, routine, unreachable, vmIsStopping, type Plan, type Wait } from './plan.ts';
+import { stateDiskOf, volumesOn } from './volumes.ts';
+
+const isReleasing = ({ name, resource }: Side): Wait =>
+  routine(
+    'Releasing',
+    `DRBD is letting go of the disks on ${name}, node ${resource?.status?.placement?.node ?? '(none)'}. If that node is off for good, delete it or taint it out-of-service.`,
+  );
+
+function stopVm(facts: Facts): Plan {
+  const { site, vm, vmi } = facts.active;
+  if (!vm || !(originalOf(vm) || holdOf(vm))) return undefined;
+  if (holdOf(vm)) return isLive(vmi) ? vmIsStopping(facts) : undefined;
+  if (facts.request.spec.restartPolicy === 'Manual' && isLive(vmi)) {
+    return restartRequired(facts, 'it can go back to its plain disks');
+  }
+  return { do: 'updateVm', site, vm, wanted: held(vm, 'Restart') };
+}
+
+function activeDiskIsBad({ active, replica }: Facts): Plan {
+  const isBad = ({ disk }: { disk?: string }): boolean => ['Diskless', 'Failed', 'Inconsistent'].includes(disk ?? '');
+  const isSeeding = volumesOn(active).some(({ seed }) => seed);
+  const hasFailed = active.report?.diskFailed || (!isSeeding && active.report?.volumes.some(isBad));
+  if (!hasFailed || replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
+  return {
+    reason: 'DiskFailed',
+    message: `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or fail over to ${replica.name}.`,
+  };
+}
+
+function releaseClaims(side: Side, isDisposable: (claim: PersistentVolumeClaim) => boolean): Plan {
+  const claims = dataClaimsOn(side);
+  if (claims.length === 0) return undefined;
+  const keep = claims.filter((claim) => !isDisposable(claim));
+  return { do: 'releaseClaims', site: side.site, keep, remove: claims.filter(isDisposable) };
+}
+
+function restoreActive(facts: Facts): Plan {
+  const { active, request } = facts;
+  const { site, vm, resource } = active;
+  if (active.abandoned) return undefined;
+  if (!active.reachable) return unreachable(active);
+  const blocked = activeDiskIsBad(facts) ?? stopVm(facts);
+  if (blocked) return blocked;
+  if (resource?.metadata.deletionTimestamp) return isReleasing(active);
+  if (resource) {
+    const holdsState = vm && volumesOn(active).some(({ persistentState, seed }) => persistentState && !seed);
+    return { do: holdsState ? 'moveStateOutAndDelete' : 'deleteResource', site, resource };
+  }
+  // Claims come before the VM, which may need its parked state back in order to start.
+  const stateBacking = stateDiskOf(request.spec.virtualMachine.name).claim;
+  const release = releaseClaims(active, ({ metadata }) => vm !== undefined && metadata.name === stateBacking);
+  if (release || !vm) return release;
+  return holdOf(vm)
+    ? { do: 'letVmGo', site, vm, unprotected: true }
+    : { do: 'updateVm', site, vm, wanted: withoutMarks(vm) };
+}
+
+function clearReplica({ replica }: Facts): Plan {
+  const { site, vm, resource } = replica;
+  if (replica.abandoned) return undefined;
+  if (!replica.reachable) return unreachable(replica);
+  if (resource) return resource.metadata.deletionTimestamp ? isReleasing(replica) : { do: 'dropReplica', site };
+  if (vm && isCopy(vm)) return vm.metadata.deletionTimestamp ? undefined : { do: 'deleteVm', site, vm };
+  // The user's own VM stays, halted, since its disks are no longer the current ones.
+  if (vm) return { do: 'updateVm', site, vm, wanted: withoutMarks(onPlainDisks(vm)) };
+  return releaseClaims(replica, isCopy);
+}
+
+/** Undefined once nothing of the protection is left. */
+export const nextUnprotectStep = (facts: Facts): Plan =>
+  holdStandby(facts) ?? restoreActive(facts) ?? clearReplica(facts);
+
+/** Whether the replica may hold writes that exist nowhere else, and so must be left to the user. */
+export function replicaIsPrecious({ replica, standing }: Facts, activeDisksExist: boolean): boolean {
+  const hasData = volumesOn(replica).some(({ attach }) => attach);
+  return (
+    hasData && (!activeDisksExist || replica.report?.mayBeAhead === true || standing.problem?.reason === 'Diverged')
+  );
+}

@@ -1,0 +1,29 @@
+import type { DrbdResource, Placement } from '@site-recovery/api';
+import type { Node, PersistentVolume, PersistentVolumeClaim, Pod, Stored } from '@site-recovery/kube';
+import type { PortRange } from './allocate.ts';
+
+/** What is known when one DRBDResource is placed. */
+export interface Facts {
+  resource: Stored<DrbdResource>;
+  /** The pods, claims and frontend volumes that carry the VM's label. Some may be an earlier resource's. */
+  holders: Stored<Pod>[];
+  claims: Stored<PersistentVolumeClaim>[];
+  frontendVolumes: Stored<PersistentVolume>[];
+  /** The node of the placement, unless it has been deleted. */
+  node: Node | undefined;
+  nodeNamed(name: string): Node | undefined;
+  placementsOn(node: string): Placement[];
+  /** Names the placement, should a new one be made. */
+  newId: string;
+  image: string;
+  ports: PortRange;
+}
+
+const OUT_OF_SERVICE = 'node.kubernetes.io/out-of-service';
+
+/** An administrator has vouched that the node is off. Silence alone proves nothing. */
+export const isFenced = (node: Node | undefined): boolean =>
+  node === undefined || (node.spec?.taints?.some(({ key }) => key === OUT_OF_SERVICE) ?? false);
+
+export const named = <T extends { metadata: { name: string } }>(objects: T[], name: string): T | undefined =>
+  objects.find(({ metadata }) => metadata.name === name);

@@ -1,0 +1,100 @@
+// The pod that keeps one disk's backing and metadata volumes attached to the node.
+import {
+  COMPONENTS,
+  holderPodName,
+  LABELS,
+  metadataClaimName,
+  SYSTEM_NAMESPACE,
+  type DrbdResource,
+  type DrbdVolume,
+} from '@site-recovery/api';
+import type { Affinity, Pod, Toleration } from '@site-recovery/kube';
+import { AWAIT_RELEASE } from './await-release.ts';
+import { ownedMetadata } from './volumes.ts';
+
+const METADATA_DEVICE = '/dev/metadata';
+
+/** A drain waits for the holder, and the holder waits for as long as a resync takes. */
+const GRACE_SECONDS = 30 * 24 * 3600;
+
+/** A node that is only silent may still be writing, so its copy stays. */
+const OUTLAST_SILENCE: Toleration[] = ['not-ready', 'unreachable'].map((taint) => ({
+  key: `node.kubernetes.io/${taint}`,
+  operator: 'Exists',
+  effect: 'NoExecute',
+}));
+
+const BESIDE_AN_AGENT: Affinity['podAffinity'] = {
+  requiredDuringSchedulingIgnoredDuringExecution: [
+    {
+      labelSelector: { matchLabels: { [LABELS.component]: COMPONENTS.agent } },
+      namespaces: [SYSTEM_NAMESPACE],
+      topologyKey: 'kubernetes.io/hostname',
+    },
+  ],
+};
+
+const onlyOn = (node: string): Affinity['nodeAffinity'] => ({
+  requiredDuringSchedulingIgnoredDuringExecution: {
+    nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }],
+  },
+});
+
+/** Without a node, the scheduler picks one where the VM could run and the volumes can attach. */
+export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: string, node: string | undefined): Pod {
+  const { name } = resource.metadata;
+  const { nodeSelector, nodeAffinity, tolerations = [] } = resource.spec.scheduling ?? {};
+  const metadata = ownedMetadata(resource, holderPodName(name, volume.disk));
+  const isBlock = volume.volumeMode === 'Block';
+  return {
+    metadata: { ...metadata, labels: { ...metadata.labels, [LABELS.component]: COMPONENTS.holder } },
+    spec: {
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      // As PID 1, sleep would ignore SIGTERM.
+      shareProcessNamespace: true,
+      terminationGracePeriodSeconds: GRACE_SECONDS,
+      nodeSelector: node ? undefined : nodeSelector,
+      affinity: { nodeAffinity: node ? onlyOn(node) : nodeAffinity, podAffinity: BESIDE_AN_AGENT },
+      tolerations: [...(tolerations as Toleration[]), ...OUTLAST_SILENCE],
+      securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+      containers: [
+        {
+          name: 'holder',
+          image,
+          command: ['sleep', 'infinity'],
+          lifecycle: {
+            preStop: { exec: { command: ['node', '/opt/site-recovery/workload.mjs', AWAIT_RELEASE, METADATA_DEVICE] } },
+          },
+          // Within its request, a pod is among the last that kubelet evicts. The limit leaves room for the hook.
+          resources: { requests: { cpu: '1m', memory: '16Mi' }, limits: { cpu: '200m', memory: '256Mi' } },
+          securityContext: {
+            allowPrivilegeEscalation: false,
+            readOnlyRootFilesystem: true,
+            capabilities: { drop: ['ALL'] },
+          },
+          volumeDevices: [
+            { name: 'metadata', devicePath: METADATA_DEVICE },
+            ...(isBlock ? [{ name: 'backing', devicePath: '/dev/backing' }] : []),
+          ],
+          volumeMounts: isBlock ? undefined : [{ name: 'backing', mountPath: '/backing' }],
+        },
+      ],
+      volumes: [
+        { name: 'backing', persistentVolumeClaim: { claimName: volume.backingClaim } },
+        { name: 'metadata', persistentVolumeClaim: { claimName: metadataClaimName(name, volume.disk) } },
+      ],
+    },
+  };
+}
+
+/** What placement reads of a holder. */
+export const trimHolder = <P extends Pod>({ spec, status, ...pod }: P): P =>
+  ({
+    ...pod,
+    spec: { nodeName: spec?.nodeName, containers: [] },
+    status: {
+      phase: status?.phase,
+      conditions: status?.conditions?.filter(({ type }) => type === 'PodScheduled'),
+    },
+  }) as unknown as P;

@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import {
+  COMPONENTS,
+  drbdResources,
+  findCondition,
+  LABELS,
+  vmId,
+  type DrbdResource,
+  type Placement,
+  type Problem,
+} from '@site-recovery/api';
+import {
+  ApiError,
+  Controller,
+  isAlreadyExists,
+  isConflict,
+  keyOf,
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  requiredSetting,
+  setCondition,
+  type KubeObject,
+  type Program,
+  type Stored,
+} from '@site-recovery/kube';
+import type { WorkloadContext } from '../context.ts';
+import { parsePortRange } from './allocate.ts';
+import { nextStep } from './decide.ts';
+import type { Facts } from './facts.ts';
+import { trimHolder } from './holder.ts';
+import { perform } from './perform.ts';
+
+const idOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.protected];
+
+async function report(
+  program: Program,
+  resource: Stored<DrbdResource>,
+  problem?: Problem,
+  isRoutine = false,
+): Promise<void> {
+  const { reason, message } = problem ?? {
+    reason: 'Placed',
+    message: `The copy is on node ${resource.status?.placement?.node}.`,
+  };
+  if (problem && !isRoutine && findCondition(resource, 'Placed')?.message !== message) {
+    program.events.warning(resource, reason, message);
+  }
+  const conditions = setCondition(resource.status?.conditions, { type: 'Placed', status: !problem, reason, message });
+  await program.client.updateStatus(drbdResources, resource, { ...resource.status, conditions });
+}
+
+/** Gives each DRBDResource a node, a port, minors, holder pods and frontend volumes. */
+export async function startPlacement({ program, resources }: WorkloadContext): Promise<void> {
+  const settings = { image: requiredSetting('IMAGE'), ports: parsePortRange(requiredSetting('PORT_RANGE')) };
+  const ofVms = { labelSelector: LABELS.protected, indexes: { vmId: idOf } };
+  const holders = program.cache(pods, {
+    ...ofVms,
+    labelSelector: `${LABELS.protected},${LABELS.component}=${COMPONENTS.holder}`,
+    transform: trimHolder,
+  });
+  const claims = program.cache(persistentVolumeClaims, ofVms);
+  const frontendVolumes = program.cache(persistentVolumes, ofVms);
+  const allNodes = program.cache(nodes, { transform: ({ status: _status, ...node }) => node });
+  await Promise.all([holders, claims, frontendVolumes, allNodes].map(({ synced }) => synced));
+  resources.addIndex('vmId', ({ metadata }) => vmId(metadata));
+
+  /** Placements that are being written, whose ports and minors are taken already. */
+  const promised = new Map<string, Placement>();
+  const placementsOn = (node: string): Placement[] => [
+    ...resources.byIndex('node', node).flatMap(({ status }) => status?.placement ?? []),
+    ...[...promised.values()].filter((placement) => placement.node === node),
+  ];
+
+  async function reconcile(key: string): Promise<void> {
+    const resource = resources.get(key);
+    if (!resource) return void promised.delete(key);
+    const id = vmId(resource.metadata);
+    const name = resource.status?.placement?.node;
+    const facts: Facts = {
+      // A node that is missing counts as fenced, so the cache's word is not enough.
+      node: name ? (allNodes.get(name) ?? (await program.client.get(nodes, { name }))) : undefined,
+      resource,
+      holders: holders.byIndex('vmId', id),
+      claims: claims.byIndex('vmId', id),
+      frontendVolumes: frontendVolumes.byIndex('vmId', id),
+      nodeNamed: (other) => allNodes.get(other),
+      placementsOn,
+      newId: randomUUID(),
+      ...settings,
+    };
+    const step = nextStep(facts);
+    if (step.do === 'nothing') return report(program, resource);
+    if (step.do === 'wait') return report(program, resource, step.problem, step.isRoutine);
+    if (step.do === 'place' && step.placement) promised.set(key, step.placement);
+    try {
+      await perform(program.client, facts, step);
+      promised.delete(key);
+    } catch (error) {
+      if (error instanceof ApiError && !isConflict(error) && !isAlreadyExists(error)) {
+        await report(program, resource, { reason: 'Refused', message: error.message });
+      }
+      throw error;
+    }
+  }
+
+  const ownerOf = (object: KubeObject): string[] => resources.byIndex('vmId', idOf(object) ?? '').map(keyOf);
+  const controller = new Controller({ name: 'placement', log: program.log, reconcile, concurrency: 16 })
+    .watch(resources)
+    .watch(holders, ownerOf)
+    .watch(claims, ownerOf)
+    .watch(frontendVolumes, ownerOf);
+  allNodes.onChange((node, old) => {
+    if (node && JSON.stringify(node.spec?.taints) === JSON.stringify(old?.spec?.taints)) return;
+    for (const resource of resources.byIndex('node', (node ?? old)?.metadata.name ?? ''))
+      controller.add(keyOf(resource));
+  });
+  program.run(controller);
+}

@@ -1,0 +1,77 @@
+import { drbdResources, FINALIZERS, LABELS, type Placement } from '@site-recovery/api';
+import {
+  addFinalizer,
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  removeFinalizer,
+  type KubeClient,
+  type KubeObject,
+  type Pod,
+  type Resource,
+} from '@site-recovery/kube';
+import type { Step } from './decide.ts';
+import { isFenced, type Facts } from './facts.ts';
+import { retain, stopRetaining } from './reclaim-policy.ts';
+
+async function place(client: KubeClient, facts: Facts, placement: Placement | undefined): Promise<void> {
+  const { resource, claims } = facts;
+  const backings = (of: Placement | undefined): string[] => of?.volumes.map(({ backingVolume }) => backingVolume) ?? [];
+  const [before, after] = [backings(resource.status?.placement), backings(placement)];
+  for (const name of after.filter((volume) => !before.includes(volume))) await retain(client, name);
+  const dropped = placement ? before.filter((volume) => !after.includes(volume)) : [];
+  for (const { metadata } of claims.filter(({ spec }) => dropped.includes(spec?.volumeName ?? ''))) {
+    await stopRetaining(client, { namespace: resource.metadata.namespace, name: metadata.name });
+  }
+  await client.updateStatus(drbdResources, resource, { ...resource.status, placement });
+}
+
+/** A second's grace keeps the pod, and so its volumes, until kubelet is done. A fenced node's kubelet never will be. */
+async function dismiss(client: KubeClient, { metadata, spec }: Pod): Promise<void> {
+  const isAnswered = spec?.nodeName !== undefined && !isFenced(await client.get(nodes, { name: spec.nodeName }));
+  await client.delete(pods, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: isAnswered ? 1 : 0 });
+}
+
+export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
+  const { resource } = facts;
+  const remove = (kind: Resource<unknown>, { metadata }: KubeObject): Promise<boolean> =>
+    client.delete(kind, metadata, { preconditions: { uid: metadata.uid } });
+  switch (step.do) {
+    case 'addFinalizer':
+      await addFinalizer(client, drbdResources, resource, FINALIZERS.placement);
+      return;
+    case 'removeFinalizer':
+      for (const { backingClaim } of resource.spec.volumes) {
+        await stopRetaining(client, { namespace: resource.metadata.namespace, name: backingClaim });
+      }
+      return removeFinalizer(client, drbdResources, resource, FINALIZERS.placement);
+    case 'place':
+      return place(client, facts, step.placement);
+    case 'labelNode':
+      await client.patch(drbdResources, resource.metadata, {
+        metadata: { labels: { [LABELS.node]: step.value ?? null } },
+      });
+      return;
+    case 'create':
+      for (const volume of step.objects.volumes ?? []) await client.create(persistentVolumes, volume);
+      for (const claim of step.objects.claims ?? []) await client.create(persistentVolumeClaims, claim);
+      for (const pod of step.objects.pods ?? []) await client.create(pods, pod);
+      return;
+    case 'update':
+      for (const { metadata, spec } of step.objects.volumes ?? []) {
+        await client.patch(persistentVolumes, metadata, { spec: { capacity: spec?.capacity } });
+      }
+      for (const { metadata } of step.objects.claims ?? []) {
+        await client.patch(persistentVolumeClaims, metadata, { metadata: { labels: metadata.labels } });
+      }
+      return;
+    case 'remove':
+      for (const pod of step.objects.pods ?? []) await dismiss(client, pod);
+      for (const claim of step.objects.claims ?? []) await remove(persistentVolumeClaims, claim);
+      for (const volume of step.objects.volumes ?? []) await remove(persistentVolumes, volume);
+      return;
+    case 'wait':
+    case 'nothing':
+  }
+}
