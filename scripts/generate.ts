@@ -6,9 +6,10 @@ import { crds } from './generators/crds.ts';
 import { findDrift, repair, type Generator } from './generators/generator.ts';
 import { hostedManager } from './generators/hosted-manager.ts';
 import { jsonSchemas } from './generators/json-schemas.ts';
+import { monitoring } from './generators/monitoring.ts';
 import { packaging } from './generators/packaging.ts';
 
-const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference, packaging, hostedManager];
+const GENERATORS: Generator[] = [crds, jsonSchemas, apiReference, packaging, hostedManager, monitoring];
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { check } = parseArgs({ options: { check: { type: 'boolean' } } }).values;

@@ -1,0 +1,35 @@
+import { PRODUCT } from '@site-recovery/api';
+import { PRODUCT_LABELS, type Manifest } from '../manifest.ts';
+import { ALERT_RULES } from './alerts.ts';
+import { DASHBOARD } from './dashboard.ts';
+
+const apiVersion = 'monitoring.coreos.com/v1';
+
+export const ALERT_GROUPS = { groups: [{ name: PRODUCT, rules: ALERT_RULES }] };
+
+/** The ServiceMonitor, the alert rules and the dashboard, for the TSR-Manager cluster. */
+export function monitoringObjects(namespace?: string): Manifest[] {
+  const metadata = { name: PRODUCT, namespace, labels: PRODUCT_LABELS };
+  const objects = [
+    {
+      apiVersion,
+      kind: 'ServiceMonitor',
+      metadata,
+      spec: {
+        // Each zone's manager is in the zone's own namespace.
+        namespaceSelector: { any: true },
+        selector: { matchLabels: PRODUCT_LABELS },
+        endpoints: [{ port: 'metrics', interval: '30s' }],
+      },
+    },
+    { apiVersion, kind: 'PrometheusRule', metadata, spec: ALERT_GROUPS },
+    {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      // Grafana's sidecar loads a ConfigMap with this label.
+      metadata: { name: `${PRODUCT}-dashboard`, namespace, labels: { ...PRODUCT_LABELS, grafana_dashboard: '1' } },
+      data: { [`${PRODUCT}.json`]: JSON.stringify(DASHBOARD) },
+    },
+  ];
+  return objects;
+}
