@@ -1,5 +1,6 @@
 // Whoever can write a zone's Secret writes this kubeconfig, and a client library would run its programs and read its
 // files as us. So it is never loaded: the few fields that are plain data are copied out of it.
+import { isUtf8 } from 'node:buffer';
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { parseAllDocuments } from 'yaml';
 import type { ClusterAddress, InlineUser } from './kubeconfig.ts';
@@ -38,15 +39,10 @@ function refuse(cause: string): never {
 const fieldsOf = (value: unknown): Fields =>
   typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : {};
 
-// Windows PowerShell redirects output as UTF-16.
-function decode(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 2);
-  return new TextDecoder({ fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8').decode(bytes);
-}
-
 function parse(bytes: Buffer): Fields {
   if (bytes.length > MAX_KIB * 1024) refuse(`it is larger than ${MAX_KIB} KiB`);
-  const documents = parseAllDocuments(decode(bytes), { uniqueKeys: false, merge: true, logLevel: 'silent' });
+  if (!isUtf8(bytes)) refuse('it is not UTF-8 text');
+  const documents = parseAllDocuments(bytes.toString(), { uniqueKeys: false, merge: true, logLevel: 'silent' });
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) refuse(`it is not valid YAML (line ${error.linePos?.[0].line ?? 1})`);
   let values: unknown[];

@@ -6,6 +6,8 @@ import { addEmergency } from './emergency/command.ts';
 import { addDrill, addFailover } from './failover/command.ts';
 import { addProtect, addUnprotect } from './protect/command.ts';
 import { addStatus } from './status/command.ts';
+import { addDoctor } from './doctor/command.ts';
+import { addUninstall } from './uninstall/command.ts';
 import { addValidate } from './validate/command.ts';
 import { addZoneCredential } from './zone-credential/command.ts';
 
@@ -16,6 +18,7 @@ const COMMANDS = [
 
   // Check
   addValidate,
+  addDoctor,
 
   // Operate
   addStatus,
@@ -25,6 +28,7 @@ const COMMANDS = [
   addDrill,
 
   // Last resorts
+  addUninstall,
   addEmergency,
 
   // The tool itself

@@ -24,6 +24,8 @@ export const zoneCredentialAccount: Account = {
     allow('apps', ['deployments', 'daemonsets'], CONVERGE),
     allow('', ['services', 'secrets'], CONVERGE),
     allow('', ['pods', 'secrets', 'serviceaccounts'], ['list']),
+    // For the support archive.
+    allow('', ['pods/log'], ['get']),
     allow('coordination.k8s.io', ['leases'], [...CONVERGE, 'list']),
     allow(RBAC_GROUP, ['roles', 'rolebindings'], ['list']),
   ],

@@ -1,6 +1,24 @@
+// The zone's Secret on the TSR-Manager cluster.
 import { readFile } from 'node:fs/promises';
-import { namespaces, secrets, type Secret } from '@site-recovery/kube';
-import { kubeconfigOf, type ClusterAddress } from '@site-recovery/manifests';
+import { protectionZones, type ProtectionZone, type ZoneCluster } from '@site-recovery/api';
+import {
+  ignoreAlreadyExists,
+  ignoreNotFound,
+  KubeClient,
+  kubeConfigFromString,
+  namespaces,
+  secrets,
+  type Secret,
+} from '@site-recovery/kube';
+import {
+  kubeconfigOf,
+  KubeconfigRefused,
+  textsOf,
+  vetKubeconfig,
+  type ClusterAddress,
+  type VettedKubeconfig,
+} from '@site-recovery/manifests';
+import { CliError, EXIT } from '../cli/errors.ts';
 import { connect, type GlobalOptions, type Session } from '../connect.ts';
 
 export interface CredentialOptions extends GlobalOptions {
@@ -12,23 +30,75 @@ export interface CredentialOptions extends GlobalOptions {
   refreshRbac?: boolean;
 }
 
-export function connectToBoth(options: CredentialOptions): { manager: Session; workload: Session } {
-  const { kubeconfig, workloadKubeconfig, workloadContext, server } = options;
+type Place = Pick<CredentialOptions, 'secret' | 'key'>;
+type Manager = Pick<Session, 'client' | 'namespace'>;
+
+export function connectToWorkload({
+  kubeconfig,
+  workloadKubeconfig,
+  workloadContext,
+  server,
+}: CredentialOptions): Session {
   if (!workloadKubeconfig && !workloadContext) {
-    throw new Error('name the workload cluster with --workload-kubeconfig or --workload-context');
+    throw new CliError(
+      'no workload cluster was named',
+      'Add --workload-kubeconfig or --workload-context.',
+      EXIT.couldNotRun,
+    );
   }
   if (server !== undefined && !(URL.canParse(server) && server.startsWith('https://'))) {
-    throw new Error(`--server must be an https:// URL, not ${JSON.stringify(server)}`);
+    throw new CliError(`--server must be an https:// URL, not ${JSON.stringify(server)}`, undefined, EXIT.couldNotRun);
   }
-  return {
-    manager: connect(options),
-    workload: connect({ kubeconfig: workloadKubeconfig ?? kubeconfig, context: workloadContext }),
-  };
+  return connect({ kubeconfig: workloadKubeconfig ?? kubeconfig, context: workloadContext });
 }
 
-async function addressOf({ config }: Session, token: Secret, server: string | undefined): Promise<ClusterAddress> {
+export async function readStored({ client, namespace }: Manager, { secret: name, key }: Place): Promise<Buffer> {
+  const encoded = new Map(Object.entries((await client.get(secrets, { namespace, name }))?.data ?? {})).get(key);
+  if (encoded) return Buffer.from(encoded, 'base64');
+  throw new CliError(
+    `there is no key ${key} in a Secret ${name} in ${namespace}`,
+    'Check -n, --secret and --key, or run tsrctl zone-credential create.',
+  );
+}
+
+/** The Secret's author need not be whoever runs this, so it is vetted here as the operator vets it. */
+export function vetStored(stored: Buffer): VettedKubeconfig | CliError {
+  try {
+    return vetKubeconfig(stored);
+  } catch (error) {
+    if (!(error instanceof KubeconfigRefused)) throw error;
+    return new CliError(
+      `the stored kubeconfig cannot be used: ${error.message}`,
+      'Replace it with tsrctl zone-credential create.',
+    );
+  }
+}
+
+/** A client that reaches the workload cluster as the operator does. */
+export async function connectAsZone(manager: Manager, place: Place): Promise<KubeClient> {
+  const vetted = vetStored(await readStored(manager, place));
+  if (vetted instanceof CliError) throw vetted;
+  const config = kubeConfigFromString(kubeconfigOf(vetted.cluster, vetted.user));
+  return new KubeClient(config, { fieldManager: 'tsrctl', maxSockets: 8, timeoutMs: 5000 });
+}
+
+export async function usersOf(
+  { client, namespace }: Manager,
+  { secret, key }: Place,
+): Promise<{ zone: ProtectionZone; cluster: ZoneCluster }[]> {
+  const zones = (await client.list(protectionZones, { namespace }).catch(ignoreNotFound)) ?? [];
+  return zones
+    .flatMap((zone) => zone.spec.clusters.map((cluster) => ({ zone, cluster })))
+    .filter(({ cluster: { kubeconfigSecretRef: ref } }) => ref.name === secret && ref.key === key);
+}
+
+export async function addressOf(
+  { config }: Session,
+  token: Secret,
+  server: string | undefined,
+): Promise<ClusterAddress> {
   const cluster = config.getCurrentCluster();
-  if (!cluster) throw new Error("the workload cluster's context names no cluster");
+  if (!cluster) throw new CliError("the workload cluster's context names no cluster", undefined, EXIT.couldNotRun);
   const trusted = cluster.caFile ? await readFile(cluster.caFile, 'base64') : cluster.caData;
   return {
     server: server ?? cluster.server,
@@ -40,20 +110,17 @@ async function addressOf({ config }: Session, token: Secret, server: string | un
 
 /** Writes the token, as a kubeconfig, into one key of the zone's Secret. Other keys stay as they are. */
 export async function storeCredential(
-  { manager, workload }: ReturnType<typeof connectToBoth>,
+  { client, namespace }: Manager,
+  { secret: name, key }: Place,
+  address: ClusterAddress,
   token: Secret,
-  { secret: name, key, server }: CredentialOptions,
 ): Promise<void> {
-  const { client, namespace } = manager;
-  const user = { token: Buffer.from(token.data?.token ?? '', 'base64').toString() };
-  const kubeconfig = kubeconfigOf(await addressOf(workload, token, server), user);
+  const kubeconfig = kubeconfigOf(address, { token: textsOf(token).token });
   const data = { [key]: Buffer.from(kubeconfig).toString('base64') };
-  if (await client.get(secrets, { namespace, name })) {
-    await client.patch(secrets, { namespace, name }, { data });
-  } else {
-    const home = { name: namespace };
-    if (!(await client.get(namespaces, home))) await client.create(namespaces, { metadata: home });
-    await client.create(secrets, { metadata: { namespace, name }, data });
-  }
-  console.log(`Stored the credential in ${namespace}. Use kubeconfigSecretRef: {name: ${name}, key: ${key}}`);
+  if (await client.get(secrets, { namespace, name }))
+    return void (await client.patch(secrets, { namespace, name }, { data }));
+  const home = { name: namespace };
+  if (!(await client.get(namespaces, home)))
+    await client.create(namespaces, { metadata: home }).catch(ignoreAlreadyExists);
+  await client.create(secrets, { metadata: { namespace, name }, data });
 }

@@ -1,0 +1,25 @@
+const OPERATOR_REPAIRS =
+  'The operator repairs this within seconds. If it lasts, fix any other finding, or read its log.';
+
+/** Every cause that doctor knows, with its fix. docs/troubleshooting.md has each of them. */
+export const FIXES = {
+  NotInstalled: 'Install the operator on the TSR-Manager cluster, or check --kubeconfig and --context.',
+  NoZone: 'Create a ProtectionZone there, or pass the namespace of an existing one with -n.',
+  ZoneNotReconciled: "The operator has not acted on the zone's spec. Check that its pod runs, and read its log.",
+  ZoneCondition: 'Do as the message says. The condition then clears by itself.',
+  PodDown: 'See why with kubectl describe pod and kubectl logs --previous.',
+  NoEndpoints: 'A Service has endpoints only while it selects a ready pod. The operator repairs the Service itself.',
+  CertificateInvalid: OPERATOR_REPAIRS,
+  RegistrationWrong: OPERATOR_REPAIRS,
+  WebhookUnreachable: "Let the API server reach the pod's webhook port: check NetworkPolicies and firewalls.",
+  WebhooksOff: 'Nothing checks requests before they are stored. Set webhook.enabled to true.',
+  MissingPermissions:
+    'For a workload cluster, run tsrctl zone-credential rotate --refresh-rbac. For the operator, reinstall it. It repairs the rest.',
+  RequestStuck: 'Do as the message says. The request then goes on by itself.',
+} as const;
+
+export interface Finding {
+  cause: keyof typeof FIXES;
+  subject: string;
+  message: string;
+}
