@@ -1,6 +1,6 @@
 const typescript = {
   extensionsToTreatAsEsm: ['.ts'],
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', experimental: { keepImportAttributes: true } } }] },
   modulePathIgnorePatterns: ['<rootDir>/.lab/'],
 };
 

@@ -1,4 +1,4 @@
-import { MAX_GROUP_SIZE, MAX_HOOK_JOBS, vmKey, type ProtectionGroup } from '@site-recovery/api';
+import { MAX_GROUP_SIZE, MAX_HOOK_JOBS, MAX_TIERS, vmKey, type ProtectionGroup } from '@site-recovery/api';
 import { duplicate, forbidden, invalid, required, tooMany } from '../field-errors.ts';
 import { dnsName, positiveDuration, repeats } from '../formats.ts';
 import type { Rules, SpecRule, ZoneRule } from '../rule.ts';
@@ -46,6 +46,12 @@ const hookJobsAreWithinLimit: SpecRule<ProtectionGroup> = ({ spec: { virtualMach
   return jobs > MAX_HOOK_JOBS ? [forbidden('spec.hooks', detail)] : [];
 };
 
+const tiersAreWithinLimit: SpecRule<ProtectionGroup> = ({ spec }) => {
+  const tiers = new Set(spec.virtualMachines.map(({ bootOrder = 0 }) => bootOrder)).size;
+  const detail = `the members have ${tiers} different bootOrders, and the most is ${MAX_TIERS}`;
+  return tiers > MAX_TIERS ? [forbidden('spec.virtualMachines', detail)] : [];
+};
+
 const tierTimeoutIsPositive: SpecRule<ProtectionGroup> = ({ spec }) =>
   positiveDuration('spec.tierTimeout', spec.tierTimeout);
 
@@ -67,6 +73,7 @@ export const protectionGroupRules: Rules<ProtectionGroup> = {
     hooksRunForMembers,
     hookReferencesAreNames,
     hookJobsAreWithinLimit,
+    tiersAreWithinLimit,
     tierTimeoutIsPositive,
   ],
   zone: [sourceClusterIsKnown, membersAreInNoOtherGroup],

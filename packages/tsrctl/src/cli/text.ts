@@ -4,7 +4,9 @@ export type Style = 'red' | 'green' | 'yellow' | 'cyan' | 'bold' | 'dim';
 
 /** Colours text on a terminal, unless NO_COLOR is set. */
 export const paint = (style: Style, text: string): string =>
-  process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb' ? styleText(style, text) : text;
+  process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb'
+    ? styleText(style, text, { validateStream: false })
+    : text;
 
 /** Text from a cluster or a file may hold escape codes. Only colours, tabs and line ends get through. */
 export const printable = (text: string): string =>
