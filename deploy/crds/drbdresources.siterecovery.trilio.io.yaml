@@ -262,6 +262,9 @@ spec:
                     requestUid:
                       description: The ProtectionRequest that keeps this record. A restored copy of it is not trusted.
                       type: string
+                    unverified:
+                      description: The record was recovered, and a site that may know better has yet to be told of it.
+                      type: boolean
                     emergency:
                       description: The last change in this epoch that was made on a site, without the manager.
                       type: object
@@ -305,6 +308,10 @@ spec:
                       type: integer
                     demotedEpoch:
                       description: The last epoch in which this copy, as the replica, was not Primary.
+                      format: int64
+                      type: integer
+                    strandedEpoch:
+                      description: The last epoch in which this copy was active, and unfit to promote alone.
                       format: int64
                       type: integer
                     volumes:
@@ -503,12 +510,19 @@ spec:
                       description: The last epoch in which this copy, as the replica, was not Primary.
                       format: int64
                       type: integer
+                    strandedEpoch:
+                      description: The last epoch in which this copy was active, and unfit to promote alone.
+                      format: int64
+                      type: integer
                     syncedEpoch:
                       description: The last epoch in which this copy, as the replica, was in sync.
                       format: int64
                       type: integer
                     mayBeAhead:
                       description: This copy has been free to write alone since it was last in sync.
+                      type: boolean
+                    diverged:
+                      description: This copy may hold writes that the active one lacks, and is kept until the user decides.
                       type: boolean
                     diskFailed:
                       description: A disk failed under this Primary, so the peer may hold writes that it lacks.

@@ -342,6 +342,9 @@ spec:
                     requestUid:
                       description: The ProtectionRequest that keeps this record. A restored copy of it is not trusted.
                       type: string
+                    unverified:
+                      description: The record was recovered, and a site that may know better has yet to be told of it.
+                      type: boolean
                     emergency:
                       description: The last change in this epoch that was made on a site, without the manager.
                       type: object

@@ -1,1 +1,2 @@
+export { runAgent } from './agent.ts';
 export type { CommandResult, NodeHost } from './node-host.ts';

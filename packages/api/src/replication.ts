@@ -20,6 +20,7 @@ export const arbitrationRecord = object('Who may write. The manager changes it o
   handover: optional(integer('The seq at which the active site was asked to demote, for a planned failover.')),
   operations: optional(list('The last few requests that moved the VM, oldest first.', operation)),
   requestUid: optional(text('The ProtectionRequest that keeps this record. A restored copy of it is not trusted.')),
+  unverified: optional(flag('The record was recovered, and a site that may know better has yet to be told of it.')),
   emergency: optional(
     object('The last change in this epoch that was made on a site, without the manager.', {
       action: oneOf('What was done.', ['resume', 'promote']),
@@ -69,6 +70,7 @@ const offer = optional(text('Names the last reading of in sync that this copy wa
 const echo = optional(text("The peer's last offer after which this copy also read in sync."));
 const promotedEpoch = optional(integer('The last epoch in which this copy was Primary.'));
 const demotedEpoch = optional(integer('The last epoch in which this copy, as the replica, was not Primary.'));
+const strandedEpoch = optional(integer('The last epoch in which this copy was active, and unfit to promote alone.'));
 
 const peer = object("The other site's copy, as it last reported.", {
   address: text('Its replication address.'),
@@ -77,6 +79,7 @@ const peer = object("The other site's copy, as it last reported.", {
   echo,
   promotedEpoch,
   demotedEpoch,
+  strandedEpoch,
   volumes: optional(
     list(
       'The volumes that hold data there.',
@@ -116,8 +119,10 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
   echo,
   promotedEpoch,
   demotedEpoch,
+  strandedEpoch,
   syncedEpoch: optional(integer('The last epoch in which this copy, as the replica, was in sync.')),
   mayBeAhead: optional(flag('This copy has been free to write alone since it was last in sync.')),
+  diverged: optional(flag('This copy may hold writes that the active one lacks, and is kept until the user decides.')),
   diskFailed: optional(flag('A disk failed under this Primary, so the peer may hold writes that it lacks.')),
   volumes: list(
     'The volumes that the agent has found or still holds.',

@@ -1,0 +1,55 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir, open, readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { NodeHost } from '../node-host.ts';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_OUTPUT_BYTES = 16 * 1024 * 1024;
+
+// The agent reads what these commands print.
+const env = { ...process.env, LC_ALL: 'C' };
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path);
+  await handle.sync().finally(() => handle.close());
+}
+
+/** The machine that this process runs on. */
+export const localNode: NodeHost = {
+  run: (command, args, { timeoutMs = DEFAULT_TIMEOUT_MS } = {}) =>
+    new Promise((resolve, reject) => {
+      const options = { env, timeout: timeoutMs, killSignal: 'SIGKILL', maxBuffer: MAX_OUTPUT_BYTES } as const;
+      const child = execFile(command, args, options, (error, stdout, stderr) => {
+        const exitCode = error ? error.code : 0;
+        if (typeof exitCode === 'number') return resolve({ exitCode, stdout, stderr });
+        const cause = error?.killed ? `did not finish in ${timeoutMs} ms` : `failed with ${exitCode ?? error?.signal}`;
+        reject(new Error(`${command} ${cause}`));
+      });
+      child.stdin?.end();
+    }),
+
+  async stream(command, args, onLine, signal) {
+    const child = spawn(command, args, { env, signal, stdio: ['ignore', 'pipe', 'ignore'] });
+    createInterface({ input: child.stdout }).on('line', onLine);
+    await once(child, 'close').catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+  },
+
+  readFile: (path) =>
+    readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) => {
+      if (error.code === 'ENOENT') return undefined;
+      throw error;
+    }),
+
+  async writeFile(path, content) {
+    const draft = `${path}.new`;
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    await writeFile(draft, content, { mode: 0o600 });
+    await sync(draft);
+    await rename(draft, path);
+    await sync(dirname(path));
+  },
+};

@@ -1,0 +1,20 @@
+import { PRODUCT, vmId, type VmReference } from '@site-recovery/api';
+
+const RESOURCE_PREFIX = 'sr-';
+
+export const DEVICE_FOLDER = `/dev/${PRODUCT}`;
+
+export const resourceName = (vm: VmReference): string => `${RESOURCE_PREFIX}${vmId(vm)}`;
+
+/** Other DRBD resources on the node are someone else's. */
+export const isOurResource = (name: string): boolean => new RegExp(`^${RESOURCE_PREFIX}[0-9a-f]{20}$`).test(name);
+
+export const configPath = (resource: string): string => `/var/lib/${PRODUCT}/${resource}.res`;
+
+export const memoryPath = (resource: string): string => `/var/lib/${PRODUCT}/${resource}.json`;
+
+/** DRBD takes paths of up to 128 bytes, and kubelet's are longer. */
+export const backingLinks = (resource: string, volume: number): { dataPath: string; metadataPath: string } => ({
+  dataPath: `${DEVICE_FOLDER}/${resource}-${volume}.data`,
+  metadataPath: `${DEVICE_FOLDER}/${resource}-${volume}.meta`,
+});

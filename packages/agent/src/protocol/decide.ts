@@ -1,0 +1,38 @@
+import { NOTES } from './notes.ts';
+import * as roles from './roles.ts';
+import { situationOf, type Facts, type Situation } from './situation.ts';
+import type { Step } from './step.ts';
+import * as volumes from './volumes.ts';
+
+/** The most urgent first: ending writes that must end, then thawing those that may go on. */
+const RULES: readonly ((now: Situation) => Step | Step[] | false)[] = [
+  roles.stepDown,
+  roles.resume,
+  roles.tune,
+  roles.demote,
+  volumes.takeDown,
+  volumes.removals,
+  volumes.create,
+  volumes.attachments,
+  roles.promoteConnected,
+  roles.promoteAlone,
+  roles.seed,
+  roles.disconnect,
+  roles.connect,
+  volumes.grow,
+  roles.surrender,
+];
+
+/** The next thing to do, if any. Steps for which `isResting` holds have just failed, and are passed over. */
+export function nextStep(facts: Facts, isResting: (step: string) => boolean): Step | undefined {
+  const now = situationOf(facts);
+  for (const note of NOTES) {
+    const before = note(now);
+    if (before) return { name: note.name, before, operations: [] };
+  }
+  for (const rule of RULES) {
+    const step = [rule(now) || []].flat().find(({ name }) => !isResting(name));
+    if (step) return step;
+  }
+  return undefined;
+}

@@ -1,0 +1,82 @@
+import type { Problem, ReplicaReport } from '@site-recovery/api';
+import { offerOf } from './memory.ts';
+import { wantsGrant } from './roles.ts';
+import {
+  diskOf,
+  isDiverged,
+  isFitToPromoteAlone,
+  mustCatchUpFirst,
+  shouldServe,
+  situationOf,
+  type Facts,
+  type Situation,
+} from './situation.ts';
+import { isReleased } from './volumes.ts';
+
+function problemOf(now: Situation): Problem | undefined {
+  const { memory, volumes, established } = now;
+  const disks = established.map((volume) => `${volume.disk} is ${diskOf(volume)}`).join(', ');
+  if (memory.diskFailed) {
+    const message = `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over.`;
+    return { reason: 'DiskFailed', message };
+  }
+  if (mustCatchUpFirst(now)) {
+    const message = `This copy is not known to be current (${disks}), so it stays on DRBD until it has synced. Restore the link, or mark the other site abandoned.`;
+    return { reason: 'CopyNotCurrent', message };
+  }
+  const isAttached = now.drbd && established.every((volume) => diskOf(volume) !== 'Diskless');
+  if (shouldServe(now) && isAttached && !now.inSync && !isFitToPromoteAlone(now)) {
+    const message = `This copy is not known to hold every write (${disks}). It is promoted once it has synced with the other site; if that site is lost, fail over to this one with acceptDataLoss.`;
+    return { reason: 'CannotPromote', message };
+  }
+  const small = volumes.find(({ number, sizeBytes = 0 }) => (now.backings.get(number) ?? Infinity) < sizeBytes);
+  return (
+    small && {
+      reason: 'BackingTooSmall',
+      message: `Claim ${small.backingClaim} holds ${now.backings.get(small.number)} bytes, and disk ${small.disk} needs ${small.sizeBytes}. Expand the claim.`,
+    }
+  );
+}
+
+function volumeReports({ backings, drbd, memory }: Facts): ReplicaReport['volumes'] {
+  const states = new Map(drbd?.volumes.map((state) => [state.number, state]));
+  return [...new Set([...backings.keys(), ...states.keys(), ...memory.held])]
+    .sort((a, b) => a - b)
+    .map((number) => {
+      const { minor, ...state } = states.get(number) ?? { minor: 0 };
+      return { ...state, number, backingBytes: backings.get(number) };
+    });
+}
+
+/** What to tell the manager once there is nothing more to do. What is false or 0 is left out. */
+export function reportOf(facts: Facts): ReplicaReport {
+  const now = situationOf(facts);
+  const { memory, drbd, record } = now;
+  return {
+    placement: facts.placement,
+    address: facts.endpoint.address,
+    role: drbd?.role,
+    // The states in between last for moments, and each would cost a write.
+    connection: drbd && (now.standAlone || drbd.connection === 'Connected' ? drbd.connection : 'Connecting'),
+    frozen: drbd?.frozen || undefined,
+    released: isReleased(now) || undefined,
+    writable: (now.active && now.serving && now.volumes.length > 0) || undefined,
+    inSync: now.inSync || undefined,
+    seq: record.seq || undefined,
+    epoch: record.epoch || undefined,
+    wantsGrant: wantsGrant(now) || undefined,
+    surrendered: memory.surrendered || undefined,
+    confirmed: memory.confirmed || undefined,
+    offer: offerOf(memory),
+    echo: memory.echo,
+    promotedEpoch: memory.promotedEpoch || undefined,
+    demotedEpoch: memory.demotedEpoch || undefined,
+    strandedEpoch: memory.strandedEpoch || undefined,
+    syncedEpoch: memory.syncedEpoch || undefined,
+    mayBeAhead: memory.mayBeAhead || undefined,
+    diverged: isDiverged(now) || undefined,
+    diskFailed: memory.diskFailed || undefined,
+    volumes: volumeReports(facts),
+    problem: problemOf(now),
+  };
+}

@@ -1,0 +1,32 @@
+import type { Memory } from './memory.ts';
+
+/** One thing to do to the node. */
+export type Operation =
+  | { do: 'create' }
+  | { do: 'addVolume'; volume: number }
+  /** `mayFormat`: metadata may be created where there is none, which marks the data as worthless unless it is a seed. */
+  | { do: 'attach'; volume: number; mayFormat: boolean }
+  | { do: 'removeVolume'; volume: number }
+  | { do: 'tune'; fenced: boolean }
+  | { do: 'connect'; discard: boolean; moved: boolean }
+  /** Always forced: an orderly parting would let a Primary write on without a grant. */
+  | { do: 'disconnect' }
+  | { do: 'promote'; volume: number; force: boolean }
+  | { do: 'demote'; volume: number }
+  | { do: 'resume' }
+  | { do: 'link'; volume: number }
+  | { do: 'unlink'; volumes: number[] }
+  | { do: 'killWriters' }
+  /** Lets killed writers out of their frozen writes, so that they exit and close the devices. */
+  | { do: 'flushDeadWriters' }
+  | { do: 'resize'; volume: number }
+  | { do: 'down' }
+  | { do: 'freeDevices'; volumes: number[] };
+
+/** `before` is made durable, then the operations run in order, and if all of them succeed so is `after`. */
+export interface Step {
+  name: string;
+  before?: Partial<Memory>;
+  operations: Operation[];
+  after?: Partial<Memory>;
+}

@@ -1,0 +1,111 @@
+// The rules that give DRBD its devices, and take them away.
+import { unconfirmed } from './memory.ts';
+import type { Rule } from './roles.ts';
+import { diskOf, mustCatchUpFirst, type Situation, type Volume } from './situation.ts';
+import type { Step } from './step.ts';
+
+/** DRBD may round a size down to its block. */
+export const SIZE_TOLERANCE_BYTES = 4096;
+
+const isStaying = (now: Situation): boolean => !now.leaving || mustCatchUpFirst(now);
+
+function isAttachable({ backings }: Situation, { number, sizeBytes = Infinity }: Volume): boolean {
+  return (backings.get(number) ?? 0) >= sizeBytes;
+}
+
+export const create: Rule = (now) =>
+  !now.drbd &&
+  now.spec.record !== undefined &&
+  isStaying(now) &&
+  now.volumes.some((volume) => isAttachable(now, volume)) && {
+    name: 'create',
+    before: {
+      ...unconfirmed(now.memory),
+      resuming: false,
+      fenced: true,
+      maxSyncRate: now.spec.maxSyncRate,
+      endpoints: undefined,
+    },
+    operations: [{ do: 'create' }],
+  };
+
+/** A step for each volume, so that one bad disk does not keep the others away. */
+export function attachments(now: Situation): Step[] {
+  const { drbd, memory, active, record } = now;
+  if (!drbd || !isStaying(now)) return [];
+  const holdsNothingUnique = !memory.mayBeAhead && (!active || record.grant === 0);
+  return now.volumes
+    .filter((volume) => diskOf(volume) === 'Diskless' && isAttachable(now, volume))
+    .map(({ number: volume, state, seed }) => ({
+      name: `attach ${volume}`,
+      before: { ...unconfirmed(memory), held: [...new Set([...memory.held, volume])] },
+      operations: [
+        ...(state ? [] : [{ do: 'addVolume', volume } as const]),
+        { do: 'attach', volume, mayFormat: seed === true || holdsNothingUnique },
+      ],
+    }));
+}
+
+export function removals({ drbd, memory, volumes, spec, primary, holdsGrant }: Situation): Step[] {
+  // Deleting a volume in the middle of its sync crashes 8.4's kernel module.
+  const isSyncing = (volume: number): boolean =>
+    drbd?.volumes.some(({ number, replication }) => number === volume && !/^(Off|Established)$/.test(replication)) ??
+    false;
+  const isWanted = (number: number): boolean => volumes.some((volume) => volume.number === number);
+  const present = drbd?.volumes.map(({ number }) => number) ?? [];
+  const without = (list: number[], volume: number): number[] => list.filter((number) => number !== volume);
+  if (!spec.record) return [];
+  return [...new Set([...present, ...memory.held])]
+    .filter((volume) => !isWanted(volume) && (!isSyncing(volume) || !primary || holdsGrant))
+    .map((volume) => ({
+      name: `remove ${volume}`,
+      before: { serving: without(memory.serving, volume) },
+      operations: [
+        { do: 'unlink', volumes: [volume] },
+        ...(isSyncing(volume) ? [{ do: 'disconnect' } as const] : []),
+        ...(present.includes(volume) ? [{ do: 'removeVolume', volume } as const] : []),
+        { do: 'freeDevices', volumes: [volume] },
+      ],
+      after: { held: without(memory.held, volume) },
+    }));
+}
+
+export const grow: Rule = (now) => {
+  const fitsPeer = ({ number, sizeBytes = 0 }: Volume): boolean =>
+    now.spec.peer?.volumes?.some((peer) => peer.number === number && peer.backingBytes >= sizeBytes) ?? false;
+  const isShort = ({ state, sizeBytes = 0 }: Volume): boolean =>
+    sizeBytes - (state?.sizeBytes ?? 0) >= SIZE_TOLERANCE_BYTES;
+  const volume = now.volumes.find((volume) => isShort(volume) && isAttachable(now, volume) && fitsPeer(volume));
+  return (
+    now.active &&
+    now.serving &&
+    now.inSync &&
+    volume !== undefined && { name: 'grow', operations: [{ do: 'resize', volume: volume.number }] }
+  );
+};
+
+export const takeDown: Rule = (now) => {
+  const { drbd, memory } = now;
+  const volumes = [...new Set([...memory.held, ...(drbd?.volumes.map(({ number }) => number) ?? [])])];
+  return (
+    !isStaying(now) &&
+    !now.primary &&
+    (drbd !== undefined || volumes.length > 0) && {
+      name: 'takeDown',
+      // Its confirmation ends here, so an active copy records that it has every write.
+      before: {
+        ...unconfirmed(memory),
+        held: volumes,
+        ...(now.deleting && now.active && { claimedEpoch: now.record.epoch }),
+      },
+      operations: [
+        { do: 'unlink', volumes },
+        ...(drbd ? [{ do: 'down' } as const] : []),
+        { do: 'freeDevices', volumes },
+      ],
+      after: { held: [] },
+    }
+  );
+};
+
+export const isReleased = (now: Situation): boolean => !isStaying(now) && !now.drbd && now.memory.held.length === 0;

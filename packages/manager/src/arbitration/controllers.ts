@@ -1,0 +1,80 @@
+import { CLUSTER_IDS, drbdResources, vmKey, type ProtectionRequest } from '@site-recovery/api';
+import {
+  Controller,
+  ignoreNotFound,
+  keyOf,
+  mergePatchBetween,
+  parseKey,
+  type ReconcileResult,
+} from '@site-recovery/kube';
+import type { ManagerContext } from '../context.ts';
+import type { Site } from '../sites/site.ts';
+import { revisedRecord } from './grants.ts';
+import { mirrorIn, nextMirror } from './mirror.ts';
+import { viewOf } from './observe.ts';
+import { swapRecord } from './record-store.ts';
+import { trustedRecord } from './view.ts';
+
+const CONCURRENCY = 16;
+/** A frozen VM waits for these controllers. */
+const MAX_BACKOFF_MS = 1000;
+
+/** A lost record is rebuilt from what the sites hold now, never from a cache. */
+async function refreshMirrors(context: ManagerContext, key: string): Promise<void> {
+  const sites = Object.values(context.sites).filter((site) => site.resources.healthy && !site.abandoned);
+  const refresh = async ({ client, resources }: Site): Promise<void> => {
+    const resource = await client.get(drbdResources, parseKey(key));
+    if (resource) resources.put(resource);
+  };
+  await Promise.all(sites.map(refresh));
+}
+
+async function keepRecord(context: ManagerContext, key: string): Promise<ReconcileResult> {
+  const request = context.requestFor(parseKey(key));
+  if (!request) return undefined;
+  let view = viewOf(context, request);
+  if (!trustedRecord(view) && revisedRecord(view)?.unverified) {
+    await refreshMirrors(context, key);
+    view = viewOf(context, request);
+  }
+  const next = revisedRecord(view);
+  return next && !(await swapRecord(context, request, next)) ? { requeueAfterMs: 0 } : undefined;
+}
+
+async function keepMirror(context: ManagerContext, site: Site, key: string): Promise<void> {
+  const request = context.requestFor(parseKey(key));
+  const resource = site.resources.get(key);
+  if (!request || !resource || !site.resources.healthy) return;
+  const mirror = nextMirror(viewOf(context, request), site.id);
+  if (!mirror) return;
+  const { metadata, spec } = resource;
+  const patch = {
+    metadata: { resourceVersion: metadata.resourceVersion },
+    spec: mergePatchBetween(mirrorIn(spec), mirror),
+  };
+  await site.client.patch(drbdResources, metadata, patch).catch(ignoreNotFound);
+}
+
+/** One controller keeps the records, and one for each site its mirrors, so that a dead site holds up nothing else. */
+export function runControllers(context: ManagerContext): void {
+  const { program, requests, zones } = context;
+  const sites = CLUSTER_IDS.map((id) => context.sites[id]);
+  const keyOfRequest = ({ spec }: ProtectionRequest): string => vmKey(spec.virtualMachine);
+  const controller = (name: string, reconcile: (key: string) => Promise<ReconcileResult>): Controller =>
+    new Controller({ name, log: program.log, concurrency: CONCURRENCY, maxBackoffMs: MAX_BACKOFF_MS, reconcile });
+
+  const records = controller('arbitration', (key) => keepRecord(context, key));
+  const mirrors = sites.map((site) => controller(`mirror-${site.id}`, (key) => keepMirror(context, site, key)));
+  for (const each of [records, ...mirrors]) {
+    const addAll = (): void => requests.list().forEach((request) => each.add(keyOfRequest(request)));
+    each.watch(requests, keyOfRequest);
+    zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && addAll());
+    for (const site of sites) {
+      each.watch(site.resources);
+      site.resources.onHealthChange(addAll);
+      site.onReachabilityChange(addAll);
+      site.heartbeats.onChange((node) => site.resources.byIndex('node', node).forEach((copy) => each.add(keyOf(copy))));
+    }
+    program.run(each);
+  }
+}

@@ -1,0 +1,53 @@
+import { AGENT_SILENT_AFTER_SECONDS, type ProtectionRequest } from '@site-recovery/api';
+import type { ManagerContext } from '../context.ts';
+import type { Arbiter, Refusal } from './arbiter.ts';
+import { runControllers } from './controllers.ts';
+import {
+  beginHandover,
+  cancelHandover,
+  completeHandover,
+  refusalOf,
+  SITE_SILENT,
+  takeOver,
+  type Verdict,
+} from './moves.ts';
+import { viewOf } from './observe.ts';
+import { swapRecord } from './record-store.ts';
+import { standingOf } from './standing.ts';
+import type { View } from './view.ts';
+
+export type * from './arbiter.ts';
+
+const MAX_SWAPS = 5;
+
+export function startArbitration(context: ManagerContext): Arbiter {
+  runControllers(context);
+
+  const hearsSitesBy = Date.now() + AGENT_SILENT_AFTER_SECONDS * 1000;
+  const patiently = (refusal: Refusal | undefined): Refusal | undefined =>
+    refusal?.reason === SITE_SILENT && Date.now() < hearsSitesBy ? { ...refusal, transient: true } : refusal;
+
+  // A caller may hold on to a request across a change of its record.
+  const latest = (request: ProtectionRequest): ProtectionRequest => {
+    const cached = context.requests.get(request.metadata);
+    return cached && cached.metadata.uid === request.metadata.uid ? cached : request;
+  };
+
+  async function change(request: ProtectionRequest, decide: (view: View) => Verdict): Promise<Refusal | undefined> {
+    for (let swaps = 0; swaps < MAX_SWAPS; swaps++) {
+      const current = latest(request);
+      const { next, refusal } = decide(viewOf(context, current));
+      if (!next || (await swapRecord(context, current, next))) return patiently(refusal);
+    }
+    throw new Error(`the record of ProtectionRequest ${request.metadata.name} keeps changing`);
+  }
+
+  return {
+    standing: (request) => standingOf(viewOf(context, latest(request))),
+    refusal: (request, intent) => patiently(refusalOf(viewOf(context, latest(request)), intent)),
+    beginHandover: (request, target) => change(request, (view) => beginHandover(view, target)),
+    cancelHandover: async (request) => void (await change(request, cancelHandover)),
+    completeHandover: (request, move) => change(request, (view) => completeHandover(view, move)),
+    takeOver: (request, move) => change(request, (view) => takeOver(view, move)),
+  };
+}

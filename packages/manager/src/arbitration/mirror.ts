@@ -1,0 +1,64 @@
+// What each site is told: the record, and what the other site has reported.
+import { peerOf, type ArbitrationRecord, type ClusterId, type DrbdResource, type PeerCopy } from '@site-recovery/api';
+import { jsonEqual } from '@site-recovery/kube';
+import { isAhead } from './recovery.ts';
+import { trustedRecord, type CopyView, type View } from './view.ts';
+
+export type Mirror = Pick<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
+
+export const mirrorIn = ({ record, peer, release, discardEpoch }: DrbdResource['spec']): Mirror => ({
+  record,
+  peer,
+  release,
+  discardEpoch,
+});
+
+function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): PeerCopy | undefined {
+  const told = own.spec?.peer;
+  const { placement, report } = other;
+  if (other.abandoned || (other.reachable && !other.spec)) return undefined;
+  // Facts from a later record than this one could be misread under it.
+  if (!placement || !report?.address || (report.seq ?? 0) > record.seq) return told;
+  const { address, offer, echo, strandedEpoch } = report;
+  // A planned failover between copies in sync needs neither epoch, and is two writes shorter without them.
+  const needsEpochs = record.mode === 'unplanned' || !own.report?.inSync;
+  const { promotedEpoch, demotedEpoch } = needsEpochs ? report : (told ?? {});
+  const volumes = report.volumes.flatMap(({ number, sizeBytes, backingBytes }) =>
+    sizeBytes && backingBytes ? [{ number, sizeBytes, backingBytes }] : [],
+  );
+  return { address, port: placement.port, offer, echo, promotedEpoch, demotedEpoch, strandedEpoch, volumes };
+}
+
+/** The active copy's data stays on its volumes, and it cannot go before its VM has. The replica waits for a grant. */
+function releaseOf(record: ArbitrationRecord, view: View, site: ClusterId): string | undefined {
+  const { spec, placement } = view.copies[site];
+  if (!placement?.releaseRequested) return undefined;
+  const active = view.copies[record.active];
+  const isIdle = !spec?.volumes.some(({ attach }) => attach) || (active.reachable && !active.spec);
+  const mayGo = site === record.active || record.heldFor === placement.id || spec?.release === placement.id || isIdle;
+  return mayGo ? placement.id : undefined;
+}
+
+/** A handover is the active site's business alone. */
+function concernsReplica(record: ArbitrationRecord, told: ArbitrationRecord | undefined): boolean {
+  const essence = (whole?: ArbitrationRecord): unknown => ({ ...whole, seq: undefined, handover: undefined });
+  return record.unverified === true || !jsonEqual(essence(record), essence(told));
+}
+
+/** What to write into a site's DRBDResource, if anything. It never takes the site back to an older record. */
+export function nextMirror(view: View, site: ClusterId): Mirror | undefined {
+  const record = trustedRecord(view);
+  const copy = view.copies[site];
+  const { spec } = copy;
+  if (!record || !spec || copy.abandoned || (spec.record && isAhead(spec.record, record))) return undefined;
+  const { discard } = view;
+  const isDiscarded = discard?.site === site && discard.epoch === record.epoch && site !== record.active;
+  const mirror = {
+    record,
+    peer: peerFacts(record, copy, view.copies[peerOf(site)]),
+    release: releaseOf(record, view, site),
+    discardEpoch: isDiscarded ? record.epoch : undefined,
+  };
+  const isSameRecord = site !== record.active && !concernsReplica(record, spec.record);
+  return jsonEqual(isSameRecord ? { ...mirror, record: spec.record } : mirror, mirrorIn(spec)) ? undefined : mirror;
+}

@@ -1,0 +1,31 @@
+import { currentReplica, findCluster, vmKey, type ClusterId, type ProtectionRequest } from '@site-recovery/api';
+import { timestamp } from '@site-recovery/kube';
+import type { ManagerContext } from '../context.ts';
+import type { CopyView, View } from './view.ts';
+
+export function viewOf(context: ManagerContext, { metadata, spec, status }: ProtectionRequest): View {
+  const copyOn = (id: ClusterId): CopyView => {
+    const site = context.sites[id];
+    const resource = site.resources.get(vmKey(spec.virtualMachine));
+    return {
+      name: site.name,
+      reachable: site.resources.healthy,
+      abandoned: site.abandoned,
+      live: site.liveReplica(resource) !== undefined,
+      spec: resource?.spec,
+      placement: resource?.status?.placement,
+      report: currentReplica(resource),
+    };
+  };
+  const zone = context.zone();
+  const { resolveDivergence } = spec;
+  const discarded = zone && resolveDivergence && findCluster(zone, resolveDivergence.discardCluster)?.clusterID;
+  return {
+    requestUid: metadata.uid ?? '',
+    stored: status?.record,
+    onPeerLoss: spec.replicationConfig?.onPeerLoss ?? 'Arbitrate',
+    discard: discarded && { site: discarded, epoch: resolveDivergence.epoch },
+    copies: { cluster1: copyOn('cluster1'), cluster2: copyOn('cluster2') },
+    now: timestamp(),
+  };
+}

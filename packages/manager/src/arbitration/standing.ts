@@ -1,0 +1,121 @@
+import { peerOf, type ArbitrationRecord, type Problem } from '@site-recovery/api';
+import type { Standing } from './arbiter.ts';
+import { isCurrent, reportIn, standingCopies, trustedRecord, type CopyView, type View } from './view.ts';
+
+interface Sides {
+  view: View;
+  record: ArbitrationRecord;
+  active: CopyView;
+  replica: CopyView;
+}
+
+type Check = (sides: Sides) => Problem | false | undefined;
+
+export function recordLost(view: View): Problem {
+  const away = standingCopies(view).find(({ reachable }) => !reachable);
+  const next = away
+    ? `${away.name} may know of a later failover, so nothing is granted until it answers. If it is lost, fail over to the other site with acceptDataLoss.`
+    : 'It is being recovered from the sites.';
+  return { reason: 'RecordLost', message: `The manager has lost its record of which site may write. ${next}` };
+}
+
+const unverified: Check = ({ view, record }) => record.unverified && recordLost(view);
+
+const roleConflict: Check = ({ record, active, replica }) => {
+  const report = reportIn(record, replica);
+  return (
+    report?.role === 'Primary' &&
+    report.demotedEpoch === record.epoch && {
+      reason: 'RoleConflict',
+      message: `The copy on ${replica.name} was made Primary by hand, on node ${replica.placement?.node}, while the VM belongs on ${active.name}. Stop what uses it there and demote it with drbdsetup secondary.`,
+    }
+  );
+};
+
+const diverged: Check = ({ view, record, active, replica }) => {
+  const wrongSide = view.discard?.site === record.active && view.discard.epoch === record.epoch;
+  return (
+    reportIn(record, replica)?.diverged && {
+      reason: 'Diverged',
+      message:
+        `${replica.name} may hold writes that ${active.name} lacks. Its data is kept, and nothing replicates. ` +
+        (wrongSide ? `resolveDivergence names ${active.name}, where the VM runs, and is not applied. ` : '') +
+        `To discard them, set spec.resolveDivergence to {discardCluster: ${replica.name}, epoch: ${record.epoch}}. To keep them instead, first fail over to ${replica.name} with acceptDataLoss.`,
+    }
+  );
+};
+
+const frozen: Check = ({ record, active, replica }) => {
+  const report = reportIn(record, active);
+  return (
+    report?.frozen &&
+    !report.diskFailed && {
+      reason: 'Frozen',
+      message: `The VM's I/O on ${active.name} is frozen, because ${replica.name} was lost. It goes on once that site gets the manager's grant, or the link is back.`,
+    }
+  );
+};
+
+const agentProblem: Check = ({ active, replica }) => {
+  const { name, placement, report } = [active, replica].find((copy) => !copy.abandoned && copy.report?.problem) ?? {};
+  return (
+    report?.problem && { ...report.problem, message: `On ${name}, node ${placement?.node}: ${report.problem.message}` }
+  );
+};
+
+export function staleness(view: View, record: ArbitrationRecord): string {
+  const [active, replica] = [view.copies[record.active].name, view.copies[peerOf(record.active)].name];
+  if (view.onPeerLoss === 'Continue') {
+    return `With onPeerLoss: Continue, ${active} may write alone at any time, so the replica on ${replica} may be stale.`;
+  }
+  if (record.grant === 0) return `The replica on ${replica} is not known to hold every write.`;
+  return `The replica on ${replica} has been stale since ${record.staleSince}, when ${active} was allowed to write alone.`;
+}
+
+const replicaStale: Check = ({ view, record, active, replica }) => {
+  const isFirstSync = record.mode === 'initial' && replica.report?.syncedEpoch === undefined;
+  // Reports from a lost site stay as they were, so it takes both to say that the copies are in sync.
+  const isInSync = active.report?.inSync && replica.report?.inSync;
+  if (isFirstSync || isInSync || (record.grant === 0 && isCurrent(replica))) return false;
+  const isLinked = active.report?.connection === 'Connected';
+  const next = isLinked ? 'It is catching up.' : `Check the replication link and the node on ${replica.name}.`;
+  return { reason: 'ReplicaStale', message: `${staleness(view, record)} ${next}` };
+};
+
+const drainBlocked: Check = ({ active, replica: { placement, spec, name } }) =>
+  placement?.releaseRequested &&
+  spec?.release !== placement.id &&
+  !active.report?.writable && {
+    reason: 'DrainBlocked',
+    message: `Node ${placement.node} of ${name} is being drained, and its copy stays until the one on ${active.name} is in service.`,
+  };
+
+const CHECKS = [unverified, roleConflict, diverged, frozen, agentProblem, replicaStale, drainBlocked];
+
+export function isHandedOver(view: View, record: ArbitrationRecord): boolean {
+  const report = reportIn(record, view.copies[record.active]);
+  const hasObeyed = record.handover !== undefined && (report?.seq ?? 0) >= record.handover;
+  return hasObeyed && report?.role !== 'Primary' && !report?.mayBeAhead && record.grant === 0 && !record.unverified;
+}
+
+export function standingOf(view: View): Standing {
+  const record = trustedRecord(view);
+  if (!record) {
+    const isLost = standingCopies(view).some(({ spec }) => spec?.record);
+    return { inSync: false, promoted: false, handedOver: false, problem: isLost ? recordLost(view) : undefined };
+  }
+  const sides = { view, record, active: view.copies[record.active], replica: view.copies[peerOf(record.active)] };
+  const { active, replica } = sides;
+  const report = reportIn(record, active);
+  const isLossless = record.grant === 0 && isCurrent(replica);
+  const replicates = report?.inSync === true && replica.report?.inSync === true;
+  let problem: Problem | undefined;
+  for (const check of CHECKS) problem ??= check(sides) || undefined;
+  return {
+    record,
+    inSync: !record.unverified && !replica.abandoned && (view.onPeerLoss === 'Continue' ? replicates : isLossless),
+    promoted: report?.writable === true && report.promotedEpoch === record.epoch && !record.handover,
+    handedOver: isHandedOver(view, record),
+    problem,
+  };
+}

@@ -1,0 +1,56 @@
+import {
+  CLUSTER_IDS,
+  type ArbitrationRecord,
+  type ClusterId,
+  type DrbdResource,
+  type PeerLossPolicy,
+  type Placement,
+  type ReplicaReport,
+} from '@site-recovery/api';
+
+/** One site's copy, as the manager last saw it. */
+export interface CopyView {
+  /** What the user calls the site. */
+  name: string;
+  /** The site answers, so a missing `spec` means that there is no copy. */
+  reachable: boolean;
+  abandoned: boolean;
+  /** Its agent is alive too, so `report` is about now. */
+  live: boolean;
+  spec?: DrbdResource['spec'];
+  placement?: Placement;
+  report?: ReplicaReport;
+}
+
+/** All that a decision about one VM rests on. Any part may be out of date: the compare-and-swap makes up for that. */
+export interface View {
+  requestUid: string;
+  /** What the request's status holds, which may have been restored from a backup. See `trustedRecord`. */
+  stored: ArbitrationRecord | undefined;
+  onPeerLoss: PeerLossPolicy;
+  /** The user's answer to a divergence. */
+  discard?: { site: ClusterId; epoch: number };
+  copies: Record<ClusterId, CopyView>;
+  now: string;
+}
+
+export const trustedRecord = ({ stored, requestUid }: View): ArbitrationRecord | undefined =>
+  stored?.requestUid === requestUid ? stored : undefined;
+
+/** The sites that still count. */
+export const standingCopies = ({ copies }: View): CopyView[] =>
+  CLUSTER_IDS.map((site) => copies[site]).filter(({ abandoned }) => !abandoned);
+
+/** The copy's report, if its agent has seen this epoch. */
+export const reportIn = ({ epoch }: ArbitrationRecord, { report }: CopyView): ReplicaReport | undefined =>
+  report?.epoch === epoch ? report : undefined;
+
+/** Whether the copy has every volume attached, each in one of these states. */
+export function disksAre({ spec, report }: CopyView, ...states: string[]): boolean {
+  const attached = spec?.volumes.filter(({ attach }) => attach) ?? [];
+  const diskOf = (volume: number): string => report?.volumes.find(({ number }) => number === volume)?.disk ?? '';
+  return attached.length > 0 && attached.every(({ number }) => states.includes(diskOf(number)));
+}
+
+/** The copy's agent would promote it without its peer, and lose nothing unless a grant is outstanding. */
+export const isCurrent = (copy: CopyView): boolean => copy.report?.confirmed === true && disksAre(copy, 'UpToDate');
