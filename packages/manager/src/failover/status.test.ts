@@ -1,0 +1,70 @@
+import { MAX_GROUP_SIZE, MAX_HOOK_JOBS, MAX_TIERS, stepLabel } from '@site-recovery/api';
+import { factsOf, member, NOW } from '../groups/facts.fixture.ts';
+import { logBudget } from '../hooks/log-tail.ts';
+import { planFor } from './plan.ts';
+import { planStatus } from './status.ts';
+import { currentStep, endStep, undo } from './steps.ts';
+
+const ETCD_LIMIT = 1.5 * 2 ** 20;
+const problem = { reason: 'TimedOut', message: 'it is late' };
+
+const tiered = [member('db', { bootOrder: -1 }), member('app'), member('web', { bootOrder: 10 })];
+const hookFor = (when: 'PreStop' | 'PreStart' | 'PostStart', ...names: string[]) => ({
+  when,
+  hookRef: { name: 'hook' },
+  vms: names.map((name) => ({ namespace: 'shop', name })),
+});
+
+test('tiers stop in reverse and start in order, with each hook next to its own VMs', () => {
+  const hooks = [
+    hookFor('PostStart', 'db'),
+    hookFor('PreStart', 'web', 'app'),
+    hookFor('PreStop', 'db', 'app'),
+    hookFor('PostStart'),
+  ];
+  expect(
+    planFor(factsOf(tiered, {}, hooks), NOW)
+      .steps.map(stepLabel)
+      .join(' '),
+  ).toBe(
+    'Check Stop/10 PreStop/2 Stop/0 Stop/-1 Demote Promote Start/-1 PostStart/0 PreStart/1 Start/0 Start/10 PostStart/3',
+  );
+});
+
+test('a tier that is not ready fails the request, and the group chooses whether the next one starts', () => {
+  let plan = planFor(factsOf(tiered, { mode: 'unplanned' }), NOW);
+  plan = endStep(plan, currentStep(plan)!, { now: NOW });
+  const onward = endStep(plan, currentStep(plan)!, { now: NOW, problem });
+  expect([onward.failure, currentStep(onward)?.tier]).toEqual([problem, 0]);
+  expect(currentStep(endStep(plan, currentStep(plan)!, { now: NOW, problem, leaveHalted: true }))).toBeUndefined();
+});
+
+function fullestStatusBytes(nameLength: number, namespaceLength: number, hookCount: number): number {
+  const padded = (index: number, length: number) => String(index).padStart(length, 'n');
+  const members = Array.from({ length: MAX_GROUP_SIZE }, (_, index) =>
+    member(padded(index, nameLength), { namespace: padded(index % 4, namespaceLength), bootOrder: index % MAX_TIERS }),
+  );
+  const hooks = Array.from({ length: hookCount }, (_, index) => ({ hookRef: { name: padded(index, nameLength) } }));
+  const facts = factsOf(members, {}, hooks);
+  const plan = undo(planFor(facts, NOW), { ...problem, message: 'x'.repeat(1e5) }, NOW);
+  const times = { startedAt: NOW, finishedAt: NOW };
+  for (const step of plan.steps) Object.assign(step, times, { state: 'Succeeded' });
+  for (const run of plan.hooks) {
+    Object.assign(run, times, {
+      job: 'j'.repeat(63),
+      message: 'x'.repeat(300),
+      log: 'x'.repeat(logBudget(plan.hooks.length)),
+    });
+  }
+  for (const vm of plan.virtualMachines) {
+    Object.assign(vm, { stoppingAt: NOW, stoppedAt: NOW, handedOverAt: NOW, startedAt: NOW, readyAt: NOW });
+    Object.assign(vm, { reason: 'VirtualMachineNotFound', message: 'x'.repeat(2000) });
+  }
+  expect(plan.hooks).toHaveLength(4 * hookCount);
+  return JSON.stringify(planStatus(facts.request, plan, NOW)).length;
+}
+
+test('the status of the largest group fits etcd, even with the longest names and the most hooks', () => {
+  expect(fullestStatusBytes(30, 20, 2)).toBeLessThan(ETCD_LIMIT / 3);
+  expect(fullestStatusBytes(253, 63, MAX_HOOK_JOBS / 4)).toBeLessThan(ETCD_LIMIT * 0.75);
+});
