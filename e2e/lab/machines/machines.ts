@@ -146,10 +146,10 @@ export interface MachinesOptions {
   drbd: DrbdKind;
   /** The clusterIDs of the two sites. */
   sites: readonly [string, string];
-  /** A folder for disk images, sockets and console logs. */
+  /** A folder for disk images. */
   directory: string;
-  /** Told of each process that is started, so that it can be ended after a crash of the lab. */
-  onProcess?: (name: string, pid: number) => void;
+  /** A folder for the guests' console logs. */
+  logs: string;
 }
 
 const CSI_PLUGIN = 'kubernetes.io~csi';

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, test } from '@jest/globals';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Layout } from '../../layout.ts';
 import { startMachines, type DrbdKind, type Machine, type Machines } from '../index.ts';
 import type { Cases } from './cases.ts';
 import { Copy } from './copy.ts';
@@ -31,7 +32,7 @@ export function describeContract(drbd: DrbdKind): void {
 
   beforeAll(async () => {
     directory = await mkdtemp(join(tmpdir(), 'drbd-contract-'));
-    machines = await startMachines({ drbd, sites: SITES, directory });
+    machines = await startMachines({ drbd, sites: SITES, directory, logs: new Layout('contract').logs });
   });
 
   afterAll(async () => {

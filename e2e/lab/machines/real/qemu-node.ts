@@ -25,7 +25,7 @@ export interface QemuOptions {
   directory: string;
   link: { own: LinkEnd; peer: LinkEnd };
   volumesDiskBytes: number;
-  onProcess?: (name: string, pid: number) => void;
+  logs: string;
 }
 
 /** A node that is a QEMU guest with the real DRBD module. */
@@ -53,10 +53,9 @@ export class QemuNode implements NodeHost {
   }
 
   async boot(): Promise<void> {
-    const { machine, directory, onProcess } = this.options;
-    const log = join(directory, `${machine.name}-console.log`);
+    const { machine, logs } = this.options;
+    const log = join(logs, `${machine.name}-console.log`);
     const qemu = spawn('qemu-system-x86_64', this.qemuArguments(log));
-    if (qemu.pid !== undefined) onProcess?.(machine.name, qemu.pid);
     const channel = new Channel(qemu.stdin, qemu.stdout);
     let complaints = '';
     qemu.stderr.on('data', (data: Buffer) => (complaints += data.toString()));

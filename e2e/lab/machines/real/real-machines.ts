@@ -32,13 +32,13 @@ export class RealMachines implements Machines {
   private readonly streams = new Streams(WRITE_INTERVAL_MS);
   private linkUp = true;
 
-  static async start({ sites, directory, onProcess }: MachinesOptions): Promise<Machines> {
-    await mkdir(directory, { recursive: true });
+  static async start({ sites, directory, logs }: MachinesOptions): Promise<Machines> {
+    for (const folder of [directory, logs]) await mkdir(folder, { recursive: true });
     const image = await buildBootImage(directory);
     const [first, second] = await Promise.all([linkEnd(1), linkEnd(2)]);
     const nodes = machinesOfSites(sites, 1).map((machine, index) => {
       const link = index === 0 ? { own: first, peer: second } : { own: second, peer: first };
-      return new QemuNode({ machine, image, directory, link, volumesDiskBytes: VOLUMES_DISK_BYTES, onProcess });
+      return new QemuNode({ machine, image, directory, link, volumesDiskBytes: VOLUMES_DISK_BYTES, logs });
     });
     await Promise.all(nodes.map((node) => node.createDisks()));
     const machines = new RealMachines(nodes);

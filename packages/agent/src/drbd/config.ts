@@ -111,7 +111,7 @@ export function renderConfig(config: ResourceConfig): string {
       `on ${quoted(PEER_HOSTNAME)}`,
       on(9, `node-id ${nodeIds.peer};`),
       `address ${addressOption(peer)};`,
-      ...volumes.map(({ number, minor }) => volume(number, minor, '/dev/null', '/dev/null')),
+      ...volumes.map(({ number, minor, dataPath, metadataPath }) => volume(number, minor, dataPath, metadataPath)),
     ),
   );
   return [...section('global', 'usage-count no;'), ...resource, ''].join('\n');
