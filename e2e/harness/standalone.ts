@@ -1,5 +1,7 @@
 // All of the harness that works outside Jest too.
 export { condaTool } from '../lab/binaries/conda.ts';
+export { findExecutable } from '../lab/binaries/cache.ts';
+export { debianTool } from '../lab/binaries/debian.ts';
 export { output, run, type RunOptions } from '../lab/commands.ts';
 export { startBareControlPlane, type BareControlPlane } from '../lab/control-plane/bare.ts';
 export type * from '../lab/controls.ts';

@@ -4,13 +4,14 @@ import { customResourceDefinitions, KubeClient, kubeConfigFromFile, type Logger 
 import { ClusterView } from './cluster-view.ts';
 import { ControlPlane, type ControlPlaneSettings } from './control-plane/control-plane.ts';
 import { writeKubeconfig } from './control-plane/credentials.ts';
+import { GUEST_AGENT_API, serveGuestAgents, VIRT_API_HOST } from './kubevirt/guest-agent-api.ts';
 import { VIRTUALIZATION } from './kubevirt/install.ts';
 import { Instances } from './kubevirt/instances.ts';
 import { VmController } from './kubevirt/vm-controller.ts';
 import type { Layout } from './layout.ts';
 import type { Machine, Machines } from './machines/machines.ts';
 import { applyAll } from './manifest.ts';
-import { startEgressProxy } from './network/egress-proxy.ts';
+import { startEgressProxy, type Endpoint } from './network/egress-proxy.ts';
 import { LOCALHOST } from './network/loopback.ts';
 import { Route } from './network/route.ts';
 import { KUBELET_PORT, registerNode } from './nodes.ts';
@@ -20,6 +21,7 @@ import { serveLogs } from './pods/log-server.ts';
 import type { PodSwitches } from './pods/pod-run.ts';
 import { Scheduler } from './pods/scheduler.ts';
 import { Attachments } from './storage/attachments.ts';
+import { GROUP_SNAPSHOT_CRDS, GroupSnapshotter } from './storage/group-snapshotter.ts';
 import { Provisioner, STORAGE_CLASSES } from './storage/provisioner.ts';
 import { DEFAULT_SNAPSHOT_CLASS, Snapshotter } from './storage/snapshotter.ts';
 import { thirdPartyCrds } from './third-party-crds.ts';
@@ -91,6 +93,7 @@ async function startNodes(
   { plane, view }: Pick<LabCluster, 'plane' | 'view'>,
   nodes: readonly Machine[],
   attachments?: Attachments,
+  namedHosts = new Map<string, Endpoint>(),
 ): Promise<Kubelet> {
   const { layout, scratch, switches, serving } = ground;
   const kubelet = new Kubelet({
@@ -100,7 +103,7 @@ async function startNodes(
   });
   const logs = { host: LOCALHOST, port: await serveLogs(kubelet, serving) };
   await startEgressProxy(egressSocketOf(ground, view.name), (destination) =>
-    destination.port === KUBELET_PORT ? logs : kubelet.endpointOf(destination),
+    destination.port === KUBELET_PORT ? logs : (namedHosts.get(destination.host) ?? kubelet.endpointOf(destination)),
   );
   await Promise.all(nodes.map((node) => registerNode(view.client, node)));
   return kubelet;
@@ -114,17 +117,27 @@ export async function startManagerCluster(ground: Ground): Promise<LabCluster> {
 }
 
 export async function startSite(ground: Ground, name: ClusterName, booting: Promise<Machines>): Promise<LabSite> {
-  const [cluster, machines] = await Promise.all([startControlPlane(ground, name, thirdPartyCrds('site')), booting]);
+  const { drillApis } = ground.options;
+  const crds = [...thirdPartyCrds('site'), ...(drillApis ? GROUP_SNAPSHOT_CRDS : [])];
+  const [cluster, machines] = await Promise.all([startControlPlane(ground, name, crds), booting]);
   const { plane, view } = cluster;
   const attachments = new Attachments(machines);
   const scheduler = new Scheduler(view);
   const nodes = machines.nodes.filter(({ site }) => site === name);
-  const kubelet = await startNodes(ground, cluster, nodes, attachments);
-  new Provisioner(view, machines, new Snapshotter(view, machines));
+  const namedHosts = new Map<string, Endpoint>();
+  const kubelet = await startNodes(ground, cluster, nodes, attachments, namedHosts);
+  const snapshotter = new Snapshotter(view, machines);
+  new Provisioner(view, machines, snapshotter);
   const launcherPods = ground.options.launcherPods ?? true;
   const instances = new Instances({ view, machines, scheduler, attachments, launcherPods });
   new VmController(view, instances.vmis);
   const furniture = [...STORAGE_CLASSES, DEFAULT_SNAPSHOT_CLASS, ...VIRTUALIZATION];
+  if (drillApis) {
+    new GroupSnapshotter(view, snapshotter);
+    const port = await serveGuestAgents((vmi) => instances.guestWithAgent(vmi), ground.serving);
+    namedHosts.set(VIRT_API_HOST, { host: LOCALHOST, port });
+    furniture.push(...GUEST_AGENT_API);
+  }
   // Discovery follows a new CRD a moment later.
   await waitFor(`${name} to take its classes and KubeVirt`, () => applyAll(view.client, furniture));
 

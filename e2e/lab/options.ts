@@ -24,6 +24,8 @@ export const SNAPSHOT_CLASS = 'standard';
 export const SERVE_ANNOTATION = 'lab.siterecovery.trilio.io/serve';
 /** On a VM's template: milliseconds from the guest's start until it is Ready and serves, or `never`. */
 export const BOOT_ANNOTATION = 'lab.siterecovery.trilio.io/boot-ms';
+/** On a VM's template: `true` gives the guest an agent that can freeze it. It needs the option `drillApis`. */
+export const AGENT_ANNOTATION = 'lab.siterecovery.trilio.io/guest-agent';
 
 export interface LabOptions {
   drbd?: DrbdKind;
@@ -40,6 +42,8 @@ export interface LabOptions {
   secondPair?: boolean;
   /** False runs VMs without virt-launcher pods. A drain then leaves them running. */
   launcherPods?: boolean;
+  /** Has the sites serve VolumeGroupSnapshots, and KubeVirt's freeze and unfreeze. */
+  drillApis?: boolean;
   /** Extra flags and environment for the manager cluster's API server. */
   managerApiServer?: { flags?: string[]; env?: Record<string, string> };
 }

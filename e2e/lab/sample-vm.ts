@@ -1,5 +1,5 @@
 import type { Manifest } from './manifest.ts';
-import { BOOT_ANNOTATION, SERVE_ANNOTATION } from './options.ts';
+import { AGENT_ANNOTATION, BOOT_ANNOTATION, SERVE_ANNOTATION } from './options.ts';
 
 export interface VmName {
   namespace: string;
@@ -20,6 +20,7 @@ export interface VmOptions extends ClaimOptions {
   /** What the guest serves, such as `tcp:5432,http:8080`. */
   serve?: string;
   bootMs?: number | 'never';
+  guestAgent?: boolean;
   /** Fields to set in the template's spec. */
   instanceSpec?: Record<string, unknown>;
 }
@@ -41,9 +42,13 @@ export function claimManifest({ namespace, name }: VmName, options: ClaimOptions
 const diskNames = ({ disks = 1 }: VmOptions): string[] => Array.from({ length: disks }, (_, index) => `disk${index}`);
 
 export function vmManifest({ namespace, name }: VmName, options: VmOptions = {}): Manifest {
-  const { runStrategy = 'Always', labels, serve, bootMs, instanceSpec } = options;
+  const { runStrategy = 'Always', labels, serve, bootMs, guestAgent, instanceSpec } = options;
   const disks = diskNames(options);
-  const annotations = { [SERVE_ANNOTATION]: serve, [BOOT_ANNOTATION]: bootMs?.toString() };
+  const annotations = {
+    [SERVE_ANNOTATION]: serve,
+    [BOOT_ANNOTATION]: bootMs?.toString(),
+    [AGENT_ANNOTATION]: guestAgent?.toString(),
+  };
   return {
     apiVersion: 'kubevirt.io/v1',
     kind: 'VirtualMachine',
@@ -51,7 +56,7 @@ export function vmManifest({ namespace, name }: VmName, options: VmOptions = {})
     spec: {
       runStrategy,
       template: {
-        metadata: { labels: { app: 'sample' }, annotations: serve || bootMs ? annotations : undefined },
+        metadata: { labels: { app: 'sample' }, annotations: serve || bootMs || guestAgent ? annotations : undefined },
         spec: {
           domain: {
             memory: { guest: '128Mi' },

@@ -89,7 +89,7 @@ function readCrds(folder: string): Crd[] {
   return crds;
 }
 
-function crdOf({ api, kind, shortNames, clusterScoped, hasStatus, columns = {}, ...outline }: Outline): Crd {
+export function crdOf({ api, kind, shortNames, clusterScoped, hasStatus, columns = {}, ...outline }: Outline): Crd {
   const [group = '', version] = api.split('/');
   const plural = outline.plural ?? `${kind.toLowerCase()}s`;
   const approval = { 'api-approved.kubernetes.io': 'unapproved, a stand-in for tests' };

@@ -22,7 +22,7 @@ import {
 import type { ClusterView } from '../cluster-view.ts';
 import type { Guest, GuestEnd, Machines } from '../machines/machines.ts';
 import { newPodAddress } from '../network/loopback.ts';
-import { BOOT_ANNOTATION, SERVE_ANNOTATION } from '../options.ts';
+import { AGENT_ANNOTATION, BOOT_ANNOTATION, SERVE_ANNOTATION } from '../options.ts';
 import { boundVolume, type Scheduler } from '../pods/scheduler.ts';
 import type { Attachments } from '../storage/attachments.ts';
 import { serveGuestPorts } from './guest-ports.ts';
@@ -57,6 +57,8 @@ export interface InstanceParts {
 
 const RETRY_MS = 300;
 
+const hasAgent = (vmi: Vmi): boolean => vmi.metadata.annotations?.[AGENT_ANNOTATION] === 'true';
+
 const randomMac = (): string => ['02', ...(randomBytes(5).toString('hex').match(/../g) ?? [])].join(':');
 
 /** virt-handler: runs a guest for each VMI. */
@@ -82,6 +84,11 @@ export class Instances {
     const instance = this.instances.get(key);
     if (!instance?.guest || instance.end) throw new Error(`No guest of ${key} runs on ${this.parts.view.name}`);
     await instance.guest.stop();
+  }
+
+  guestWithAgent(key: string): Guest | undefined {
+    const instance = this.instances.get(key);
+    return instance && !instance.end && hasAgent(instance.vmi) ? instance.guest : undefined;
   }
 
   powerChanged(node: string): void {
@@ -194,6 +201,7 @@ export class Instances {
       );
     }
     const conditions = [{ type: 'Ready', status: bootingMs > 0 ? 'False' : 'True' }];
+    if (hasAgent(vmi) && bootingMs <= 0) conditions.push({ type: 'AgentConnected', status: 'True' });
     await this.report(vmi, { phase: 'Running', nodeName, interfaces, conditions });
     return bootingMs > 0 ? { requeueAfterMs: bootingMs } : undefined;
   }

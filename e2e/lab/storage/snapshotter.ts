@@ -33,6 +33,8 @@ export class Snapshotter {
   private readonly classes: Cache<VolumeSnapshotClass>;
   /** The size of each snapshot that exists, by handle. */
   private readonly sizes = new Map<string, number>();
+  /** The handles that were cut ahead of their VolumeSnapshots, by the snapshot's key. */
+  private readonly cutAhead = new Map<string, string>();
 
   constructor(
     private readonly view: ClusterView,
@@ -59,6 +61,13 @@ export class Snapshotter {
     const content = this.contents.get(this.snapshots.get(snapshot)?.status?.boundVolumeSnapshotContentName ?? '');
     const handle = content?.status?.snapshotHandle;
     return handle && this.sizes.has(handle) ? handle : undefined;
+  }
+
+  /** Captures volumes at one instant, for the VolumeSnapshots that are about to be made under these names. */
+  async cutTogether(members: (ObjectName & { volume: string })[]): Promise<void> {
+    const fresh = members.filter((member) => !this.cutAhead.has(keyOf(member)));
+    await this.machines.createSnapshots(fresh);
+    for (const member of fresh) this.cutAhead.set(keyOf(member), member.name);
   }
 
   private async sync(key: string): Promise<ReconcileResult> {
@@ -91,7 +100,8 @@ export class Snapshotter {
   /** Resolves to the content, or to why there is none. */
   private async take({ metadata, spec }: Stored<VolumeSnapshot>): Promise<Content | string> {
     const { view } = this;
-    const name = `snapcontent-${metadata.uid}`;
+    const cut = this.cutAhead.get(keyOf(metadata));
+    const name = cut ?? `snapcontent-${metadata.uid}`;
     const taken = this.contents.get(name);
     if (taken) return taken;
     const className = spec.volumeSnapshotClassName;
@@ -103,7 +113,7 @@ export class Snapshotter {
     const { csi, capacity, volumeMode } = boundVolume(view, view.claims.get({ ...metadata, name: claim }))?.spec ?? {};
     if (csi?.driver !== snapshotClass.driver) return `the claim ${claim} has no volume of ${snapshotClass.driver}`;
 
-    await this.machines.createSnapshots([{ name, volume: csi.volumeHandle }]);
+    if (!cut) await this.machines.createSnapshots([{ name, volume: csi.volumeHandle }]);
     this.sizes.set(name, parseQuantity(capacity?.storage) ?? 0);
     return view.client.create(volumeSnapshotContents, {
       metadata: { name },

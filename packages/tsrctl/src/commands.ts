@@ -8,6 +8,7 @@ import { addProtect, addUnprotect } from './protect/command.ts';
 import { addStatus } from './status/command.ts';
 import { addDoctor } from './doctor/command.ts';
 import { addUninstall } from './uninstall/command.ts';
+import { addReport } from './report/command.ts';
 import { addValidate } from './validate/command.ts';
 import { addZoneCredential } from './zone-credential/command.ts';
 
@@ -26,6 +27,7 @@ const COMMANDS = [
   addUnprotect,
   addFailover,
   addDrill,
+  addReport,
 
   // Last resorts
   addUninstall,

@@ -56,8 +56,10 @@ async function copyDependencies(run: DrillRun, standby: VirtualMachine): Promise
     if (!found && optional) continue;
     if (!found) throw new Error(`${kind} ${keyOf(source)}, which the VM needs, is missing on ${target.name}`);
     const metadata = { name, namespace: sandboxName(drill, source.namespace), labels: drillLabels(drill) };
-    // An account is copied in name only, so a copy has none of production's rights.
-    await ensure(run, resource, kind === 'ServiceAccount' ? { metadata } : { ...found, metadata });
+    // An account and its token are copied in name only, so a copy has none of production's rights.
+    const isIdentity =
+      kind === 'ServiceAccount' || ('type' in found && found.type === 'kubernetes.io/service-account-token');
+    await ensure(run, resource, isIdentity ? { metadata } : { ...found, metadata });
   }
 }
 

@@ -1,0 +1,132 @@
+import { formatDuration } from '@site-recovery/api';
+import { between, type Account } from './account.ts';
+import { Markup, markup, type Content } from './markup.ts';
+import { STYLE } from './style.ts';
+import { timeline } from './timeline.ts';
+
+const GOOD = ['Completed', 'Succeeded', 'Passed', 'Ready', 'RedundancyRestored'];
+const BAD = ['Failed', 'TimedOut', 'RedundancyLost'];
+const NOTHING = '–';
+
+const state = (word = NOTHING): Markup =>
+  markup`<span class="${GOOD.includes(word) ? 'good' : BAD.includes(word) ? 'bad' : 'state'}">${word}</span>`;
+
+const duration = (milliseconds: number | undefined): Content =>
+  milliseconds === undefined ? NOTHING : markup`<time>${formatDuration(milliseconds)}</time>`;
+
+const instant = (time: string | undefined): Content =>
+  time ? markup`<time>${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC</time>` : NOTHING;
+
+/** A column that no row fills is left out. */
+function table<T>(title: string, rows: T[], ifEmpty: string, columns: Record<string, (row: T) => Content>): Markup {
+  if (rows.length === 0) return markup`<h2>${title}</h2><p class="none">${ifEmpty}</p>`;
+  const filled = Object.entries(columns).filter(([, cell]) => rows.some((row) => (cell(row) ?? NOTHING) !== NOTHING));
+  return markup`<h2>${title}</h2>
+<table><thead><tr>${filled.map(([heading]) => markup`<th>${heading}</th>`)}</tr></thead><tbody>
+${rows.map((row) => markup`<tr>${filled.map(([, cell]) => markup`<td>${cell(row)}</td>`)}</tr>\n`)}</tbody></table>`;
+}
+
+const pairs = (entries: Record<string, Content>): Markup[] =>
+  Object.entries(entries).flatMap(([term, value]) =>
+    value === undefined ? [] : markup`<dt>${term}</dt><dd>${value}</dd>`,
+  );
+
+function summary(account: Account): Markup {
+  const { mode, virtualMachines, probes, hooks, acceptDataLoss } = account;
+  const share = <T>(all: T[], counts: (item: T) => boolean): string =>
+    all.length > 0 ? `${all.filter(counts).length} of ${all.length}` : NOTHING;
+  const figures = pairs({
+    Result: state(account.phase),
+    'Time to recover': duration(account.timeToRecoverMs),
+    'VMs ready': share(virtualMachines, ({ readyAfterMs }) => readyAfterMs !== undefined),
+    ...(mode === 'drill'
+      ? { 'Probes passed': share(probes, ({ state }) => state === 'Passed') }
+      : { 'Hooks succeeded': share(hooks, ({ state }) => state === 'Succeeded') }),
+  });
+  const facts = pairs({
+    Group: account.group,
+    [mode === 'drill' ? 'Production on' : 'From']: account.sourceCluster,
+    [mode === 'drill' ? 'Copies on' : 'To']: account.targetCluster,
+    'Data loss':
+      acceptDataLoss === undefined
+        ? undefined
+        : acceptDataLoss
+          ? markup`<span class="bad">Accepted by the requester</span>`
+          : 'Not accepted',
+    Started: instant(account.startedAt),
+    Finished: instant(account.finishedAt),
+  });
+  return markup`<p>${account.message}</p>
+<dl class="figures">${figures.map((figure) => markup`<div>${figure}</div>`)}</dl>
+<dl class="facts">${facts}</dl>
+${account.warnings.map((warning) => markup`<p class="warning">${warning}</p>`)}`;
+}
+
+function details({ mode, virtualMachines, steps, hooks, probes, rpoEvents, startedAt }: Account): Content {
+  return [
+    table('Virtual machines', virtualMachines, 'None was touched.', {
+      VM: ({ vm }) => vm,
+      Tier: ({ tier }) => tier,
+      State: (vm) => state(vm.state),
+      'Ready after': ({ readyAfterMs }) => duration(readyAfterMs),
+      [mode === 'drill' ? 'Production frozen for' : 'Down for']: ({ interruptedMs }) => duration(interruptedMs),
+      Capture: ({ consistency }) => consistency && state(consistency),
+      Details: ({ message }) => message,
+    }),
+    table('Steps', steps, 'None has begun.', {
+      Step: ({ name, tier }) => (tier === undefined ? name : `${name}, tier ${tier}`),
+      State: (step) => state(step.state),
+      'Began after': (step) => duration(between(startedAt, step.startedAt)),
+      Took: (step) => duration(between(step.startedAt, step.finishedAt)),
+    }),
+    mode === 'drill'
+      ? table('Probes', probes, 'None ran, so this drill says nothing of the applications.', {
+          VM: ({ vm }) => vm,
+          Probe: ({ type, port, endpoint = '' }) => `${type} ${port} ${endpoint}`,
+          Result: (probe) => state(probe.state),
+          Attempts: ({ attempts }) => attempts,
+          Took: ({ milliseconds }) => duration(milliseconds),
+          Details: ({ message }) => message,
+        })
+      : table('Hooks', hooks, 'None ran.', {
+          Hook: ({ name }) => name,
+          When: ({ when }) => state(when),
+          Where: ({ cluster, namespace }) => `${cluster}, ${namespace}`,
+          Result: (hook) => state(hook.state),
+          Took: (hook) => duration(between(hook.startedAt, hook.finishedAt)),
+          Details: ({ message, log }) => (message || log ? [message, log && markup`<pre>${log}</pre>`] : undefined),
+        }),
+    table('RPO events', rpoEvents, 'The group has no RPOEvent within a day of this.', {
+      Time: ({ occurredAt }) => instant(occurredAt),
+      Event: ({ type }) => state(type),
+      Lasted: ({ durationSeconds }) => duration(durationSeconds && durationSeconds * 1000),
+      Details: ({ message }) => message,
+    }),
+  ];
+}
+
+/** It loads nothing and runs nothing, so it can be mailed, filed or printed as it is. */
+export function page(account: Account): string {
+  const { kind, name, namespace, uid, mode, generatedAt } = account;
+  const title = `${mode === 'drill' ? 'Drill' : mode === 'unplanned' ? 'Unplanned failover' : 'Planned failover'} ${name}`;
+  return markup`<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${title}</title>
+<style>${new Markup(STYLE)}</style>
+</head>
+<body>
+<h1>${title}</h1>
+${summary(account)}
+<h2>Timeline</h2>
+${timeline(account)}
+${details(account)}
+<footer>Time to recover runs from the start until the last VM was ready on the target. It leaves out any outage before the request.<br>
+Site Recovery made this report at ${instant(generatedAt)} from ${kind} ${namespace}/${name}, UID ${uid}.</footer>
+</body>
+</html>
+`.source;
+}
