@@ -82,6 +82,12 @@ describe('manifests as people save them give the same result as clean ones', () 
 });
 
 test.each([
+  ['an unknown field with no value', request('db', '  colour:\n'), '7 spec.colour: unknown field'],
+  [
+    'a bad label with no value',
+    request('db').replace('dr }', 'dr, labels: { a b: } }'),
+    expect.stringMatching(/^3 metadata.labels: Invalid value: "a b"/),
+  ],
   [
     'a typo',
     request('db').replace('sourceCluster', 'sorceCluster'),

@@ -30,12 +30,18 @@ const TYPE_NAMES: Record<string, string> = {
   object: 'a mapping',
 };
 
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+/** A null counts as omitted. But an unknown field stays unknown, and a label or an annotation is kept, empty. */
+function withoutNulls(value: unknown, schema: JsonSchema = {}, name = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, schema.items));
   if (!isFields(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, field]) => (field === null ? [] : [[key, withoutNulls(field)]])),
+  if (name === 'labels' || name === 'annotations') {
+    return Object.fromEntries(Object.entries(value).map(([key, text]) => [key, text ?? '']));
+  }
+  const { properties } = schema;
+  const kept = Object.entries(value).filter(
+    ([key, field]) => field !== null || (properties && !Object.hasOwn(properties, key)),
   );
+  return Object.fromEntries(kept.map(([key, field]) => [key, withoutNulls(field, properties?.[key], key)]));
 }
 
 const within = (parent: string, key: string): string =>
@@ -106,12 +112,13 @@ function faultOf(error: DefinedError, root: JsonSchema): Fault & { meant?: strin
 export function checkSchema(kind: AnyKind, manifest: Fields): { faults: Fault[]; object?: Fields } {
   const validator = validators.get(kind) ?? ajv.compile(manifestSchemaOf(kind));
   validators.set(kind, validator);
+  const schema = validator.schema as JsonSchema;
   // The API server ignores a status that comes with a create or an apply.
-  const object = withoutNulls({ ...manifest, status: null }) as Fields;
-  if (validator(object)) return { faults: [], object: object as Fields };
+  const object = withoutNulls({ ...manifest, status: null }, schema) as Fields;
+  if (validator(object)) return { faults: [], object };
 
   const errors = validator.errors as DefinedError[];
-  const all = errors.map((error) => faultOf(error, validator.schema as JsonSchema));
+  const all = errors.map((error) => faultOf(error, schema));
   // One mistake makes one message: a misspelt field is not also missing, and a field has one fault.
   const misspelt = new Set(all.map(({ meant }) => meant));
   const faults = new Map(
