@@ -34,6 +34,14 @@ describe('the check', () => {
     expect(check(factsOf([arrived('db'), member('web', { record: across })]))).toEqual({ type: 'begin' });
   });
 
+  test('accepting the loss takes up a member that belongs to the target but may not write there', () => {
+    const asked = (db: ReturnType<typeof member>) =>
+      check(factsOf([db], { mode: 'unplanned', acceptDataLoss: true })).type;
+    expect(asked({ ...arrived('db'), promoted: true })).toBe('complete');
+    expect(asked({ ...arrived('db'), promoted: false })).toBe('begin');
+    expect(asked({ ...arrived('db'), promoted: true, record: { ...across, unverified: true } })).toBe('begin');
+  });
+
   test('a request runs only at the epoch that it expects', () => {
     expect(check(factsOf([member('db')], { expectedEpoch: 1 }))).toEqual({ type: 'begin' });
     expect(check(factsOf([member('db')], { expectedEpoch: 0 }))).toMatchObject({

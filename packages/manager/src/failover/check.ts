@@ -1,7 +1,7 @@
 // Whether a request may begin. Nothing has been touched yet.
 import { bySeniority, findCondition, vmKey, type FailoverRequest, type Problem } from '@site-recovery/api';
 import { isHeldAsStandby, isOnTarget, NOT_PROTECTED, obstacleTo } from '../groups/obstacles.ts';
-import type { GroupFacts } from '../groups/observe.ts';
+import type { GroupFacts, MemberFacts } from '../groups/observe.ts';
 import { epochOf } from '../groups/status.ts';
 import { isHandover } from './steps.ts';
 
@@ -27,14 +27,15 @@ export function unfinishedBefore(others: FailoverRequest[], targetName: string):
   return phase === 'Failed' && targetCluster === targetName && gotAcross ? last : undefined;
 }
 
-function isThereAlready(facts: CheckFacts): boolean {
-  const hasSettled = facts.members.every(
-    (member) =>
-      isOnTarget(member, facts) && !member.record?.handover && member.targetVm && !isHeldAsStandby(member.targetVm),
-  );
-  // A promotion that was refused leaves its VM held, so it does not pass for settled.
-  return hasSettled && facts.target.reachable && !facts.unfinished;
+function hasSettled(member: MemberFacts, facts: CheckFacts): boolean {
+  const { record, promoted, targetVm } = member;
+  // Accepting the loss is also the way out for a VM that belongs to the target, but may not write there.
+  const isStuck = record?.unverified || (facts.intent.acceptDataLoss && !promoted);
+  return isOnTarget(member, facts) && !record?.handover && !isStuck && !!targetVm && !isHeldAsStandby(targetVm);
 }
+
+const isThereAlready = (facts: CheckFacts): boolean =>
+  facts.target.reachable && !facts.unfinished && facts.members.every((member) => hasSettled(member, facts));
 
 function epochHasPassed({ request, members }: CheckFacts): Problem | undefined {
   const { expectedEpoch } = request.spec;

@@ -129,6 +129,7 @@ function start(view: Known): MemberDecision {
       ? { type: 'takeOver' }
       : fail({ reason: 'Overtaken', message: `it no longer belongs to ${site.name}` });
   }
+  if (mode === 'unplanned' && record.unverified) return { type: 'takeOver' };
   // Left by a planned request the other way, which this one has superseded.
   if (record.handover) return { type: 'cancelHandover' };
   const next = boot(view);

@@ -18,6 +18,8 @@ const MOST_WARNINGS = 20;
 const LONGEST_DETAIL = 500;
 const LONGEST_MESSAGE = 2000;
 
+const sentence = (text: string): string => (text.endsWith('.') ? text : `${text}.`);
+
 function withCondition(request: FailoverRequest, status: FailoverStatus, { reason, message }: Problem): FailoverStatus {
   const conditions = setCondition(request.status?.conditions, {
     type: 'Completed',
@@ -50,7 +52,7 @@ export function unbegunStatus(
   const times = { startedAt: now, finishedAt: now };
   const steps: Plan['steps'] = [{ name: 'Check', state: failure ? 'Failed' : 'Succeeded', ...times }];
   const status = { phase, ...times, duration: '0s', steps, failure };
-  return withCondition(request, status, { reason, message: `${message}. Nothing was changed.` });
+  return withCondition(request, status, { reason, message: `${sentence(message)} Nothing was changed.` });
 }
 
 function bounded(plan: Plan): FailoverStatus {
@@ -83,7 +85,7 @@ function outcome(plan: Plan): Problem {
   const { failure, targetCluster } = plan;
   if (!failure) return { reason: 'Completed', message: `The group is on ${targetCluster}` };
   if (failure.reason === 'Superseded') return failure;
-  return { reason: failure.reason, message: `${failure.message}. ${aftermath(plan)}` };
+  return { reason: failure.reason, message: `${sentence(failure.message)} ${aftermath(plan)}` };
 }
 
 export function planStatus(request: FailoverRequest, plan: Plan, now: string): FailoverStatus {

@@ -44,7 +44,7 @@ export function factsOf(
   return {
     group: { metadata: { namespace: 'dr', name: 'shop' }, spec: { virtualMachines, hooks } },
     request: failoverRequest('move', spec),
-    intent: { target: 'cluster2', mode: spec.mode ?? 'planned' },
+    intent: { target: 'cluster2', mode: spec.mode ?? 'planned', acceptDataLoss: spec.acceptDataLoss },
     source: { id: 'cluster1', name: 'east', reachable: true },
     target: { id: 'cluster2', name: 'west', reachable: true },
     members,

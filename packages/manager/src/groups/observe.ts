@@ -27,6 +27,8 @@ export interface MemberFacts {
   bootOrder?: number;
   request?: ProtectionRequest;
   record?: ArbitrationRecord;
+  /** The active copy is writable. */
+  promoted?: boolean;
   refusal?: Refusal;
   sourceVm?: VirtualMachine;
   targetVm?: VirtualMachine;
@@ -69,12 +71,14 @@ export function observeGroup(
   const members = group.spec.virtualMachines.map(({ name, namespace = '', bootOrder }): MemberFacts => {
     const key = vmKey({ name, namespace });
     const request = context.requestFor({ name, namespace });
+    const standing = request && arbiter.standing(request);
     return {
       name,
       namespace,
       bootOrder,
       request,
-      record: request && arbiter.standing(request).record,
+      record: standing?.record,
+      promoted: standing?.promoted,
       refusal: request && arbiter.refusal(request, intent),
       sourceVm: context.sites[source].vms.get(key),
       targetVm: context.sites[intent.target].vms.get(key),

@@ -106,6 +106,9 @@ const unprotect: Action = {
   refusal: (subject) => {
     if (!subject.resource?.spec.record) return isHeld(subject) ? BELONGS_ELSEWHERE : undefined;
     if (!belongsHere(subject)) return BELONGS_ELSEWHERE;
+    if (subject.resource.spec.volumes.some(({ persistentState }) => persistentState)) {
+      return 'only the manager can take its TPM and EFI state off DRBD; tsrctl emergency resume keeps it running';
+    }
     const unfit = currentReplica(subject.resource)?.volumes.find(({ disk = '' }) => UNFIT_DISK_STATES.includes(disk));
     return unfit && `volume ${unfit.number} is ${unfit.disk} here, so its plain disk does not hold the VM's data`;
   },
