@@ -105,7 +105,8 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     const message = `VirtualMachine ${vmKey(name)} does not exist on ${active.name}. Protection goes on once it does.`;
     return [{ reason: 'VirtualMachineNotFound', message }];
   }
-  const [disks, twin, dependencies, networks] = await Promise.all([
+  const [vmi, disks, twin, dependencies, networks] = await Promise.all([
+    client.get(virtualMachineInstances, name),
     surveyDisks(facts, catalogs, vm, since),
     replica.vm ? undefined : there.site.client.get(virtualMachines, name),
     missingDependencies(here, vm),
@@ -114,6 +115,7 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
   const survey: Survey = {
     request,
     vm,
+    vmi,
     disks,
     source: active.name,
     target: replica.name,
@@ -132,7 +134,7 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     if (disk === PERSISTENT_STATE_DISK) await client.create(persistentVolumeClaims, source);
     else await client.patch(persistentVolumeClaims, source.metadata, { metadata: { labels } });
   }
-  const side = { ...active, vmi: active.vmi ?? (await client.get(virtualMachineInstances, name)) };
+  const side = { ...active, vmi };
   const volumes = [...volumesOn(active), ...newVolumes(survey, nextVolumeNumber(facts))];
   await writeResource(here.site, request, specFor({ ...facts, active: side }, side, vm, volumes), active.resource);
   return [];

@@ -8,7 +8,13 @@ import {
   type ProtectionRequest,
 } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
-import { PERSISTENT_STATE_DISK, volumesOf, type ClaimDisk, type VirtualMachine } from '@site-recovery/kubevirt';
+import {
+  PERSISTENT_STATE_DISK,
+  volumesOf,
+  type ClaimDisk,
+  type VirtualMachine,
+  type VirtualMachineInstance,
+} from '@site-recovery/kubevirt';
 import { capacityOf, isExcluded, metadataBytesFor, requestedOf } from './volumes.ts';
 
 export interface SurveyedDisk extends ClaimDisk {
@@ -27,6 +33,7 @@ export interface SurveyedDisk extends ClaimDisk {
 export interface Survey {
   request: ProtectionRequest;
   vm: VirtualMachine;
+  vmi?: VirtualMachineInstance;
   source: string;
   target: string;
   disks: SurveyedDisk[];
@@ -141,6 +148,20 @@ export function unsupportedVolumes(request: ProtectionRequest, vm: VirtualMachin
   });
 }
 
+/** Disks that were hot-plugged into the running instance alone, and so are gone when it ends. */
+export function passingDisks(request: ProtectionRequest, vm: VirtualMachine, vmi?: VirtualMachineInstance): Problem[] {
+  const isKnown = (name: string): boolean =>
+    isExcluded(request, name) || volumesOf(vm).some((own) => own.name === name);
+  return (vmi?.spec.volumes ?? []).flatMap(({ name, persistentVolumeClaim, dataVolume }) =>
+    (persistentVolumeClaim ?? dataVolume)?.hotpluggable && !isKnown(name)
+      ? problem(
+          'HotpluggedDisk',
+          `Disk ${name} is plugged into the running instance only. Add it to the VM, unplug it, or exclude it in spec.disks.`,
+        )
+      : [],
+  );
+}
+
 export function problemsOf(survey: Survey): Problem[] {
   const { request, vm, disks, target } = survey;
   const checks = [claimIsUsable, diskIsUnshared, metadataIsLargeEnough, classExists, nameIsFree];
@@ -148,6 +169,7 @@ export function problemsOf(survey: Survey): Problem[] {
     !survey.hasVolumes && !disks.some(({ name, isReplicated }) => isReplicated && name !== PERSISTENT_STATE_DISK);
   return [
     ...unsupportedVolumes(request, vm),
+    ...passingDisks(request, vm, survey.vmi),
     ...disks.flatMap((disk) => checks.flatMap((check) => check(disk, survey))),
     ...(isEmpty ? problem('NothingToReplicate', 'The VM has no disk on a claim to replicate.') : []),
     ...(survey.vmIsTakenOnTarget ? [vmIsTaken(vm.metadata.name, target)] : []),

@@ -28,6 +28,7 @@ import {
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
 import { Heartbeats } from './heartbeats.ts';
+import { SITE_FIELD_MANAGER } from './vm-ownership.ts';
 
 /** One workload cluster. Its caches hold only what is protected, keyed by `namespace/name`, which is a `vmKey`. */
 export class Site {
@@ -47,7 +48,7 @@ export class Site {
     this.id = id;
     this.program = program;
     this.zone = zone;
-    this.client = new KubeClient(undefined, { fieldManager: program.name });
+    this.client = new KubeClient(undefined, { fieldManager: SITE_FIELD_MANAGER });
     const labelSelector = LABELS.protected;
     this.resources = this.cache(drbdResources, { indexes: { node: ({ status }) => status?.placement?.node } });
     this.vms = this.cache(virtualMachines, { labelSelector });

@@ -1,9 +1,9 @@
 import { mergePatchBetween } from '@site-recovery/kube';
 import { held, holdOf, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from './site.ts';
+import { disownSpec } from './vm-ownership.ts';
 
-/** Writes the difference, if there is one. It conflicts if the VM has changed since it was read. */
-export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
+async function patchVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
   const editable = ({ metadata: { labels, annotations }, spec }: VirtualMachine): object => ({
     metadata: { labels, annotations },
     spec,
@@ -14,6 +14,13 @@ export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMa
   return site.client.patch(virtualMachines, vm.metadata, { ...changes, metadata });
 }
 
+/** Writes the difference, if there is one. It conflicts if the VM has changed since it was read. */
+export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
+  const written = await patchVm(site, vm, wanted);
+  await disownSpec(site.client, written);
+  return written;
+}
+
 /** Halts a VM and keeps it so. The VM is down once its VMI is gone. */
 export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose']): Promise<VirtualMachine> =>
   updateVm(site, vm, held(vm, purpose));
@@ -22,9 +29,10 @@ export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose'])
 export async function letVmGo(
   site: Site,
   vm: VirtualMachine,
-  finish: (released: VirtualMachine) => VirtualMachine = (released) => released,
+  finish?: (released: VirtualMachine) => VirtualMachine,
 ): Promise<void> {
-  const released = await updateVm(site, vm, finish(letGo(vm)));
+  // The user's own run policy conflicts with no manifest of theirs, which saves a failover one write for each VM.
+  const released = await (finish ? updateVm(site, vm, finish(letGo(vm))) : patchVm(site, vm, letGo(vm)));
   if (holdOf(vm)?.started) await requestStart(site, released);
 }
 

@@ -2,12 +2,13 @@
 import type { Problem } from '@site-recovery/api';
 import { isAlreadyExists, jsonEqual } from '@site-recovery/kube';
 import { standbyOf, translationFrom, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
+import { disownSpec } from '../../sites/vm-ownership.ts';
 import { updateVm } from '../../sites/vm-power.ts';
 import { excludedClaimsOf } from '../claims.ts';
 import { claimNamed, type Facts } from '../facts.ts';
 import { notReady } from '../restart.ts';
 import type { Catalogs } from '../take-on-disks.ts';
-import { unsupportedVolumes, vmIsTaken } from '../validate.ts';
+import { passingDisks, unsupportedVolumes, vmIsTaken } from '../validate.ts';
 import { volumesOn } from '../volumes.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies } from './dependencies.ts';
 import { missingNetworks, unfitNode } from './prerequisites.ts';
@@ -25,7 +26,7 @@ async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine
     return [];
   }
   try {
-    await site.client.create(virtualMachines, wanted);
+    await disownSpec(site.client, await site.client.create(virtualMachines, wanted));
     return [];
   } catch (error) {
     if (!isAlreadyExists(error)) throw error;
@@ -45,6 +46,7 @@ export async function keepStandby(facts: Facts, catalogs: Catalogs, vm: VirtualM
     ...dependencies,
     ...(await missingNetworks(facts, there, vm)),
     ...unsupportedVolumes(request, vm),
+    ...passingDisks(request, vm, active.vmi),
     ...(unplaced ? [unplaced] : unfitNode(replica, there, vm)),
     ...blanks.map((claim) => ({ reason: 'ClaimNotFound', message: `Claim ${claim} is not yet on ${replica.name}.` })),
   ];

@@ -1,0 +1,190 @@
+import { PROTECTION_PHASES } from '@site-recovery/api';
+import { held, holdOf, letGo, onFrontends } from '@site-recovery/kubevirt';
+import fc from 'fast-check';
+import { decide, wantsSyncSlot } from './decide.ts';
+import { claimOfSize, factsBeforeRestart, MIB, protectedFacts } from './facts.fixture.ts';
+import { nextPhase, statusOf } from './status.ts';
+import { SyncRates } from './sync-rate.ts';
+import { SyncSlots } from './sync-slots.ts';
+import { nextUnprotectStep, replicaIsPrecious } from './unprotect.ts';
+import { passingDisks } from './validate.ts';
+import { currentVolume, metadataBytesFor } from './volumes.ts';
+
+const outcome = (facts, maySync = true) => {
+  const { action, waits } = decide(facts, maySync);
+  return action ? `${action.do} on ${action.site}` : waits[0]?.reason;
+};
+
+test('a protected VM needs nothing', () => {
+  expect(decide(protectedFacts(), false)).toEqual({ action: undefined, waits: [] });
+  expect(statusOf(protectedFacts(), { waits: [], standby: [] })).toMatchObject({
+    status: { phase: 'Protected' },
+    alarm: undefined,
+  });
+});
+
+describe('the restart', () => {
+  test('begins once both copies are placed and measured', () => {
+    const { action }: any = decide(factsBeforeRestart(), true);
+    expect(holdOf(action.wanted)).toMatchObject({ purpose: 'Restart', runStrategy: 'Always' });
+    expect(wantsSyncSlot(factsBeforeRestart())).toBe(true);
+  });
+
+  test.each([
+    ['the replica has no node', ({ replica }) => (replica.resource.status.conditions = []), 'Provisioning'],
+    ['the replica is too small', ({ replica }) => (replica.report.volumes[0].backingBytes = MIB), 'Provisioning'],
+    ['an agent is silent', ({ active }) => (active.isHeard = false), 'Provisioning'],
+    ['the other site is away', ({ replica }) => (replica.reachable = false), 'ClusterUnreachable'],
+    ['the user picks the moment', ({ request }) => (request.spec.restartPolicy = 'Manual'), 'RestartRequired'],
+  ])('waits, and takes no slot, while %s', (_cause, change, reason) => {
+    const facts = factsBeforeRestart();
+    change(facts);
+    expect([outcome(facts), wantsSyncSlot(facts)]).toEqual([reason, false]);
+  });
+
+  test('waits for a slot', () => {
+    expect(outcome(factsBeforeRestart(), false)).toBe('SyncQueued');
+  });
+
+  test('gives DRBD the disk only once the VM is down, and at its last size', () => {
+    const facts = factsBeforeRestart();
+    facts.active.vm = onFrontends(held(facts.active.vm, 'Restart'), ['root'], { uuid: 'uuid' });
+    expect(outcome(facts)).toBe('Restarting');
+    facts.active.vmi = undefined;
+    expect(outcome(facts)).toBe('attach on cluster1');
+    facts.active.report.volumes[0].backingBytes = 20 * MIB;
+    expect(decide(facts, true).action).toMatchObject({
+      do: 'writeResource',
+      spec: { volumes: [{ sizeBytes: 20 * MIB, attach: false }] },
+    });
+  });
+
+  test('ends even if the other site has gone meanwhile', () => {
+    const facts = protectedFacts();
+    Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
+    facts.replica.reachable = false;
+    expect(outcome(facts)).toBe('letVmGo on cluster1');
+  });
+});
+
+test("a failover's hold is left alone, and a VM that runs on the wrong site is halted", () => {
+  const facts = protectedFacts();
+  facts.active.vm = held(facts.active.vm, 'Standby');
+  expect(outcome(facts)).toBeUndefined();
+  facts.replica.vm = letGo(facts.replica.vm);
+  facts.active.reachable = false;
+  expect(outcome(facts)).toBe('updateVm on cluster2');
+});
+
+test('an active copy that has vanished is never made anew', () => {
+  const facts = protectedFacts();
+  facts.active.resource = undefined;
+  facts.request.status = undefined;
+  expect(outcome(facts)).toBe('CopyMissing');
+  expect(statusOf(facts, decide(facts, true)).status.phase).toBe('Failed');
+});
+
+test('a disk never shrinks, and never outgrows either copy or its metadata', () => {
+  const size = fc.integer({ min: 16, max: 64 }).map((count) => count * MIB);
+  const property = fc.property(size, size, size, (here, there, covered) => {
+    const facts = protectedFacts();
+    for (const [side, bytes] of [
+      [facts.active, here],
+      [facts.replica, there],
+    ] as const) {
+      side.claims = [claimOfSize(bytes)];
+      side.report.volumes[0].backingBytes = bytes;
+    }
+    const metadataBytes = metadataBytesFor(covered * 1024);
+    const { sizeBytes } = currentVolume({ ...facts.active.resource.spec.volumes[0], metadataBytes }, facts);
+    expect(sizeBytes).toBe(Math.min(here, there));
+    facts.active.claims = [claimOfSize(covered * 2048)];
+    expect(currentVolume({ ...facts.active.resource.spec.volumes[0], metadataBytes }, facts).sizeBytes).toBe(16 * MIB);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('128Mi of metadata covers just under 4 TiB', () => {
+  expect([4 * 2 ** 40 - 2 ** 31, 4 * 2 ** 40].map((bytes) => metadataBytesFor(bytes) <= 128 * MIB)).toEqual([
+    true,
+    false,
+  ]);
+});
+
+test('a request shows every phase, however fast it is', () => {
+  const request: any = {};
+  const seen = PROTECTION_PHASES.map(() => (request.status = { phase: nextPhase(request, 'Protected') }).phase);
+  expect(seen).toEqual(PROTECTION_PHASES);
+});
+
+test('a disk that only the instance has is named', () => {
+  const { request, active } = protectedFacts();
+  const volumes = [...active.vmi.spec.volumes, { name: 'usb', dataVolume: { name: 'usb', hotpluggable: true } }];
+  const vmi = { ...active.vmi, spec: { ...active.vmi.spec, volumes } };
+  expect(passingDisks(request, active.vm, vmi)).toEqual([
+    { reason: 'HotpluggedDisk', message: expect.stringContaining('Disk usb') },
+  ]);
+});
+
+describe('unprotecting', () => {
+  test('touches the replica only once the VM is back on its own disks', () => {
+    const facts = protectedFacts();
+    const effects = {
+      updateVm: (side, { wanted }) => Object.assign(side, { vm: wanted, vmi: undefined }),
+      deleteResource: (side) => (side.resource = undefined),
+      dropReplica: (side) => (side.resource = undefined),
+      releaseClaims: (side) => (side.claims = []),
+      letVmGo: (side) => (side.vm = undefined),
+      deleteVm: (side) => (side.vm = undefined),
+    };
+    const steps = [];
+    for (let step: any; (step = nextUnprotectStep(facts));) {
+      steps.push(`${step.site} ${step.do}${step.remove?.length ? ', deleting' : ''}`);
+      effects[step.do](step.site === 'cluster1' ? facts.active : facts.replica, step);
+    }
+    expect(steps).toEqual([
+      'cluster1 updateVm',
+      'cluster1 deleteResource',
+      'cluster1 releaseClaims',
+      'cluster1 letVmGo',
+      'cluster2 dropReplica',
+      'cluster2 deleteVm',
+      'cluster2 releaseClaims, deleting',
+    ]);
+  });
+
+  test('waits for a site that is away, and for a disk that has failed', () => {
+    const facts = protectedFacts();
+    facts.active.report.diskFailed = true;
+    expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'DiskFailed' });
+    facts.active.reachable = false;
+    expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'ClusterUnreachable' });
+  });
+
+  test('keeps a replica that may be the only copy of some write', () => {
+    const facts = protectedFacts();
+    expect([replicaIsPrecious(facts, true), replicaIsPrecious(facts, false)]).toEqual([false, true]);
+    facts.replica.report.mayBeAhead = true;
+    expect(replicaIsPrecious(facts, true)).toBe(true);
+  });
+});
+
+test('sync slots go to those who asked first', () => {
+  const woken = [];
+  const slots = new SyncSlots(
+    () => 1,
+    (key) => woken.push(key),
+  );
+  expect(['a', 'b', 'c', 'a'].map((key) => slots.ask(key))).toEqual([true, false, false, true]);
+  slots.release('a');
+  expect([woken, slots.ask('c'), slots.ask('b')]).toEqual([['b'], false, true]);
+});
+
+test("a sync's rate starts afresh when more falls out of sync", () => {
+  const rates = new SyncRates();
+  expect([rates.observe('a', 900, 0), rates.observe('a', 700, 2000), rates.observe('a', 950, 3000)]).toEqual([
+    undefined,
+    100,
+    undefined,
+  ]);
+});
