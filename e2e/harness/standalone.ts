@@ -11,5 +11,6 @@ export * from '../lab/options.ts';
 export * from '../lab/sample-vm.ts';
 export { waitFor, type WaitOptions } from '../lab/wait-for.ts';
 export { Cluster } from './cluster.ts';
+export * from './fleet.ts';
 export * from './requests.ts';
 export { startLab, type RunningLab } from './running-lab.ts';

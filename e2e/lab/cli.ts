@@ -1,12 +1,12 @@
-import { relative } from 'node:path';
 import { errorMessage } from '@site-recovery/kube';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { labIn, startLab } from '../harness/running-lab.ts';
 import { CUT_TARGETS, PROGRAMS, type CutTarget, type Program } from './controls.ts';
 import { endLab } from './daemon/launch.ts';
-import { CHECKOUT, Layout } from './layout.ts';
+import { Layout } from './layout.ts';
 import { KUBERNETES_VERSIONS, ZONE_NAME, ZONE_NAMESPACE, type LabOptions } from './options.ts';
 import type { VmName } from './sample-vm.ts';
+import { usage } from './usage.ts';
 
 const MAX_DISKS = 64;
 
@@ -36,10 +36,7 @@ cli
   .addOption(new Option('--kubernetes <version>').choices(KUBERNETES_VERSIONS))
   .action(async (options: LabOptions) => {
     await (await startLab(layout.name, options, console.error)).keep();
-    const folder = relative(CHECKOUT, layout.directory);
-    console.log(`The zone ${ZONE_NAME} in ${ZONE_NAMESPACE} is Available. To use the lab:`);
-    console.log(`  export PATH="$PWD/${folder}/bin:$PATH" KUBECONFIG="$PWD/${folder}/manager.kubeconfig"`);
-    console.log(`The sites' kubeconfigs are ${folder}/cluster1.kubeconfig and ${folder}/cluster2.kubeconfig.`);
+    console.log(`The zone ${ZONE_NAME} in ${ZONE_NAMESPACE} is Available.\n${usage(layout)}`);
   });
 
 cli
@@ -48,6 +45,7 @@ cli
   .argument('<namespace/name>', 'the VM', vmName)
   .option('--disks <count>', 'how many disks it has', diskCount, 1)
   .action(async (vm: VmName, { disks }: { disks: number }) => {
+    // Says so if no lab is up.
     await lab.nodes();
     await lab.createVm(vm, { disks });
     console.log(`${vm.namespace}/${vm.name} is running on cluster1`);

@@ -73,6 +73,8 @@ export interface LabControls {
   audit(): Promise<Audit>;
   /** For `namespace/name`. */
   auditVm(vm: string): Promise<VmAudit>;
+  /** How many guests are waiting for their disks. */
+  blockedGuests(): Promise<number>;
   /** Drops a VM's history, so that it no longer counts in `audit`. */
   forgetVm(vm: string): Promise<void>;
   /** What the provisioned volume behind the claim `namespace/name` holds. */

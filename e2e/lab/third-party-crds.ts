@@ -70,7 +70,7 @@ const MANAGER_GROUPS = ['monitoring.coreos.com', 'operators.coreos.com'];
 
 /** The CRDs in the folder LAB_CRDS, or else outlines that take any field. OLM and monitoring go to the manager cluster. */
 export function thirdPartyCrds(cluster: 'manager' | 'site', folder = process.env.LAB_CRDS): Crd[] {
-  const crds = folder ? readCrds(resolve(CHECKOUT, folder)) : OUTLINES.map(crdOf);
+  const crds = folder ? readCrds(resolve(CHECKOUT, folder)) : OUTLINES.map(crdOfOutline);
   return crds.filter((crd) => MANAGER_GROUPS.includes(crd.spec.group) === (cluster === 'manager'));
 }
 
@@ -89,7 +89,7 @@ function readCrds(folder: string): Crd[] {
   return crds;
 }
 
-export function crdOf({ api, kind, shortNames, clusterScoped, hasStatus, columns = {}, ...outline }: Outline): Crd {
+export function crdOfOutline({ api, kind, shortNames, clusterScoped, hasStatus, columns = {}, ...outline }: Outline): Crd {
   const [group = '', version] = api.split('/');
   const plural = outline.plural ?? `${kind.toLowerCase()}s`;
   const approval = { 'api-approved.kubernetes.io': 'unapproved, a stand-in for tests' };

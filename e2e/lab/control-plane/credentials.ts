@@ -1,5 +1,6 @@
 import { generateKeyPair } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import forge from 'node-forge';
@@ -14,8 +15,8 @@ export interface KeyPair {
   key: string;
 }
 
-/** A certificate for localhost, 127.0.0.1 and any other addresses, that is its own authority. */
-export async function servingCertificate(...addresses: string[]): Promise<KeyPair> {
+/** A certificate for localhost, 127.0.0.1 and any other addresses or names, that is its own authority. */
+export async function servingCertificate(...hosts: string[]): Promise<KeyPair> {
   const { privateKey, publicKey } = await generate('rsa', { modulusLength: 2048 });
   const key = privateKey.export({ type: 'pkcs1', format: 'pem' }).toString();
   const certificate = forge.pki.createCertificate();
@@ -32,7 +33,9 @@ export async function servingCertificate(...addresses: string[]): Promise<KeyPai
     { name: 'basicConstraints', cA: true },
     {
       name: 'subjectAltName',
-      altNames: [{ type: 2, value: 'localhost' }, ...[LOCALHOST, ...addresses].map((ip) => ({ type: 7, ip }))],
+      altNames: ['localhost', LOCALHOST, ...hosts].map((host) =>
+        isIP(host) ? { type: 7, ip: host } : { type: 2, value: host },
+      ),
     },
   ]);
   certificate.sign(forge.pki.privateKeyFromPem(key), forge.md.sha256.create());

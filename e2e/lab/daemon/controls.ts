@@ -57,6 +57,7 @@ export function controlsOf(lab: Lab): Served<LabControls> {
     setSyncSpeed: (bytesPerSecond) => machines().setSyncSpeed(bytesPerSecond),
     audit: () => machines().audit(),
     auditVm: (vm) => machines().auditVm(vm),
+    blockedGuests: () => machines().blockedGuests(),
     forgetVm: (vm) => machines().forgetVm(vm),
     readClaim: (site, claim) => outages.siteOf(site).machines.readVolume(volumeOf(site, claim)),
     failClaim: (site, claim, failed) => outages.siteOf(site).machines.failVolume(volumeOf(site, claim), failed),

@@ -135,6 +135,8 @@ export interface Machines {
   /** Checks running guests' disks, then totals over every VM. */
   audit(): Promise<Audit>;
   auditVm(vm: string): Promise<VmAudit>;
+  /** How many guests are waiting for their disks. */
+  blockedGuests(): number;
   /** Drops a VM's history, so that a new VM of the same name, with new disks, does not count as a loss. */
   forgetVm(vm: string): void;
 

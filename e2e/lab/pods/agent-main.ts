@@ -3,4 +3,3 @@ import { runAgent } from '@site-recovery/agent';
 import { remoteNode } from './node-link.ts';
 
 await runAgent(remoteNode(process.env.LAB_NODE_SOCKET ?? '', () => process.exit(1)));
-process.exit();

@@ -1,5 +1,6 @@
 import { ignoreNotFound, isSelected, keyOf, mergePatchBetween, pods, type Pod, type Stored } from '@site-recovery/kube';
 import type { Endpoint } from '../network/egress-proxy.ts';
+import { LOCALHOST } from '../network/loopback.ts';
 import { PodRun, type PodContext } from './pod-run.ts';
 import { isFinished, podStatus, withReadiness } from './pod-status.ts';
 import { portNumber } from './probes.ts';
@@ -28,12 +29,13 @@ export class Kubelet {
     });
   }
 
-  /** The address of a ready pod behind a Service's address. */
+  /** The address of a ready pod behind a Service's address. A Service with no selector leads to this machine. */
   endpointOf({ host, port }: Endpoint): Endpoint | undefined {
     const { view } = this.context;
     const [service] = view.services.byIndex('address', host);
     const target = service?.spec?.ports?.find((candidate) => candidate.port === port)?.targetPort;
     if (!service || target === undefined) return undefined;
+    if (!service.spec?.selector) return { host: LOCALHOST, port: Number(target) };
     const selection = { namespace: service.metadata.namespace, labelSelector: service.spec?.selector };
     const run = this.processes().find(
       ({ ready, pod }) =>

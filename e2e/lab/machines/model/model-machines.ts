@@ -144,6 +144,10 @@ export class ModelMachines implements Machines {
     return this.streams.auditVm(vm);
   }
 
+  blockedGuests(): number {
+    return this.streams.blockedGuests();
+  }
+
   forgetVm(vm: string): void {
     this.streams.forget(vm);
   }

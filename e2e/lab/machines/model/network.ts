@@ -5,7 +5,7 @@ import { advanceResync } from './kernel/resync.ts';
 import type { Device, Resource } from './kernel/state.ts';
 
 /** Shorter than DRBD's, but long enough for a program to see, and act on, each state in between. */
-const DELAYS_MS = { connect: 50, handshake: 30, timeout: 700, resync: 100 };
+export const DELAYS_MS = { connect: 50, handshake: 30, timeout: 700, resync: 100 };
 const DEFAULT_RESYNC_STEPS = 3;
 
 type Step = keyof typeof DELAYS_MS;

@@ -143,6 +143,10 @@ export class RealMachines implements Machines {
     return this.streams.auditVm(vm);
   }
 
+  blockedGuests(): number {
+    return this.streams.blockedGuests();
+  }
+
   forgetVm(vm: string): void {
     this.streams.forget(vm);
   }

@@ -53,6 +53,10 @@ export class Streams {
     return total;
   }
 
+  blockedGuests(): number {
+    return [...this.newestWriters.values()].filter(({ stalledMs }) => stalledMs > 0).length;
+  }
+
   forget(vm: string): void {
     this.ledgers.delete(vm);
   }

@@ -1,0 +1,90 @@
+// What must be true once everything is healed. Each check returns what is not.
+import {
+  drbdResources,
+  failoverRequests,
+  isInFlight,
+  LABELS,
+  protectionRequests,
+  testFailovers,
+  type ProtectionRequest,
+} from '@site-recovery/api';
+import { keyOf, namespaces, persistentVolumeClaims, persistentVolumes, pods } from '@site-recovery/kube';
+import { isReady, virtualMachineInstances, virtualMachines, volumeSnapshotContents } from '@site-recovery/kubevirt';
+import { unrest, ZONE_NAMESPACE, type RunningLab } from '../harness/standalone.ts';
+import { ALL_VMS, GROUPS, NAMESPACE, SITES, type Site } from './plan.ts';
+
+export const disksOf = (vm: { name: string }): number => (vm.name.endsWith('-0') ? 2 : 1);
+
+const zone = { namespace: ZONE_NAMESPACE };
+const here = { namespace: NAMESPACE };
+
+export const homeOf = (requests: readonly ProtectionRequest[], { name }: { name: string }): Site =>
+  (requests.find(({ spec }) => spec.virtualMachine.name === name)?.status?.activeCluster ?? 'cluster1') as Site;
+
+export async function operationsInFlight({ manager }: RunningLab): Promise<string[]> {
+  const operations = [...(await manager.list(failoverRequests, zone)), ...(await manager.list(testFailovers, zone))];
+  return operations
+    .filter(isInFlight)
+    .map(
+      ({ kind, metadata, status }) => `${kind} ${metadata.name} is in flight: ${JSON.stringify(status?.conditions)}`,
+    );
+}
+
+function mismatch(what: string, found: readonly string[], expected: readonly string[]): string[] {
+  const extra = found.filter((name) => !expected.includes(name)).map((name) => `${what}: ${name} should not be there`);
+  return [...extra, ...expected.filter((name) => !found.includes(name)).map((name) => `${what}: ${name} is missing`)];
+}
+
+const miscount = (what: string, found: number, expected: number): string[] =>
+  found === expected ? [] : [`${what}: ${found}, where there should be ${expected}`];
+
+async function resourcesUpOn(lab: RunningLab, site: Site): Promise<number> {
+  const nodes = (await lab.nodes()).filter((node) => node.site === site);
+  const states = await Promise.all(
+    nodes.map(({ name }) => lab.runOnNode(name, 'drbdsetup', ['events2', '--now', 'all'])),
+  );
+  return states.flatMap(({ stdout }) => stdout.match(/^exists resource /gm) ?? []).length;
+}
+
+/** Each VM runs where it belongs, and the site holds what its protected VMs need and nothing else. */
+async function siteTroubles(lab: RunningLab, site: Site, requests: readonly ProtectionRequest[]): Promise<string[]> {
+  const cluster = lab.cluster(site);
+  const names = (objects: readonly { metadata: { name: string } }[]): string[] =>
+    objects.map(({ metadata }) => metadata.name);
+  const guarded = requests.map(({ spec }) => spec.virtualMachine.name);
+  const residents = ALL_VMS.filter((vm) => homeOf(requests, vm) === site).map(({ name }) => name);
+  const plain = residents.filter((name) => !guarded.includes(name));
+  const disks = (vms: readonly string[]): number => vms.reduce((count, name) => count + disksOf({ name }), 0);
+  const claims = 3 * disks(guarded) + disks(plain);
+  const instances = await cluster.list(virtualMachineInstances);
+  const sandboxes = (await cluster.list(namespaces)).filter(({ metadata }) => metadata.name.includes('drill'));
+  const holders = await cluster.list(pods, { ...here, labelSelector: `${LABELS.component}=holder` });
+  return [
+    ...mismatch(
+      'VMIs',
+      instances.map(keyOf),
+      residents.map((name) => keyOf({ ...here, name })),
+    ),
+    ...names(instances.filter((vmi) => !isReady(vmi))).map((name) => `VMI ${name} is not ready`),
+    ...mismatch('VMs', names(await cluster.list(virtualMachines, here)), [...guarded, ...plain]),
+    ...mismatch('DRBDResources', names(await cluster.list(drbdResources)), guarded),
+    ...mismatch('drill namespaces', names(sandboxes), []),
+    ...mismatch('snapshots', names(await cluster.list(volumeSnapshotContents)), []),
+    ...miscount('holder pods', holders.length, disks(guarded)),
+    ...names(holders.filter(({ metadata }) => metadata.deletionTimestamp)).map(
+      (name) => `${name} is still terminating`,
+    ),
+    ...miscount('claims', (await cluster.list(persistentVolumeClaims, { metadataOnly: true })).length, claims),
+    ...miscount('PersistentVolumes', (await cluster.list(persistentVolumes, { metadataOnly: true })).length, claims),
+    ...miscount('DRBD resources on the nodes', await resourcesUpOn(lab, site), guarded.length),
+  ].map((trouble) => `${site}: ${trouble}`);
+}
+
+export async function troubles(lab: RunningLab): Promise<string[]> {
+  const requests = await lab.manager.list(protectionRequests, zone);
+  const unsettled = [...(await operationsInFlight(lab)), ...requests.flatMap((request) => unrest(request) ?? [])];
+  if (unsettled.length > 0) return unsettled;
+  const split = GROUPS.filter(({ members }) => new Set(members.map((vm) => homeOf(requests, vm))).size > 1);
+  const onSites = await Promise.all(SITES.map((site) => siteTroubles(lab, site, requests)));
+  return [...split.map(({ name }) => `the group ${name} is on both sites`), ...onSites.flat()];
+}

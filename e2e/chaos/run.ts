@@ -1,0 +1,87 @@
+import { failoverRequests, protectionRequests, testFailovers, type FailoverRequest } from '@site-recovery/api';
+import { errorMessage, pause } from '@site-recovery/kube';
+import { inFlight, namespaceManifest, protectionRequestFor, waitFor, ZONE_NAMESPACE } from '../harness/standalone.ts';
+import type { RunningLab } from '../harness/standalone.ts';
+import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
+import { perform } from './perform.ts';
+import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf } from './plan.ts';
+
+const CONVERGENCE_TIMEOUT_MS = 90_000;
+const zone = { namespace: ZONE_NAMESPACE };
+
+export const say = (text: string): void =>
+  console.error(`${(performance.now() / 1000).toFixed(1).padStart(6)}s  ${text}`);
+
+const untilNone = (what: string, probe: () => Promise<string[]>): Promise<unknown> =>
+  waitFor(what, probe, { until: ({ length }) => length === 0, timeoutMs: CONVERGENCE_TIMEOUT_MS, intervalMs: 500 });
+
+export async function populate(lab: RunningLab): Promise<void> {
+  await lab.cluster1.applyAll(namespaceManifest(NAMESPACE));
+  await inFlight(16, ALL_VMS, (vm) => {
+    const volumeMode = vm.name.endsWith('-1') ? 'Filesystem' : 'Block';
+    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode });
+  });
+  const guarded = ALL_VMS.filter((vm) => LOOSE_VMS.indexOf(vm) < LOOSE_VMS.length / 2);
+  await inFlight(8, guarded, (vm) => lab.manager.create(protectionRequests, protectionRequestFor(vm)));
+  await untilNone('the VMs to be protected', () => troubles(lab));
+  for (const { name, members } of GROUPS) {
+    await lab.createGroup(
+      name,
+      members.map((vm, index) => ({ ...vm, bootOrder: index % 2 })),
+    );
+  }
+}
+
+/** A request that has failed after handing VMs over leaves it to the next request to finish the move. */
+const isHalfDone = ({ status }: FailoverRequest): boolean =>
+  status?.phase === 'Failed' && (status.virtualMachines ?? []).some(({ handedOverAt }) => handedOverAt);
+
+async function finishFailedMoves(lab: RunningLab): Promise<void> {
+  const halfDone = (await lab.manager.list(failoverRequests, zone)).filter(isHalfDone);
+  for (const { name, members } of GROUPS) {
+    const failed = halfDone.find(({ spec }) => spec.protectionGroupRef.name === name);
+    if (!failed) continue;
+    const isMoved = async (): Promise<boolean> => {
+      const { status } = await lab.tryFailover(name, failed.spec.targetCluster);
+      const requests = await lab.manager.list(protectionRequests, zone);
+      return status?.phase === 'Completed' && members.every((vm) => homeOf(requests, vm) === failed.spec.targetCluster);
+    };
+    say(`finishing ${failed.metadata.name}`);
+    await waitFor(`the group ${name} to move`, isMoved, { intervalMs: 2000, timeoutMs: CONVERGENCE_TIMEOUT_MS });
+  }
+}
+
+async function reportAndDeleteOperations({ manager }: RunningLab): Promise<void> {
+  for (const resource of [failoverRequests, testFailovers] as const) {
+    for (const { metadata, status } of await manager.list(resource as typeof failoverRequests, zone)) {
+      const cause = status?.conditions?.find((condition) => condition.status === 'False')?.message;
+      say(`${metadata.name}: ${status?.phase}${status?.phase === 'Failed' ? `: ${cause?.slice(0, 200)}` : ''}`);
+      await manager.delete(resource, metadata);
+    }
+  }
+}
+
+/** Plays one seed, and resolves to whether everything converged afterwards. */
+export async function playSeed(lab: RunningLab, seed: number, durationMs: number): Promise<boolean> {
+  say(`seed ${seed}`);
+  const playing = planOf(seed, durationMs).map(async ({ atMs, ...action }) => {
+    await pause(atMs);
+    const description = JSON.stringify(Object.values(action));
+    say(`${new Date().toISOString()} ${description}`);
+    await perform(lab, action).catch((error) => say(`refused: ${description}: ${errorMessage(error).slice(0, 160)}`));
+  });
+  await Promise.all(playing);
+  say('healed');
+  try {
+    await untilNone('the operations to end', () => operationsInFlight(lab));
+    await finishFailedMoves(lab);
+    await untilNone('everything to converge', () => troubles(lab));
+    const requests = await lab.manager.list(protectionRequests, zone);
+    await Promise.all(ALL_VMS.map((vm) => lab.untilWriting(vm, homeOf(requests, vm))));
+    await reportAndDeleteOperations(lab);
+    return true;
+  } catch (error) {
+    say(`${errorMessage(error)}\nThe clusters' objects are in ${await lab.dump(`seed-${seed}`)}`);
+    return false;
+  }
+}
