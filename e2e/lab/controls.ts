@@ -62,6 +62,8 @@ export interface LabControls {
   powerOn(nodeOrSite: string): Promise<void>;
   /** SIGKILL, and resolves when it is ready again. */
   restartApiServer(cluster: ClusterName): Promise<void>;
+  /** Makes the API server's next webhook call start with a TLS handshake. Resolves to how many it closed. */
+  closeWebhookConnections(cluster: ClusterName): Promise<number>;
   /** How long a changed Secret takes to reach the pods that mount it. */
   setSecretLag(milliseconds: number): Promise<void>;
 

@@ -11,7 +11,7 @@ import { VmController } from './kubevirt/vm-controller.ts';
 import type { Layout } from './layout.ts';
 import type { Machine, Machines } from './machines/machines.ts';
 import { applyAll } from './manifest.ts';
-import { startEgressProxy, type Endpoint } from './network/egress-proxy.ts';
+import { startEgressProxy, type EgressProxy, type Endpoint } from './network/egress-proxy.ts';
 import { LOCALHOST } from './network/loopback.ts';
 import { Route } from './network/route.ts';
 import { KUBELET_PORT, registerNode } from './nodes.ts';
@@ -40,6 +40,7 @@ export interface LabCluster {
   plane: ControlPlane;
   view: ClusterView;
   kubelet: Kubelet;
+  egress: EgressProxy;
 }
 
 export interface LabSite extends LabCluster {
@@ -94,7 +95,7 @@ async function startNodes(
   nodes: readonly Machine[],
   attachments?: Attachments,
   namedHosts = new Map<string, Endpoint>(),
-): Promise<Kubelet> {
+): Promise<Pick<LabCluster, 'kubelet' | 'egress'>> {
   const { layout, scratch, switches, serving } = ground;
   const kubelet = new Kubelet({
     ...{ view, layout, scratch, switches, attachments },
@@ -102,18 +103,18 @@ async function startNodes(
     nodeSocket: (node) => nodeSocket(scratch, node),
   });
   const logs = { host: LOCALHOST, port: await serveLogs(kubelet, serving) };
-  await startEgressProxy(egressSocketOf(ground, view.name), (destination) =>
+  const egress = await startEgressProxy(egressSocketOf(ground, view.name), (destination) =>
     destination.port === KUBELET_PORT ? logs : (namedHosts.get(destination.host) ?? kubelet.endpointOf(destination)),
   );
   await Promise.all(nodes.map((node) => registerNode(view.client, node)));
-  return kubelet;
+  return { kubelet, egress };
 }
 
 export async function startManagerCluster(ground: Ground): Promise<LabCluster> {
   const ours = ground.options.operator === false ? [] : kindsServedOn('manager').map(crdOf);
   const cluster = await startControlPlane(ground, 'manager', [...thirdPartyCrds('manager'), ...ours]);
   new Scheduler(cluster.view);
-  return { ...cluster, kubelet: await startNodes(ground, cluster, [MANAGER_NODE]) };
+  return { ...cluster, ...(await startNodes(ground, cluster, [MANAGER_NODE])) };
 }
 
 export async function startSite(ground: Ground, name: ClusterName, booting: Promise<Machines>): Promise<LabSite> {
@@ -125,7 +126,7 @@ export async function startSite(ground: Ground, name: ClusterName, booting: Prom
   const scheduler = new Scheduler(view);
   const nodes = machines.nodes.filter(({ site }) => site === name);
   const namedHosts = new Map<string, Endpoint>();
-  const kubelet = await startNodes(ground, cluster, nodes, attachments, namedHosts);
+  const { kubelet, egress } = await startNodes(ground, cluster, nodes, attachments, namedHosts);
   const snapshotter = new Snapshotter(view, machines);
   new Provisioner(view, machines, snapshotter);
   const launcherPods = ground.options.launcherPods ?? true;
@@ -144,5 +145,5 @@ export async function startSite(ground: Ground, name: ClusterName, booting: Prom
   const route = new Route(plane.port);
   const server = `https://${LOCALHOST}:${await route.listen()}`;
   writeKubeconfig(ground.layout.routedKubeconfig(name), { ...plane.access('admin'), server });
-  return { ...cluster, kubelet, machines, instances, route };
+  return { ...cluster, kubelet, egress, machines, instances, route };
 }

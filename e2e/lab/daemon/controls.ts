@@ -52,6 +52,7 @@ export function controlsOf(lab: Lab): Served<LabControls> {
     powerOff: (target) => outages.setPower(target, false),
     powerOn: (target) => outages.setPower(target, true),
     restartApiServer: (cluster) => lookUp(clusters, 'cluster', cluster).plane.startApiServer(),
+    closeWebhookConnections: (cluster) => lookUp(clusters, 'cluster', cluster).egress.closeConnections(),
     setSecretLag: (milliseconds) => void (switches.secretLagMs = milliseconds),
     crashVm: (site, vm) => lookUp(sites, 'site', site).instances.crash(vm),
     setSyncSpeed: (bytesPerSecond) => machines().setSyncSpeed(bytesPerSecond),
