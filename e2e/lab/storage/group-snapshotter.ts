@@ -16,7 +16,7 @@ import type { ClusterView } from '../cluster-view.ts';
 import type { Manifest } from '../manifest.ts';
 import { STORAGE_DRIVER } from '../options.ts';
 import { boundVolume } from '../pods/scheduler.ts';
-import { crdOf } from '../third-party-crds.ts';
+import { crdOfOutline } from '../third-party-crds.ts';
 import type { Snapshotter } from './snapshotter.ts';
 
 const VERSION = 'v1beta2';
@@ -24,8 +24,8 @@ const api = `${GROUP_SNAPSHOT_API}/${VERSION}`;
 const groupSnapshots = volumeGroupSnapshots(VERSION);
 
 export const GROUP_SNAPSHOT_CRDS = [
-  crdOf({ api, kind: 'VolumeGroupSnapshot', hasStatus: true }),
-  crdOf({ api, kind: 'VolumeGroupSnapshotClass', plural: 'volumegroupsnapshotclasses', clusterScoped: true }),
+  crdOfOutline({ api, kind: 'VolumeGroupSnapshot', hasStatus: true }),
+  crdOfOutline({ api, kind: 'VolumeGroupSnapshotClass', plural: 'volumegroupsnapshotclasses', clusterScoped: true }),
 ];
 
 /** No site has it until a scenario applies it. */
