@@ -11,6 +11,8 @@ export interface Memory {
   confirmed: boolean;
   echo?: string;
   surrendered: number;
+  /** The grant that stood when DRBD last came up. While it was down, the user may have failed over in spite of it. */
+  lapsed: number;
   /** Set before promoting, at a moment when this copy has every write. */
   claimedEpoch: number;
   promotedEpoch: number;
@@ -40,6 +42,7 @@ export function freshMemory(nonce: string, last: ReplicaReport | undefined): Mem
     offered: false,
     confirmed: false,
     surrendered: last?.surrendered ?? 0,
+    lapsed: 0,
     claimedEpoch: last?.promotedEpoch ?? 0,
     promotedEpoch: last?.promotedEpoch ?? 0,
     demotedEpoch: last?.demotedEpoch ?? 0,

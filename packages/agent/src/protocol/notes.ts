@@ -1,6 +1,14 @@
 // The rules that change only what the agent remembers. docs/arbitration.md gives the reasons for them.
 import { offerOf, unconfirmed, type Memory } from './memory.ts';
-import { allDisksAre, diskOf, isDiverged, isFitToPromoteAlone, shouldServe, type Situation } from './situation.ts';
+import {
+  allDisksAre,
+  diskOf,
+  isDiverged,
+  isFitToPromoteAlone,
+  replicates,
+  shouldServe,
+  type Situation,
+} from './situation.ts';
 
 type Note = (now: Situation) => Partial<Memory> | false;
 
@@ -8,13 +16,13 @@ const LOST_DISK = ['Diskless', 'Failed', 'Detaching'];
 
 const roleWasLost: Note = ({ primary, memory }) => !primary && memory.serving.length > 0 && { serving: [] };
 
-const diskFailed: Note = ({ memory, volumes }) =>
+const diskFailed: Note = ({ memory, primary, established }) =>
   !memory.diskFailed &&
-  volumes.some((volume) => memory.serving.includes(volume.number) && LOST_DISK.includes(diskOf(volume))) && {
-    diskFailed: true,
-  };
+  primary &&
+  established.some(({ state }) => state && LOST_DISK.includes(state.disk)) && { diskFailed: true };
 
-const diskRecovered: Note = ({ memory, inSync }) => memory.diskFailed && inSync && { diskFailed: false };
+const diskRecovered: Note = ({ memory, established }) =>
+  memory.diskFailed && established.length > 0 && established.every(replicates) && { diskFailed: false };
 
 const grantInUse: Note = ({ primary, holdsGrant, memory }) =>
   primary && holdsGrant && !memory.mayBeAhead && { mayBeAhead: true };

@@ -6,6 +6,7 @@ import {
   isDiverged,
   isFitToPromoteAlone,
   isLoser,
+  isStaying,
   mustCatchUpFirst,
   shouldServe,
   type Situation,
@@ -152,7 +153,8 @@ export const disconnect: Rule = (now) => {
 
 function mayConnect(now: Situation): boolean {
   const { active, primary, memory, record, spec } = now;
-  if (active) return now.peerHasYielded && (primary ? now.holdsGrant && !memory.resuming : !wouldPromoteAlone(now));
+  const isResuming = memory.resuming && canWriteAlone(now);
+  if (active) return now.peerHasYielded && (primary ? now.holdsGrant && !isResuming : !wouldPromoteAlone(now));
   return !primary && memory.demotedEpoch === record.epoch && !isDiverged(now) && spec.record !== undefined;
 }
 
@@ -160,7 +162,7 @@ export const connect: Rule = (now) => {
   const { spec, memory, record, established, drbd } = now;
   const isReady = established.every((volume) => volume.state !== undefined) && drbd?.volumes.length;
   if (!spec.peer || !now.standAlone || !isReady || !mayConnect(now)) return false;
-  if (now.leaving && !mustCatchUpFirst(now)) return false;
+  if (!isStaying(now)) return false;
   // Until the winner has been Primary, the loser's data may be the only good copy.
   const discard = isLoser(now) && spec.peer.promotedEpoch === record.epoch;
   const endpoints = { own: now.endpoint, peer: { address: spec.peer.address, port: spec.peer.port } };
@@ -191,7 +193,9 @@ export const surrender: Rule = (now) => {
 
 export function wantsGrant(now: Situation): boolean {
   if (!now.active || now.holdsGrant || !now.drbd) return false;
-  if (now.memory.mayBeAhead || wouldPromoteAlone(now)) return true;
-  if (now.primary) return canWriteAlone(now) && (!now.inSync || now.endpointsChanged);
+  // Only a grant that is held can be surrendered.
+  const hasLapsed = now.record.grant > now.memory.surrendered;
+  if (now.memory.mayBeAhead || hasLapsed || wouldPromoteAlone(now)) return true;
+  if (now.primary) return now.endpointsChanged || now.standAlone || (!now.inSync && canWriteAlone(now));
   return shouldServe(now) && now.established.length === 0;
 }

@@ -50,7 +50,7 @@ export const diskOf = ({ state }: Volume): string => state?.disk ?? 'Diskless';
 export const allDisksAre = (volumes: Volume[], ...states: string[]): boolean =>
   volumes.every((volume) => states.includes(diskOf(volume)));
 
-const replicates = ({ state }: Volume): boolean =>
+export const replicates = ({ state }: Volume): boolean =>
   state?.replication === 'Established' &&
   state.disk === 'UpToDate' &&
   state.peerDisk === 'UpToDate' &&
@@ -68,22 +68,25 @@ export function situationOf(facts: Facts): Situation {
       volume.seed && !memory.serving.includes(volume.number) && allDisksAre([volume], 'Diskless', 'Inconsistent'),
   );
   const peer = spec.peer && { address: spec.peer.address, port: spec.peer.port };
-  return {
-    ...facts,
-    record,
-    active,
-    primary: drbd?.role === 'Primary',
-    standAlone: (drbd?.connection ?? 'StandAlone') === 'StandAlone',
-    holdsGrant: active && record.grant > memory.surrendered,
-    volumes,
-    seeds,
-    established: volumes.filter((volume) => !seeds.includes(volume)),
-    inSync: volumes.length > 0 && drbd?.frozen === false && volumes.every(replicates),
-    serving: drbd?.role === 'Primary' && volumes.every(({ number }) => memory.serving.includes(number)),
-    leaving: spec.release === facts.placement || facts.deleting,
-    peerHasYielded: record.mode !== 'unplanned' || spec.peer?.demotedEpoch === record.epoch,
-    endpointsChanged: !!peer && !!memory.endpoints && !jsonEqual(memory.endpoints, { own: facts.endpoint, peer }),
-  };
+  // Spreading the facts into the literal would be several times slower.
+  return Object.assign(
+    {
+      record,
+      active,
+      primary: drbd?.role === 'Primary',
+      standAlone: (drbd?.connection ?? 'StandAlone') === 'StandAlone',
+      holdsGrant: active && record.grant > Math.max(memory.surrendered, memory.lapsed),
+      volumes,
+      seeds,
+      established: volumes.filter((volume) => !seeds.includes(volume)),
+      inSync: volumes.length > 0 && drbd?.frozen === false && volumes.every(replicates),
+      serving: drbd?.role === 'Primary' && volumes.every(({ number }) => memory.serving.includes(number)),
+      leaving: spec.release === facts.placement || facts.deleting,
+      peerHasYielded: record.mode !== 'unplanned' || spec.peer?.demotedEpoch === record.epoch,
+      endpointsChanged: !!peer && !!memory.endpoints && !jsonEqual(memory.endpoints, { own: facts.endpoint, peer }),
+    },
+    facts,
+  );
 }
 
 /** The active copy is Secondary, or partly so, and nothing asks it to stay that way. */
@@ -128,3 +131,6 @@ export function mustCatchUpFirst(now: Situation): boolean {
   const isWhole = !drbd || allDisksAre(established, 'UpToDate', 'Consistent');
   return !isCurrent || !isWhole || memory.diskFailed;
 }
+
+/** A Primary stays, since its VM may need the peer or a disk back before it can exit. */
+export const isStaying = (now: Situation): boolean => !now.leaving || now.primary || mustCatchUpFirst(now);

@@ -1,17 +1,19 @@
 // The rules that give DRBD its devices, and take them away.
 import { unconfirmed } from './memory.ts';
 import type { Rule } from './roles.ts';
-import { diskOf, mustCatchUpFirst, type Situation, type Volume } from './situation.ts';
+import { diskOf, isStaying, type Situation, type Volume } from './situation.ts';
 import type { Step } from './step.ts';
 
 /** DRBD may round a size down to its block. */
 export const SIZE_TOLERANCE_BYTES = 4096;
 
-const isStaying = (now: Situation): boolean => !now.leaving || mustCatchUpFirst(now);
-
 function isAttachable({ backings }: Situation, { number, sizeBytes = Infinity }: Volume): boolean {
   return (backings.get(number) ?? 0) >= sizeBytes;
 }
+
+/** A new copy, or one that an emergency command has just made active, need not ask the manager a second time. */
+const isFirstUse = ({ record, memory }: Situation): boolean =>
+  memory.claimedEpoch < record.epoch && (record.mode === 'initial' || record.emergency !== undefined);
 
 export const create: Rule = (now) =>
   !now.drbd &&
@@ -21,6 +23,7 @@ export const create: Rule = (now) =>
     name: 'create',
     before: {
       ...unconfirmed(now.memory),
+      lapsed: isFirstUse(now) ? 0 : now.record.grant,
       resuming: false,
       fenced: true,
       maxSyncRate: now.spec.maxSyncRate,
@@ -89,7 +92,6 @@ export const takeDown: Rule = (now) => {
   const volumes = [...new Set([...memory.held, ...(drbd?.volumes.map(({ number }) => number) ?? [])])];
   return (
     !isStaying(now) &&
-    !now.primary &&
     (drbd !== undefined || volumes.length > 0) && {
       name: 'takeDown',
       // Its confirmation ends here, so an active copy records that it has every write.

@@ -5,6 +5,7 @@ import {
   withNextEpoch,
   type ArbitrationRecord,
   type ClusterId,
+  type DrbdVolume,
   type Operation,
 } from '@site-recovery/api';
 import type { FailoverIntent, Move, Refusal } from './arbiter.ts';
@@ -38,6 +39,14 @@ function drain({ placement, name }: CopyView): Refusal | undefined {
   return refuse('TargetDraining', `The copy on ${name} is leaving node ${placement.node}. Wait until it has moved.`);
 }
 
+/** DRBD knows nothing of a new disk at first, so no grant speaks for it. */
+function isAddingDisk({ copies }: View, record: ArbitrationRecord): boolean {
+  const replicated = copies[peerOf(record.active)].spec?.volumes.filter(({ attach }) => attach) ?? [];
+  const isPending = ({ seed, number }: DrbdVolume): boolean =>
+    seed === true || !replicated.some((volume) => volume.number === number);
+  return copies[record.active].spec?.volumes.some(isPending) ?? false;
+}
+
 function unusable(target: CopyView): Refusal | undefined {
   if (disksAre(target, 'UpToDate', 'Consistent', 'Outdated')) return undefined;
   const message = `The copy on ${target.name} is detached or partway through a sync, and no VM could run from it. It needs the other site.`;
@@ -54,6 +63,8 @@ function plannedRefusal(view: View, record: ArbitrationRecord): Refusal | undefi
   const [source, target] = [view.copies[record.active], view.copies[peerOf(record.active)]];
   const obstacle = silence(source) ?? silence(target) ?? drain(target);
   if (obstacle) return obstacle;
+  if (isAddingDisk(view, record))
+    return refuse('ReplicaStale', `A disk has yet to be synced to ${target.name}.`, !!source.report?.inSync);
   const replicates = source.report?.inSync === true && target.report?.inSync === true;
   if (replicates && isCurrent(target) && (record.grant === 0 || view.onPeerLoss === 'Continue')) return undefined;
   const cause = record.grant === 0 ? `${source.name} and ${target.name} are not in sync.` : staleness(view, record);
@@ -61,7 +72,11 @@ function plannedRefusal(view: View, record: ArbitrationRecord): Refusal | undefi
 }
 
 const isLossless = (view: View, record: ArbitrationRecord, target: ClusterId): boolean =>
-  !unsettledRecord(view) && record.grant === 0 && record.active !== target && isCurrent(view.copies[target]);
+  !unsettledRecord(view) &&
+  record.grant === 0 &&
+  record.active !== target &&
+  isCurrent(view.copies[target]) &&
+  !isAddingDisk(view, record);
 
 function unplannedRefusal(view: View, record: ArbitrationRecord, intent: FailoverIntent): Refusal | undefined {
   const [source, target] = [view.copies[peerOf(intent.target)], view.copies[intent.target]];

@@ -45,9 +45,9 @@ export const standingCopies = ({ copies }: View): CopyView[] =>
 export const reportIn = ({ epoch }: ArbitrationRecord, { report }: CopyView): ReplicaReport | undefined =>
   report?.epoch === epoch ? report : undefined;
 
-/** Whether the copy has every volume attached, each in one of these states. */
+/** Whether the copy has every volume attached, each in one of these states. A seed has its data, whatever DRBD says. */
 export function disksAre({ spec, report }: CopyView, ...states: string[]): boolean {
-  const attached = spec?.volumes.filter(({ attach }) => attach) ?? [];
+  const attached = spec?.volumes.filter(({ attach, seed }) => attach && !seed) ?? [];
   const diskOf = (volume: number): string => report?.volumes.find(({ number }) => number === volume)?.disk ?? '';
   return attached.length > 0 && attached.every(({ number }) => states.includes(diskOf(number)));
 }

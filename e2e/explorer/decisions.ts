@@ -1,0 +1,49 @@
+import { nextStep, reportOf, type Facts, type Step } from '@site-recovery/agent/protocol';
+import * as manager from '@site-recovery/manager/arbitration';
+
+/** The product's own pure functions. The explorer holds no rule of arbitration itself. */
+export const PRODUCT = { nextStep, reportOf, ...manager };
+export type Decisions = typeof PRODUCT;
+
+const misleadingAgent = (mislead: (facts: Facts) => Facts): Decisions => ({
+  ...PRODUCT,
+  nextStep: (facts, isResting) => nextStep(mislead(facts), isResting),
+  reportOf: (facts) => reportOf(mislead(facts)),
+});
+
+const editingSteps = (edit: (step: Step) => Step): Decisions => ({
+  ...PRODUCT,
+  nextStep: (facts, isResting) => {
+    const step = nextStep(facts, isResting);
+    return step && edit(step);
+  },
+});
+
+/** Each takes one rule out, by hiding from the product what the rule goes by, or by dropping what it does. */
+export const WITHOUT = {
+  'refusing-failover-under-a-grant': {
+    ...PRODUCT,
+    takeOver: (view, move) => manager.takeOver({ ...view, stored: view.stored && { ...view.stored, grant: 0 } }, move),
+  },
+  'waiting-for-a-grant': misleadingAgent((facts) => {
+    const { spec, drbd } = facts;
+    const record = spec.record && drbd?.frozen ? { ...spec.record, grant: Infinity } : spec.record;
+    return { ...facts, spec: { ...spec, record } };
+  }),
+  fencing: editingSteps((step) => ({
+    ...step,
+    operations: step.operations.map((operation) =>
+      operation.do === 'tune' ? { do: 'tune', fenced: false } : operation,
+    ),
+  })),
+  confirmation: misleadingAgent((facts) => ({ ...facts, memory: { ...facts.memory, confirmed: true } })),
+  'killing-the-old-writer': editingSteps((step) => ({
+    ...step,
+    operations: step.operations.filter((operation) => operation.do !== 'killWriters'),
+  })),
+  'lapsing-grants': misleadingAgent((facts) => ({ ...facts, memory: { ...facts.memory, lapsed: 0 } })),
+  'keeping-diverged-data': misleadingAgent((facts) => ({
+    ...facts,
+    spec: { ...facts.spec, discardEpoch: facts.spec.record?.epoch },
+  })),
+} satisfies Record<string, Decisions>;

@@ -1,0 +1,143 @@
+// One site's node: the lab's model of DRBD's kernel module, its disks, and the VM if it runs there.
+import type { DrbdState, Operation } from '@site-recovery/agent/protocol';
+import { connect, disconnect, resumeIo, silence } from '../lab/machines/model/kernel/connection.ts';
+import { attach, detach } from '../lab/machines/model/kernel/disks.ts';
+import { demote, promote } from '../lab/machines/model/kernel/roles.ts';
+import {
+  isPrimary,
+  newDevice,
+  newMetadata,
+  newResource,
+  outOfSyncBytes,
+  Refusal,
+  type Device,
+  type Disk,
+  type Fencing,
+  type Resource,
+} from '../lab/machines/model/kernel/state.ts';
+
+export const DISK_BYTES = 8 * 1024 * 1024;
+
+export interface Guest {
+  /** Later guests have higher numbers. */
+  run: number;
+  devices: Device[];
+  /** It has been killed, and has yet to close its disks. */
+  dead: boolean;
+}
+
+const fencingOf = (fenced: boolean): Fencing => (fenced ? 'resource-and-stonith' : 'dont-care');
+
+export class Machine {
+  powered = true;
+  drbd?: Resource;
+  guest?: Guest;
+  readonly frontends = new Set<number>();
+  readonly failedDisks = new Set<number>();
+  private readonly disks = new Map<number, { data: Disk; meta: Disk }>();
+  private uuidSeed: bigint;
+
+  constructor(uuidSeed: bigint) {
+    this.uuidSeed = uuidSeed;
+  }
+
+  disk(volume: number): { data: Disk; meta: Disk } {
+    const blank = (): Disk => ({ sizeBytes: DISK_BYTES, blocks: new Map() });
+    const disk = this.disks.get(volume) ?? { data: blank(), meta: blank() };
+    this.disks.set(volume, disk);
+    return disk;
+  }
+
+  get devices(): Device[] {
+    return [...(this.drbd?.devices.values() ?? [])].sort((a, b) => a.volume - b.volume);
+  }
+
+  /** What `events2` would show. */
+  read(): DrbdState | undefined {
+    const { drbd, devices } = this;
+    if (!drbd) return undefined;
+    const peerRoles = devices.map(({ peerRole }) => peerRole);
+    return {
+      role: isPrimary(drbd) ? 'Primary' : 'Secondary',
+      frozen: drbd.frozen,
+      connection: drbd.connection,
+      peerRole: ['Primary', 'Secondary'].find((role) => peerRoles.some((seen) => seen === role)) ?? 'Unknown',
+      hasPeer: true,
+      volumes: devices.map((device) => {
+        const { volume: number, minor, disk, sizeBytes, peerDisk, replication } = device;
+        return { number, minor, disk, sizeBytes, peerDisk, replication, outOfSyncBytes: outOfSyncBytes(device) };
+      }),
+    };
+  }
+
+  /** Throws a `Refusal` where DRBD would refuse. `fenced` is what the configuration file says. */
+  perform(operation: Operation, fenced: boolean): void {
+    if (operation.do === 'create') this.drbd = newResource('vm', (this.uuidSeed += 1n << 40n));
+    else if (operation.do === 'link') this.frontends.add(operation.volume);
+    else if (operation.do === 'unlink') operation.volumes.forEach((volume) => this.frontends.delete(volume));
+    else if (operation.do === 'killWriters' && this.guest) this.guest.dead = true;
+    else if (this.drbd) this.tellDrbd(this.drbd, operation, fenced);
+  }
+
+  powerOff(): void {
+    if (this.drbd) silence(this.drbd);
+    this.drbd = this.guest = undefined;
+    this.frontends.clear();
+    this.powered = false;
+  }
+
+  /** DRBD detaches the disk, and notes in the metadata, which is on another device, that it is not to be trusted. */
+  failDisk(volume: number): void {
+    const device = this.drbd?.devices.get(volume);
+    const metadata = device?.backing?.metadata;
+    if (!this.drbd || !device || !metadata) return;
+    this.failedDisks.add(volume);
+    detach(this.drbd, device, true);
+    metadata.disk = 'Inconsistent';
+  }
+
+  private tellDrbd(drbd: Resource, operation: Operation, fenced: boolean): void {
+    const device = 'volume' in operation ? drbd.devices.get(operation.volume) : undefined;
+    switch (operation.do) {
+      case 'addVolume':
+        return void drbd.devices.set(operation.volume, newDevice(operation.volume, operation.volume));
+      case 'attach':
+        return device && this.attach(drbd, device, operation.mayFormat, fenced);
+      case 'tune':
+        return this.devices.forEach(({ options }) => (options.fencing = fencingOf(operation.fenced)));
+      case 'connect':
+        return connect(drbd, { local: '', remote: '', discardMyData: operation.discard });
+      case 'disconnect':
+        return disconnect(drbd, true);
+      case 'promote':
+        return device && promote(drbd, device, operation.force);
+      case 'demote':
+        return device && demote(drbd, device);
+      case 'resume':
+      case 'flushDeadWriters':
+        return this.devices.forEach((each) => resumeIo(drbd, each));
+      case 'down':
+        this.devices.forEach((each) => demote(drbd, each));
+        disconnect(drbd, false);
+        this.devices.forEach((each) => detach(drbd, each, false));
+        return (this.drbd = undefined);
+      case 'removeVolume':
+        if (!device) return;
+        demote(drbd, device);
+        detach(drbd, device, false);
+        return void drbd.devices.delete(device.volume);
+      case 'resize':
+        throw new Error(`the explorer has no move that should lead to ${operation.do}`);
+      default:
+        return;
+    }
+  }
+
+  private attach(drbd: Resource, device: Device, mayFormat: boolean, fenced: boolean): void {
+    const { data, meta } = this.disk(device.volume);
+    if (this.failedDisks.has(device.volume)) throw new Refusal(104, 'Can not open backing device.');
+    if (!meta.metadata && !mayFormat) throw new Refusal(1, 'No valid meta data found');
+    const backing = { data, meta, metadata: (meta.metadata ??= newMetadata()), dataPath: '', metaPath: '' };
+    attach(drbd, device, backing, { fencing: fencingOf(fenced) }, DISK_BYTES);
+  }
+}

@@ -1,0 +1,126 @@
+// Everything that can happen next. Each move is about one site, chosen at random.
+import { emergencyPromote, emergencyResume } from '@site-recovery/api';
+import { DISK_BYTES } from './machine.ts';
+import type { Random } from './random.ts';
+import { volumeNumbered, type Site } from './site.ts';
+import type { World } from './world.ts';
+
+export type Move = (world: World, site: Site, random: Random) => void;
+
+const operation = { name: 'failover', zoneUid: 'zone' };
+
+/** The ordinary work of each party, with how often it gets a turn. */
+export const WORK: Record<string, [weight: number, Move]> = {
+  agent: [
+    8,
+    (_, site, random) => {
+      for (let left = random.pick([1, 1, 3, 12]); left > 0; left--) site.runAgent();
+    },
+  ],
+  agentCache: [3, (_, site) => site.refreshAgentCache()],
+  kernel: [4, (world, site, random) => world.runKernel(site, random.pick([4096, DISK_BYTES, 2 * DISK_BYTES]))],
+  guest: [3, ({ writes }, site) => writes.runGuest(site)],
+  siteCache: [3, ({ manager }, { id }) => manager.refresh(id)],
+  recordCache: [2, ({ manager }) => manager.refreshRecord()],
+  record: [1, ({ manager }) => manager.keepRecord()],
+  mirror: [2, ({ manager }, { id }) => manager.keepMirror(id)],
+  landing: [4, ({ manager }, _, random) => manager.land(random.next())],
+  controlPlanes: [1, (world, site) => world.runControlPlanes(site)],
+  handover: [
+    1,
+    ({ manager, decisions, writes }, site) => {
+      if (!manager.record?.handover) return;
+      if (site.id === manager.record.active) writes.stop(site);
+      else manager.swap(decisions.completeHandover(manager.view(), { target: site.id, operation }).next);
+    },
+  ],
+};
+
+export const REPAIRS: Record<string, Move> = {
+  healLink: (world) => (world.linkIsUp = true),
+  reachSite: (_, site) => (site.reachable = true),
+  powerOn: (_, site) => {
+    if (!site.machine.powered) site.restartAgent();
+    site.machine.powered = true;
+  },
+  repairDisks: (_, site) => site.machine.failedDisks.clear(),
+  resolveDivergence: (world, site) => world.resolveDivergence(site),
+};
+
+const powerOff: Move = (_, site) => {
+  site.machine.powerOff();
+  site.restartAgent();
+};
+
+export const FAULTS: Record<string, Move> = {
+  cutLink: (world) => world.cutLink(),
+  cutSiteFromManager: (_, site) => (site.reachable = false),
+  isolateSite: (world, site) => {
+    world.cutLink();
+    site.reachable = false;
+  },
+  powerOff,
+  loseSite: (world, site, random) => {
+    powerOff(world, site, random);
+    site.reachable = false;
+  },
+  killAgent: (_, site) => site.restartAgent(),
+  loseAgentMemory: (_, site) => site.restartAgent({ forget: true }),
+  failCommand: (_, site) => site.runAgent(true),
+  restartManager: ({ manager }) => manager.restart(),
+  rebuildManager: ({ manager }) => manager.loseRecord(),
+  // When the only good disk fails, no protocol can help.
+  failDisk: ({ both }, { machine }, random) => {
+    const isRedundant = both.every(
+      ({ machine: { drbd, devices } }) =>
+        drbd?.peer &&
+        devices.length > 0 &&
+        devices.every(({ disk, peerDisk }) => disk === 'UpToDate' && peerDisk === 'UpToDate'),
+    );
+    if (isRedundant) machine.failDisk(random.pick(machine.devices).volume);
+  },
+  crashVm: ({ writes }, site) => writes.stop(site),
+};
+
+export const REQUESTS: Record<string, Move> = {
+  plannedFailover: ({ manager, decisions }, { id }) => manager.swap(decisions.beginHandover(manager.view(), id).next),
+  cancelFailover: ({ manager, decisions }) => manager.swap(decisions.cancelHandover(manager.view()).next),
+  unplannedFailover: ({ manager, decisions }, { id: target }) =>
+    manager.swap(decisions.takeOver(manager.view(), { target, operation }).next),
+  acceptDataLoss: (world, site) => {
+    const { next } = world.decisions.takeOver(world.manager.view(), {
+      target: site.id,
+      operation,
+      acceptDataLoss: true,
+    });
+    // The user attests that the source is off.
+    world.manager.swap(next, () => !world.other(site).machine.powered);
+  },
+};
+
+export const CHANGES: Record<string, Move> = {
+  drain: ({ writes }, site) => {
+    site.write({ placement: { ...site.latest.placement, releaseRequested: true } });
+    writes.stop(site);
+  },
+  addVolume: (world, site) => {
+    const { manager, decisions } = world;
+    const { volumes } = site.latest.spec;
+    manager.refreshRecord();
+    const { record, inSync, promoted } = decisions.standingOf(manager.view());
+    if (world.hasAddedVolume || !inSync || !promoted || record?.active !== site.id || !site.reachable) return;
+    world.hasAddedVolume = true;
+    manager.edit(site, [...volumes, volumeNumbered(volumes.length, true)]);
+  },
+  switchPolicy: ({ manager }) => (manager.onPeerLoss = manager.onPeerLoss === 'Continue' ? 'Arbitrate' : 'Continue'),
+  emergency: (world, site) => {
+    const { record } = site.latest.spec;
+    if (!record || site.reachable || world.other(site).machine.powered || world.hasAddedVolume) return;
+    if (site.report?.volumes.some(({ disk }) => disk === 'Inconsistent') ?? true) return;
+    const now = world.manager.now();
+    world.writes.overridden = true;
+    site.writeSpec({
+      record: record.active === site.id ? emergencyResume(record, now) : emergencyPromote(record, site.id, now),
+    });
+  },
+};

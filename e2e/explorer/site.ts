@@ -1,0 +1,170 @@
+import { freshMemory, type Facts, type Memory, type Operation, type Step } from '@site-recovery/agent/protocol';
+import type { ClusterId, DrbdResource, DrbdVolume, Placement, ReplicaReport } from '@site-recovery/api';
+import { Refusal } from '../lab/machines/model/kernel/state.ts';
+import type { Decisions } from './decisions.ts';
+import { DISK_BYTES, Machine } from './machine.ts';
+
+/** One version of a site's DRBDResource. */
+export interface Version {
+  spec: DrbdResource['spec'];
+  placement: Placement;
+  report?: ReplicaReport;
+}
+
+export const volumeNumbered = (number: number, seed: boolean): DrbdVolume => ({
+  number,
+  disk: `disk${number}`,
+  backingClaim: `disk${number}`,
+  volumeMode: 'Block',
+  metadataBytes: DISK_BYTES,
+  claimBytes: DISK_BYTES,
+  sizeBytes: DISK_BYTES,
+  attach: true,
+  seed,
+});
+
+/** Where the agent is in a reconcile. Anything may happen between two of these. */
+type Progress =
+  | { at: 'read' }
+  | { at: 'decide'; facts: Facts }
+  | { at: 'operate'; step: Step; left: Operation[] }
+  | { at: 'report'; report: ReplicaReport };
+
+/** A workload cluster: its API server, and its agent, which runs the product's decisions one small move at a time. */
+export class Site {
+  readonly id: ClusterId;
+  readonly machine: Machine;
+  /** Every version so far, since a cache may show any of them. */
+  readonly versions: Version[];
+  /** From the manager. */
+  reachable = true;
+  private readonly decisions: Decisions;
+  private readonly say: (line: string) => void;
+  private memory?: Memory;
+  private memories = 0;
+  private cached = 0;
+  private interrupted = true;
+  private pass?: { version: Version; resting: Set<string>; progress: Progress };
+
+  constructor(id: ClusterId, spec: Version['spec'], decisions: Decisions, say: (line: string) => void) {
+    this.id = id;
+    this.decisions = decisions;
+    this.say = (line) => say(`${id} ${line}`);
+    this.machine = new Machine(id === 'cluster1' ? 1n << 60n : 1n << 61n);
+    this.versions = [{ spec, placement: { id: `${id}-0`, node: id, port: 7000, volumes: [] } }];
+  }
+
+  get latest(): Version {
+    return this.versions.at(-1) as Version;
+  }
+
+  get report(): ReplicaReport | undefined {
+    return reportOfVersion(this.latest);
+  }
+
+  write(changes: Partial<Version>): void {
+    this.versions.push({ ...this.latest, ...changes });
+  }
+
+  writeSpec(changes: Partial<Version['spec']>): void {
+    this.write({ spec: { ...this.latest.spec, ...changes } });
+  }
+
+  refreshAgentCache(): void {
+    this.cached = this.versions.length - 1;
+  }
+
+  /** Plays the event stream. */
+  noticeConnection(): void {
+    if (this.machine.drbd?.connection !== 'Connected') this.interrupted = true;
+  }
+
+  restartAgent({ forget = false } = {}): void {
+    this.pass = undefined;
+    this.interrupted = true;
+    if (forget) this.memory = undefined;
+    this.refreshAgentCache();
+  }
+
+  /** What the workload control plane does once a drained copy is released. */
+  moveIfReleased(): void {
+    if (!this.report?.released) return;
+    const { placement } = this.latest;
+    const id = `${this.id}-${this.versions.length}`;
+    this.write({ placement: { ...placement, id, port: placement.port + 1, releaseRequested: undefined } });
+    this.restartAgent({ forget: true });
+    this.say('moves to another node');
+  }
+
+  /** With `commandFails`, a command that is due now fails without effect. */
+  runAgent(commandFails = false): void {
+    if (!this.machine.powered) return;
+    const version = this.versions[this.cached] as Version;
+    const pass = (this.pass ??= { version, resting: new Set(), progress: { at: 'read' } });
+    const { progress, resting } = pass;
+    if (progress.at === 'read') pass.progress = { at: 'decide', facts: this.observe(pass.version) };
+    else if (progress.at === 'decide') pass.progress = this.decide(progress.facts, resting);
+    else if (progress.at === 'operate') pass.progress = this.operate(progress, resting, commandFails);
+    else this.publish(progress.report);
+  }
+
+  get isAgentBusy(): boolean {
+    return this.pass !== undefined;
+  }
+
+  private remember(changes?: Partial<Memory>): Memory {
+    this.memory = { ...(this.memory ?? freshMemory(`${this.id}.${++this.memories}`, this.latest.report)), ...changes };
+    if (!this.memory.offered) this.interrupted = false;
+    return this.memory;
+  }
+
+  private observe({ spec, placement }: Version): Facts {
+    return {
+      spec,
+      deleting: false,
+      placement: placement.id,
+      endpoint: { address: this.id, port: placement.port },
+      backings: new Map(spec.volumes.map(({ number }) => [number, DISK_BYTES])),
+      memory: this.remember(),
+      drbd: this.machine.read(),
+      interrupted: this.interrupted,
+    };
+  }
+
+  private decide(facts: Facts, resting: Set<string>): Progress {
+    const step = this.decisions.nextStep(facts, (name) => resting.has(name));
+    if (!step) return { at: 'report', report: this.decisions.reportOf(facts) };
+    this.say(`agent: ${step.name}`);
+    const memory = this.remember(step.before);
+    if (step.operations.length > 0) return { at: 'operate', step, left: step.operations };
+    return { at: 'decide', facts: { ...facts, memory, interrupted: facts.interrupted && memory.offered } };
+  }
+
+  private operate({ step, left }: Progress & { at: 'operate' }, resting: Set<string>, fails: boolean): Progress {
+    const [operation, ...rest] = left;
+    if (!operation) {
+      this.remember(step.after);
+      if (step.name === 'connect') resting.add(step.name);
+      return { at: 'read' };
+    }
+    try {
+      if (fails) throw new Refusal(20, 'injected failure');
+      this.machine.perform(operation, this.memory?.fenced ?? true);
+      this.say(`  ${Object.values(operation).join(' ')}`);
+      return { at: 'operate', step, left: rest };
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.say(`  ${operation.do} fails: ${error.message}`);
+      resting.add(step.name);
+      return { at: 'read' };
+    }
+  }
+
+  private publish(report: ReplicaReport): void {
+    this.pass = undefined;
+    if (JSON.stringify(report) !== JSON.stringify(this.latest.report)) this.write({ report });
+  }
+}
+
+export const reportOfVersion = ({ report, placement }: Version): ReplicaReport | undefined =>
+  report?.placement === placement.id ? report : undefined;

@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Decisions } from './decisions.ts';
+import { DISK_BYTES } from './machine.ts';
+import { CHANGES, FAULTS, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
+import { Random } from './random.ts';
+import { World } from './world.ts';
+import { BrokenPromise } from './writes.ts';
+
+const MOVES_PER_WALK = 1200;
+const MAX_RECOVERY_ROUNDS = 60;
+const MAX_MOVES_PER_RECONCILE = 500;
+
+export interface Walk {
+  seed: number;
+  /** Which promise was broken, if one was. */
+  violation?: string;
+  trace: string[];
+  acknowledged: number;
+  failovers: number;
+  faults: number;
+}
+
+/** Gives every party a turn, with no lag and no fault. */
+function runRound(world: World): void {
+  const { manager, writes } = world;
+  for (const site of world.both) {
+    manager.refreshRecord();
+    manager.refresh(site.id);
+    manager.keepRecord();
+    manager.landAll();
+    manager.refreshRecord();
+    manager.keepMirror(site.id);
+    manager.landAll();
+    site.refreshAgentCache();
+    site.runAgent();
+    for (let moves = 0; site.isAgentBusy; moves++) {
+      if (moves > MAX_MOVES_PER_RECONCILE) throw new BrokenPromise(`no recovery: the agent of ${site.id} never rests`);
+      site.runAgent();
+    }
+    world.runKernel(site, 2 * DISK_BYTES);
+    world.runControlPlanes(site);
+    if (site.latest.placement.releaseRequested) writes.stop(site);
+    else writes.runGuest(site);
+    world.check();
+  }
+}
+
+function isProtected({ manager, decisions, both }: World): boolean {
+  const { inSync, promoted, problem } = decisions.standingOf(manager.view());
+  const [one, other] = both.map(({ machine }) => machine.devices.map(({ volume }) => machine.disk(volume).data.blocks));
+  const isSteady = both.every(({ machine, latest }) => machine.drbd?.peer && !latest.placement.releaseRequested);
+  return inSync && promoted && !problem && isSteady && isDeepStrictEqual(one, other);
+}
+
+/** Once everything is repaired, the VM must write again on two equal copies. All the user does is answer a divergence. */
+function recover(world: World, random: Random): void {
+  const { manager, decisions, writes } = world;
+  world.say('everything is repaired');
+  for (let round = 0; round < MAX_RECOVERY_ROUNDS; round++) {
+    for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
+    manager.swap(decisions.cancelHandover(manager.view()).next);
+    const acknowledged = writes.acknowledged;
+    runRound(world);
+    if (round > 2 && writes.acknowledged > acknowledged && isProtected(world)) return;
+  }
+  for (const { id, report } of world.both) world.say(`${id} reports ${JSON.stringify(report)}`);
+  throw new BrokenPromise(
+    `no recovery: ${decisions.standingOf(manager.view()).problem?.message ?? 'nothing says why'}`,
+  );
+}
+
+/** Each walk has its own mix: some parties are slow, and only some kinds of trouble occur, but those occur often. */
+function mixOfMoves(random: Random): { name?: string; weight: number; move: Move }[] {
+  const some = (moves: Record<string, Move>, share: number, total: number): ReturnType<typeof mixOfMoves> => {
+    const chosen = Object.entries(moves).filter(() => random.chance(share));
+    return chosen.map(([name, move]) => ({ name, move, weight: total / chosen.length }));
+  };
+  return [
+    ...Object.values(WORK).map(([weight, move]) => ({ move, weight: weight * random.pick([0.2, 1, 1, 1, 3]) })),
+    { move: runRound, weight: random.pick([0, 0.3, 1]) },
+    ...some(FAULTS, 0.3, random.pick([0.1, 0.2, 0.6])),
+    ...some(REQUESTS, 0.5, random.pick([0.5, 2, 4])),
+    ...some(CHANGES, 0.2, random.pick([0.05, 0.2])),
+    ...some(REPAIRS, 0.9, random.pick([0.3, 1, 4])),
+  ];
+}
+
+export function walk(seed: number, decisions: Decisions): Walk {
+  const random = new Random(seed);
+  const world = new World(decisions, random.pick([1, 2]), random.chance(0.15) ? 'Continue' : 'Arbitrate');
+  const moves = mixOfMoves(random);
+  let faults = 0;
+  let violation: string | undefined;
+  try {
+    if (random.chance(0.85)) recover(world, random);
+    for (let count = 0; count < MOVES_PER_WALK; count++) {
+      const { name, move } = random.weighted(moves);
+      const site = random.pick(world.both);
+      if (name) world.say(`* ${name} ${site.id}`);
+      if (name && name in FAULTS) faults++;
+      move(world, site, random);
+      world.check();
+    }
+    recover(world, random);
+  } catch (error) {
+    if (!(error instanceof BrokenPromise)) throw error;
+    violation = error.message;
+  }
+  const failovers = (world.manager.record?.epoch ?? 1) - 1;
+  return { seed, violation, trace: world.trace, acknowledged: world.writes.acknowledged, failovers, faults };
+}

@@ -1,0 +1,102 @@
+import { CLUSTER_IDS, peerOf, type ClusterId, type PeerLossPolicy } from '@site-recovery/api';
+import { meet, negotiate, silence, timeOut } from '../lab/machines/model/kernel/connection.ts';
+import { advanceResync } from '../lab/machines/model/kernel/resync.ts';
+import type { Decisions } from './decisions.ts';
+import { Manager } from './manager.ts';
+import { Site, volumeNumbered } from './site.ts';
+import { Writes } from './writes.ts';
+
+/** One protected VM, from the moment that both of its DRBDResources exist. */
+export class World {
+  readonly sites: Record<ClusterId, Site>;
+  readonly both: readonly Site[];
+  readonly manager: Manager;
+  readonly decisions: Decisions;
+  readonly writes = new Writes();
+  readonly trace: string[] = [];
+  linkIsUp = true;
+  hasAddedVolume = false;
+
+  constructor(decisions: Decisions, volumeCount: number, onPeerLoss: PeerLossPolicy) {
+    const say = (line: string): void => this.say(line);
+    const siteOf = (site: ClusterId): Site => {
+      const volumes = Array.from({ length: volumeCount }, (_, number) => volumeNumbered(number, site === 'cluster1'));
+      return new Site(site, { request: { namespace: '', name: '' }, site, onPeerLoss, volumes }, decisions, say);
+    };
+    this.decisions = decisions;
+    this.sites = { cluster1: siteOf('cluster1'), cluster2: siteOf('cluster2') };
+    this.both = CLUSTER_IDS.map((id) => this.sites[id]);
+    this.manager = new Manager(this.sites, decisions, say);
+  }
+
+  say(line: string): void {
+    this.trace.push(line);
+  }
+
+  other({ id }: Site): Site {
+    return this.sites[peerOf(id)];
+  }
+
+  cutLink(): void {
+    this.linkIsUp = false;
+    for (const { machine } of this.both) if (machine.drbd) silence(machine.drbd);
+  }
+
+  /** The next thing that DRBD does by itself on this site: time out, connect, compare data, or sync a little. */
+  runKernel(site: Site, syncBytes: number): void {
+    const { drbd, devices } = site.machine;
+    const peer = this.other(site).machine.drbd;
+    if (!drbd) return;
+    const waits = (one: Site): boolean => one.machine.drbd?.connection === 'Connecting';
+    if (drbd.connection === 'Connected' && !drbd.peer) {
+      timeOut(drbd);
+      this.say(`${site.id} kernel: notices the loss${drbd.frozen ? ', and freezes' : ''}`);
+    } else if (peer && this.linkIsUp && this.both.every(waits)) {
+      meet(drbd, peer);
+      this.say('kernel: connected');
+    } else if (devices.some(({ replication, volume }) => replication === 'Off' && drbd.peer?.devices.has(volume))) {
+      negotiate(drbd);
+      this.say(`kernel: ${drbd.peer ? devices.map(({ replication }) => replication).join() : 'refused'} on ${site.id}`);
+    } else {
+      for (const device of devices) advanceResync(drbd, device, syncBytes);
+    }
+  }
+
+  /** What the manager's protection and the workload control plane do for a copy. */
+  runControlPlanes(site: Site): void {
+    site.moveIfReleased();
+    const { volumes } = site.latest.spec;
+    const wanted = this.other(site).latest.spec.volumes;
+    const isSeeded = (volume: number): boolean =>
+      site.report?.volumes.some(({ number, disk }) => number === volume && disk === 'UpToDate') ?? false;
+    if (!site.reachable) return;
+    if (volumes.some(({ seed, number }) => seed && isSeeded(number))) {
+      site.writeSpec({
+        volumes: volumes.map((volume) => ({ ...volume, seed: volume.seed && !isSeeded(volume.number) })),
+      });
+    } else if (site.id !== this.manager.record?.active && this.manager.record && volumes.length !== wanted.length) {
+      this.manager.edit(
+        site,
+        wanted.map(({ number }) => volumes[number] ?? volumeNumbered(number, false)),
+      );
+    } else if (site.latest.spec.onPeerLoss !== this.manager.onPeerLoss) {
+      site.writeSpec({ onPeerLoss: this.manager.onPeerLoss });
+    }
+  }
+
+  /** The user's answer to a divergence: keep what the active site has. */
+  resolveDivergence(site: Site): void {
+    const { record } = this.manager;
+    const winner = this.other(site);
+    const isAsked = site.report?.diverged && site.report.epoch === record?.epoch && record?.active === winner.id;
+    if (!isAsked || this.manager.discard?.epoch === record.epoch) return;
+    this.say(`user: discards ${site.id}`);
+    this.manager.discard = { site: site.id, epoch: record.epoch };
+    this.writes.discardAllBut(winner);
+  }
+
+  check(): void {
+    for (const site of this.both) site.noticeConnection();
+    this.writes.checkNothingIsDestroyed(this.both);
+  }
+}

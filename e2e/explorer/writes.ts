@@ -1,0 +1,93 @@
+// The VM, and the promises about what it has been told is written.
+import { isBlocked, readableDisk, write } from '../lab/machines/model/kernel/io.ts';
+import type { Site } from './site.ts';
+
+export class BrokenPromise extends Error {}
+
+interface Write {
+  number: number;
+  volume: number;
+}
+
+export const holds = ({ machine }: Site, { number, volume }: Write): boolean =>
+  machine.disk(volume).data.blocks.has(number);
+
+/** The VM starts wherever its disks open, so that nothing here leans on the guards or on a halted standby. */
+export class Writes {
+  /** The user has gone around arbitration, which leaves only the promise that nothing is destroyed. */
+  overridden = false;
+  /** Every run of the VM must find these. */
+  private owed: Write[] = [];
+  /** These must stay on some disk. */
+  private kept: Write[] = [];
+  private count = 0;
+  private runs = 0;
+  private latestWritingRun = 0;
+  /** Lossy epochs whose loss has been taken. */
+  private readonly forgiven = new Set<number>();
+
+  get acknowledged(): number {
+    return this.count;
+  }
+
+  /** Starts the VM, writes once, or lets a killed VM exit. */
+  runGuest(site: Site): void {
+    const { machine } = site;
+    const { drbd, guest } = machine;
+    if (!drbd) return;
+    if (!guest) return this.start(site);
+    if (guest.dead) return this.stop(site);
+    const device = guest.devices[this.count % guest.devices.length];
+    const outcome = device && write(drbd, device, this.count + 1, 'written');
+    if (outcome === 'failed') guest.dead = true;
+    if (!device || outcome !== 'done') return;
+    const done = { number: ++this.count, volume: device.volume };
+    if (guest.run < this.latestWritingRun && !this.overridden) {
+      throw new BrokenPromise(`two writers: ${site.id} acknowledged a write after a later run of the VM had`);
+    }
+    this.latestWritingRun = Math.max(this.latestWritingRun, guest.run);
+    this.owed.push(done);
+    this.kept.push(done);
+  }
+
+  /** A VM that is stuck in a write cannot exit. */
+  stop({ machine }: Site): void {
+    if (!machine.guest || !machine.drbd || isBlocked(machine.drbd)) return;
+    for (const device of machine.guest.devices) device.openCount--;
+    machine.guest = undefined;
+  }
+
+  /** The user gives up what the winner lacks. */
+  discardAllBut(winner: Site): void {
+    this.kept = this.kept.filter((done) => holds(winner, done));
+  }
+
+  checkNothingIsDestroyed(sites: readonly Site[]): void {
+    const gone = this.kept.find((done) => !sites.some((site) => holds(site, done)));
+    if (gone) throw new BrokenPromise(`destroyed: acknowledged write ${gone.number} is on neither site`);
+  }
+
+  private start(site: Site): void {
+    const { machine, latest } = site;
+    const { drbd, devices } = machine;
+    const opens = latest.spec.volumes.every(({ number }) => {
+      const device = drbd?.devices.get(number);
+      return drbd && device?.role === 'Primary' && machine.frontends.has(number) && readableDisk(drbd, device);
+    });
+    if (!drbd || !opens || isBlocked(drbd)) return;
+    const finds = ({ number, volume }: Write): boolean => {
+      const device = drbd.devices.get(volume);
+      return !!device && !!readableDisk(drbd, device)?.blocks.has(number);
+    };
+    const lost = this.owed.find((done) => !finds(done));
+    const { epoch = 0, dataLossAccepted, active } = latest.spec.record ?? {};
+    const isAccepted = dataLossAccepted && active === site.id && !this.forgiven.has(epoch);
+    if (lost && !isAccepted && !this.overridden) {
+      throw new BrokenPromise(`lost: the VM started on ${site.id} without acknowledged write ${lost.number}`);
+    }
+    if (isAccepted) this.forgiven.add(epoch);
+    this.owed = this.owed.filter(finds);
+    for (const device of devices) device.openCount++;
+    machine.guest = { run: ++this.runs, devices, dead: false };
+  }
+}
