@@ -14,7 +14,7 @@ export default {
   testTimeout: 120_000,
   maxConcurrency: 16,
   projects: [
-    project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer'),
+    project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer', 'e2e/chaos'),
     project('scenarios', 'e2e/scenarios'),
     project('drbd', 'e2e/drbd'),
     project('pods', 'e2e/pods'),

@@ -9,7 +9,7 @@ export function programBundle(program: string): string {
   return join(CHECKOUT, 'packages', program, 'dist', `${program}.mjs`);
 }
 
-export function labBundle(name: 'daemon' | 'agent'): string {
+export function labBundle(name: 'daemon' | 'agent' | 'cli'): string {
   return join(CHECKOUT, 'e2e', 'dist', `lab-${name}.mjs`);
 }
 

@@ -5,7 +5,6 @@ import { PROTECTION_PHASES, protectionRequests } from '@site-recovery/api';
 import { Cache } from '@site-recovery/kube';
 import { stringify } from 'yaml';
 import {
-  CHECKOUT,
   claimManifest,
   examplePath,
   namespaceManifest,
@@ -21,14 +20,13 @@ import {
 } from '../harness/index.ts';
 import { runningLab } from '../lab/daemon/launch.ts';
 import { groupMembers } from '../lab/daemon/process-table.ts';
-import { Layout } from '../lab/layout.ts';
+import { labBundle, Layout } from '../lab/layout.ts';
 
 const lab = useLab();
 const database = { namespace: 'shop', name: 'database' };
-const CLI = ['--import', 'tsx', 'e2e/lab/cli.ts'];
 
 const cli = (...args: string[]) =>
-  run(process.execPath, [...CLI, ...args], { cwd: CHECKOUT, env: { LAB_NAME: lab.layout.name! } });
+  run(process.execPath, [labBundle('cli'), ...args], { env: { LAB_NAME: lab.layout.name! } });
 
 async function kubectl(cluster: Cluster, args: string[], input?: string) {
   const result = await cluster.kubectl(args, { input });
@@ -154,8 +152,7 @@ describe('the end of a lab', () => {
 
   test('nor does Ctrl-C during up', async () => {
     const layout = new Layout('interrupted');
-    const up = spawn(process.execPath, [...CLI, 'up'], {
-      cwd: CHECKOUT,
+    const up = spawn(process.execPath, [labBundle('cli'), 'up'], {
       env: { ...process.env, LAB_NAME: layout.name },
     });
     try {
