@@ -1,8 +1,10 @@
-import { derivedName, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, type ProtectionZone } from '@site-recovery/api';
-import { secrets, type KubeClient } from '@site-recovery/kube';
-import { isTokenOf, kubeconfigOf, PRODUCT_SELECTOR, textsOf, tokenSecretOf } from '@site-recovery/manifests';
 import { createHash } from 'node:crypto';
+import { derivedName, SERVICE_ACCOUNTS, SYSTEM_NAMESPACE, type ProtectionZone } from '@site-recovery/api';
+import { pause, secrets, type KubeClient } from '@site-recovery/kube';
+import { isTokenOf, kubeconfigOf, PRODUCT_SELECTOR, textsOf, tokenSecretOf } from '@site-recovery/manifests';
 import type { SiteConnection } from './connection.ts';
+
+const ISSUE_TIMEOUT_MS = 5000;
 
 /** Rotating the zone's credential, which can read this token, replaces it. So does adoption by another zone. */
 export function managerTokenName(zone: ProtectionZone, { kubeconfig }: SiteConnection): string {
@@ -10,11 +12,14 @@ export function managerTokenName(zone: ProtectionZone, { kubeconfig }: SiteConne
   return derivedName(SERVICE_ACCOUNTS.manager, 'token', origin.slice(0, 8));
 }
 
-/** The manager's kubeconfig for a site, once the cluster has issued its token. It has no end date, as a failover must not need the operator. */
+/** The manager's kubeconfig for a site. Its token has no end date, since a failover must not need the operator. */
 export async function managerKubeconfig(zone: ProtectionZone, connection: SiteConnection): Promise<string | undefined> {
   const secret = tokenSecretOf(SERVICE_ACCOUNTS.manager, managerTokenName(zone, connection));
-  const { token } = textsOf(await connection.deployer.converge(secret));
-  return token ? kubeconfigOf(connection.address, { token }) : undefined;
+  for (const deadline = Date.now() + ISSUE_TIMEOUT_MS; Date.now() < deadline; await pause(50)) {
+    const { token } = textsOf(await connection.deployer.converge(secret));
+    if (token) return kubeconfigOf(connection.address, { token });
+  }
+  return undefined;
 }
 
 export async function revokeManagerTokens(client: KubeClient, except?: string): Promise<void> {

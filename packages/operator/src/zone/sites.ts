@@ -71,7 +71,7 @@ async function installOn(
   }
 }
 
-export async function reconcileSites(
+async function convergeSites(
   context: OperatorContext,
   connections: SiteConnections,
   zone: ProtectionZone,
@@ -101,4 +101,22 @@ export async function reconcileSites(
     const found = installed.find((each) => each.site === site);
     return { ...site, installation: found && { controlPlane: found.controlPlane, nodes: found.nodes } };
   });
+}
+
+/** A pass that began before a rotation may have met its token revoked, so what it found is not reported. */
+export async function reconcileSites(
+  context: OperatorContext,
+  connections: SiteConnections,
+  zone: ProtectionZone,
+): Promise<SiteState[]> {
+  const { namespace } = zone.metadata;
+  const credentials = (): string =>
+    zone.spec.clusters
+      .map(
+        ({ kubeconfigSecretRef: { name = '' } }) => context.secrets.get({ namespace, name })?.metadata.resourceVersion,
+      )
+      .join();
+  const before = credentials();
+  const sites = await convergeSites(context, connections, zone);
+  return credentials() === before ? sites : convergeSites(context, connections, zone);
 }

@@ -123,17 +123,21 @@ async function tryToFree(
   cluster: ZoneCluster,
 ): Promise<Problem | undefined> {
   const kept = (await recall(context, zone))[cluster.clusterID];
+  let current: SiteConnection | undefined;
+  const throughKept = async (failure: unknown): Promise<void> => {
+    if (!kept || kept === current?.kubeconfig) throw failure;
+    const connection = new SiteConnection(Buffer.from(kept));
+    await freeSite(context, { zone, cluster, connection }).finally(() => connection.client.close());
+  };
+  const throughCurrent = async (): Promise<void> => {
+    current = await connections.to(zone.metadata.namespace, cluster);
+    await freeSite(context, { zone, cluster, connection: current });
+  };
   try {
-    await connections
-      .to(zone.metadata.namespace, cluster)
-      .then((connection) => freeSite(context, { zone, cluster, connection }))
-      .catch(async (error: unknown) => {
-        if (!kept) throw error;
-        const connection = new SiteConnection(Buffer.from(kept));
-        await freeSite(context, { zone, cluster, connection }).finally(() => connection.client.close());
-      });
+    await throughCurrent().catch(throughKept);
     return undefined;
   } catch (error) {
+    // A cluster that was never claimed has nothing to free.
     if (!kept && !registeredUid(zone, cluster)) return undefined;
     const advice = 'Restore access, or set abandoned: true on that cluster if it is gone for good.';
     return { reason: 'ClusterNotFreed', message: `${cluster.name} cannot be freed: ${errorMessage(error)}. ${advice}` };

@@ -14,7 +14,7 @@ import {
   type KubeObject,
   type Resource,
 } from '@site-recovery/kube';
-import { virtualMachines } from '@site-recovery/kubevirt';
+import { virtualMachines, volumeSnapshotContents, volumeSnapshots } from '@site-recovery/kubevirt';
 import {
   CLAIM_LEASE,
   GUARD_REGISTRATION,
@@ -39,6 +39,7 @@ export interface UninstallOptions extends GlobalOptions {
 }
 
 const DEPLOYED: Resource<KubeObject>[] = [deployments, daemonSets, services, secrets, leases];
+const LEFT_BY_DRILLS: Resource<KubeObject>[] = [namespaces, volumeSnapshotContents, volumeSnapshots];
 
 // The operator may share the namespace, where one cluster has both roles.
 const OF_THE_SITE = `${PRODUCT_SELECTOR},${LABELS.component} notin (${COMPONENTS.operator},${COMPONENTS.manager}),!${ZONE_LABEL}`;
@@ -75,10 +76,15 @@ async function findInstalled(client: KubeClient): Promise<Manifest[]> {
       client.list(kind, { namespace: SYSTEM_NAMESPACE, labelSelector: OF_THE_SITE, metadataOnly: true }),
     ),
   );
+  const ofDrills = await Promise.all(
+    LEFT_BY_DRILLS.map((kind) =>
+      client.list(kind, { labelSelector: LABELS.drill, metadataOnly: true }).catch(ignoreNotFound),
+    ),
+  );
   const home = await client.get(namespaces, { name: SYSTEM_NAMESPACE });
   const operator = await client.get(deployments, { namespace: SYSTEM_NAMESPACE, name: programName('operator') });
   const isOursAlone = home?.metadata.annotations?.[CREATED_BY_TSRCTL] && !home.metadata.deletionTimestamp && !operator;
-  return [...named, ...listed.flat(), isOursAlone ? home : undefined].flatMap((object) =>
+  return [...named, ...listed.flat(), ...ofDrills.flat(), isOursAlone ? home : undefined].flatMap((object) =>
     object?.metadata.labels?.[LABELS.partOf] === PRODUCT ? [object as Manifest] : [],
   );
 }
