@@ -140,6 +140,8 @@ export function startFailover(context: ManagerContext, arbiter: Arbiter): void {
 
   failovers.controller
     .watch(context.failovers, ({ spec }) => spec.protectionGroupRef.name)
+    // A changed tierTimeout applies to the step that is running.
+    .watch(context.groups, ({ metadata }) => metadata.name)
     .watch(context.zones, () => context.failovers.list().map(({ spec }) => spec.protectionGroupRef.name));
   follow(context.requests, ({ spec }) => spec.virtualMachine);
   context.zones.onChange(() => failovers.wakeAll());

@@ -95,7 +95,8 @@ function whyNotReady({ vm, vmi, site }: Known): string {
     ({ type, status }) =>
       status === (type === 'Failure' ? 'True' : 'False') && /^(Failure|PodScheduled|Synchronized)$/.test(type),
   );
-  const state = vmi?.status?.phase ?? 'not yet created';
+  const phase = vmi?.status?.phase ?? 'not yet created';
+  const state = phase === 'Running' ? 'running, but not Ready; see its readinessProbe' : phase;
   return `it is not ready on ${site.name}: ${fault?.message ?? `its instance is ${state}`}`;
 }
 
