@@ -12,5 +12,6 @@ export * from '../lab/sample-vm.ts';
 export { waitFor, type WaitOptions } from '../lab/wait-for.ts';
 export { Cluster } from './cluster.ts';
 export * from './fleet.ts';
+export { scrape } from './metrics.ts';
 export * from './requests.ts';
 export { startLab, type RunningLab } from './running-lab.ts';

@@ -30,9 +30,10 @@ function membersOf(context: ManagerContext, arbiter: Arbiter, group: ProtectionG
   return inBootOrder.map(({ name, namespace = '', bootOrder }) => {
     const request = context.requestFor({ name, namespace });
     const isProtected = request?.status?.phase === 'Protected' && !request.metadata.deletionTimestamp;
-    const { record, inSync = false } = isProtected ? arbiter.standing(request) : {};
-    const hasStandby =
-      record !== undefined && context.sites[peerOf(record.active)].vms.get({ name, namespace }) !== undefined;
+    const { record, inSync: isLossless = false } = isProtected ? arbiter.standing(request) : {};
+    const target = record && context.sites[peerOf(record.active)];
+    const inSync = isLossless && target?.liveReplica(target.resources.get({ name, namespace }))?.inSync === true;
+    const hasStandby = target?.vms.get({ name, namespace }) !== undefined;
     return { name, namespace, bootOrder, record, inSync, hasStandby };
   });
 }

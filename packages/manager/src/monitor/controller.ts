@@ -119,10 +119,14 @@ class Monitor {
       status,
       (stored.spec.pollingIntervalSeconds ?? DEFAULT_POLLING_INTERVAL_SECONDS) * 1000,
     );
-    if (event) await this.record(group, event);
-    if (dueAt === undefined || now < dueAt) return [deadline, dueAt];
-    await this.context.program.client.updateStatus(replicationGroupStatuses, stored, status);
-    return [deadline];
+    const isDue = dueAt !== undefined && now >= dueAt;
+    try {
+      if (event) await this.record(group, event);
+    } finally {
+      // An event that cannot be created must not leave a broken group showing as Healthy.
+      if (isDue) await this.context.program.client.updateStatus(replicationGroupStatuses, stored, status);
+    }
+    return [deadline, isDue ? undefined : dueAt];
   }
 
   private createStatus(group: Stored<ProtectionGroup>): Promise<Stored<ReplicationGroupStatus>> {

@@ -15,7 +15,6 @@ export const RETENTION_MS = 90 * 24 * HOUR_MS;
 export const MAX_EVENTS_PER_GROUP = 200;
 
 export interface OutageDecision {
-  /** To be created before `outage` is stored. */
   event?: EventRecord;
   outage?: Outage;
   /** When to decide again, if nothing happens before. */
@@ -24,9 +23,11 @@ export interface OutageDecision {
 
 const timeOf = (now: number): string => new Date(now).toISOString();
 
+const latestEpisode = (history: EventRecord[]): number => Math.max(0, ...history.map(({ episode = 0 }) => episode));
+
 /** The loss that has no restoration yet. */
-export function openLoss<T extends EventRecord>(history: T[]): T | undefined {
-  const latest = Math.max(0, ...history.map(({ episode = 0 }) => episode));
+function openLoss<T extends EventRecord>(history: T[]): T | undefined {
+  const latest = latestEpisode(history);
   const records = history.filter(({ episode }) => episode === latest);
   return records.every(({ type }) => type === 'RedundancyLost') ? records[0] : undefined;
 }
@@ -39,18 +40,14 @@ function holdMs(history: EventRecord[], now: number): number {
   return Math.min(SHORTEST_HOLD_MS * 2 ** Math.max(0, recent.length - 1), LONGEST_HOLD_MS);
 }
 
-function beginOutage(lost: MemberVerdict[], history: EventRecord[], now: number): OutageDecision {
-  const episode = Math.max(0, ...history.map(({ episode = 0 }) => episode)) + 1;
+function loss(outage: Outage, lost: MemberVerdict[]): EventRecord {
   return {
-    event: {
-      type: 'RedundancyLost',
-      occurredAt: timeOf(now),
-      episode,
-      virtualMachines: lost.slice(0, MAX_NAMED_VMS).map(vmKey),
-      reason: lost[0]?.reason,
-      message: describeMembers(lost),
-    },
-    outage: { episode, lostAt: timeOf(now), relapses: 0 },
+    type: 'RedundancyLost',
+    occurredAt: outage.lostAt,
+    episode: outage.episode,
+    virtualMachines: lost.slice(0, MAX_NAMED_VMS).map(vmKey),
+    reason: lost[0]?.reason,
+    message: describeMembers(lost) || 'The cause had passed by the time this could be recorded.',
   };
 }
 
@@ -76,14 +73,20 @@ export function decideOutage(
 ): OutageDecision {
   const lost = worstFirst(members).filter(({ redundant }) => redundant === false);
   const { episode, occurredAt: lostAt = timeOf(now) } = openLoss(history) ?? {};
-  if (episode === undefined) return lost.length > 0 ? beginOutage(lost, history, now) : {};
+  if (episode === undefined) {
+    const next = latestEpisode(history) + 1;
+    // The status is written even when the event cannot be, so the loss is still recorded once that works again.
+    const unrecorded = stored?.episode === next ? stored : undefined;
+    const outage = unrecorded ?? (lost.length > 0 ? { episode: next, lostAt, relapses: 0 } : undefined);
+    return outage ? { event: loss(outage, lost), outage } : {};
+  }
 
   const { backAt, relapses = 0 } = stored?.episode === episode ? stored : {};
   if (lost.length > 0) return { outage: { episode, lostAt, relapses: relapses + (backAt ? 1 : 0) } };
   if (!members.every(({ redundant }) => redundant)) return { outage: { episode, lostAt, backAt, relapses } };
   const outage = { episode, lostAt, backAt: backAt ?? timeOf(now), relapses };
   const deadline = Date.parse(outage.backAt) + holdMs(history, now);
-  return now < deadline ? { outage, deadline } : { event: restoration(outage, outage.backAt) };
+  return now < deadline ? { outage, deadline } : { event: restoration(outage, outage.backAt), outage };
 }
 
 /** The events of one group to delete now, and when the next is due. The loss of an open outage always stays. */
