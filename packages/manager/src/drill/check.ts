@@ -29,7 +29,9 @@ function membersOf(context: ManagerContext, arbiter: Arbiter, group: ProtectionG
   const inBootOrder = tiersOf(group.spec.virtualMachines).flatMap(({ members }) => members);
   return inBootOrder.map(({ name, namespace = '', bootOrder }) => {
     const request = context.requestFor({ name, namespace });
-    const isProtected = request?.status?.phase === 'Protected' && !request.metadata.deletionTimestamp;
+    // A request falls back a phase for a stale replica or an unfit node, which the later checks name exactly.
+    const isProtected =
+      request?.status?.protectedAt && request.status.phase !== 'Failed' && !request.metadata.deletionTimestamp;
     const { record, inSync: isLossless = false } = isProtected ? arbiter.standing(request) : {};
     const target = record && context.sites[peerOf(record.active)];
     const inSync = isLossless && target?.liveReplica(target.resources.get({ name, namespace }))?.inSync === true;
