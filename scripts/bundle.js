@@ -1,6 +1,6 @@
 // Usage: node bundle.js ENTRY OUTFILE [--split]. One file per program halves its start-up time and memory.
 // With --split, what is imported lazily goes into chunks beside it, which are read only when needed.
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join, parse } from 'node:path';
 import { build } from 'esbuild';
 
@@ -8,9 +8,8 @@ const [entry, outfile, flag] = process.argv.slice(2);
 const { dir, name, ext } = parse(outfile);
 const splitting = flag === '--split';
 
-if (splitting) rmSync(join(dir, 'chunks'), { recursive: true, force: true });
-
-await build({
+const { metafile } = await build({
+  metafile: splitting,
   entryPoints: { [name]: entry },
   outdir: dir,
   outExtension: { '.js': ext },
@@ -26,3 +25,9 @@ await build({
   },
   logLevel: 'warning',
 });
+
+// Only now, so that a build that fails leaves the last one whole.
+if (splitting) {
+  const chunks = readdirSync(join(dir, 'chunks')).map((file) => join(dir, 'chunks', file));
+  for (const stale of chunks.filter((chunk) => !(chunk in metafile.outputs))) rmSync(stale);
+}
