@@ -1,0 +1,497 @@
+// Drills, the monitor and their reports. They share one lab, and the tests that disturb it come last.
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import {
+  findCondition,
+  isInFlight,
+  LABELS,
+  protectionGroups,
+  protectionRequests,
+  replicationGroupStatuses,
+  rpoEvents,
+  testFailovers,
+} from '@site-recovery/api';
+import {
+  events,
+  namespaces,
+  networkPolicies,
+  nodes,
+  persistentVolumeClaims,
+  persistentVolumes,
+  pods,
+  secrets,
+} from '@site-recovery/kube';
+import {
+  virtualMachineInstances,
+  virtualMachines,
+  volumeSnapshotClasses,
+  volumeSnapshotContents,
+  volumeSnapshots,
+} from '@site-recovery/kubevirt';
+import { ALERT_RULES, DASHBOARD, monitoringObjects } from '@site-recovery/manifests';
+import {
+  follow,
+  inZone,
+  namespaceManifest,
+  requestOf,
+  scrape,
+  SNAPSHOT_CLASS,
+  STORAGE_DRIVER,
+  testFailoverFor,
+  useLab,
+  waitFor,
+  ZONE_NAMESPACE,
+} from '../harness/index.ts';
+import { GROUP_SNAPSHOT_CLASS } from '../lab/storage/group-snapshotter.ts';
+
+const lab = useLab({
+  drillApis: true,
+  operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: 'replication-monitor' },
+  zoneSpec: { mappings: { networks: [{ cluster1: 'lan-east', cluster2: 'lan-west', test: 'bubble' }] } },
+});
+
+const db = { namespace: 'shop', name: 'db' };
+const web = { namespace: 'shop-front', name: 'web' };
+const vmOf = (group: string) => ({ namespace: group, name: 'vm' });
+
+const network = (namespace: string, name: string) => ({
+  apiVersion: 'k8s.cni.cncf.io/v1',
+  kind: 'NetworkAttachmentDefinition',
+  metadata: { namespace, name },
+  spec: { config: JSON.stringify({ name }) },
+});
+const onNetwork = (networkName: string) => ({
+  networks: [
+    { name: 'default', pod: {} },
+    { name: 'lan', multus: { networkName } },
+  ],
+});
+const probing = (...reachability: any[]) => ({ verification: { reachability } });
+/** Nothing listens there, so the drill stays in its Probe step. */
+const ENDLESS = probing({ type: 'tcp', port: 9999, timeout: '10m' });
+
+const startDrill = async (group: string, spec: any = {}) =>
+  (await lab.manager.create(testFailovers, testFailoverFor(group, spec))).metadata;
+const ended = (drill: any) => lab.manager.until(testFailovers, drill, (latest) => !isInFlight(latest), 45_000);
+const runDrill = async (group: string, spec?: any) => ended(await startDrill(group, spec));
+const verdictOf = (drill: any) => findCondition(drill, 'Succeeded');
+const cleanedUp = (drill: any) =>
+  lab.manager.until(testFailovers, drill, (latest) => findCondition(latest, 'CleanedUp')?.status === 'True', 45_000);
+
+/** Starts a drill, and resolves as soon as a watch shows it in the step. */
+async function drillInStep(step: string, group: string, spec: any) {
+  const drill = testFailoverFor(group, spec);
+  const stop = new AbortController();
+  const cache = await follow(lab.manager, testFailovers, stop.signal);
+  const reached = new Promise<void>((resolve, reject) =>
+    cache.onChange((latest) => {
+      if (latest?.metadata.name !== drill.metadata.name) return;
+      if (latest.status?.steps?.some(({ name, startedAt }) => name === step && startedAt)) resolve();
+      else if (!isInFlight(latest)) reject(new Error(verdictOf(latest)?.message));
+    }),
+  );
+  await lab.manager.create(testFailovers, drill);
+  await reached.finally(() => stop.abort());
+  return drill.metadata;
+}
+
+const statusOf = (group: string) => inZone(`${group}-replication`);
+const untilHealth = (group: string, health: string, check = (_status: any): unknown => true) =>
+  lab.manager.until(
+    replicationGroupStatuses,
+    statusOf(group),
+    ({ status }) => status?.health === health && check(status),
+    45_000,
+  );
+const rpoEventsOf = async (group: string) =>
+  (await lab.manager.list(rpoEvents, { labelSelector: { [LABELS.group]: group } })).map(({ spec }) => spec);
+const metrics = async (program: 'manager' | 'operator' = 'manager') => scrape((await lab.processes(program))[0]);
+const sample = async (name: string, labels: object) =>
+  (await metrics()).find(
+    (one) => one.name === name && Object.entries(labels).every(([key, value]) => one.labels[key] === value),
+  )?.value;
+
+const folder = mkdtempSync(join(tmpdir(), 'reports-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+const report = (...args: string[]) => lab.manager.tsrctl(['report', '-n', ZONE_NAMESPACE, ...args], { cwd: folder });
+
+beforeAll(async () => {
+  const retaining = {
+    apiVersion: 'storage.k8s.io/v1',
+    kind: 'StorageClass',
+    metadata: { name: 'retaining' },
+    provisioner: STORAGE_DRIVER,
+    reclaimPolicy: 'Retain',
+  };
+  const shared = [
+    retaining,
+    namespaceManifest(web.namespace),
+    namespaceManifest('unmapped'),
+    network('unmapped', 'dmz'),
+  ];
+  const key = { apiVersion: 'v1', kind: 'Secret', metadata: { ...web, name: 'ssh' }, stringData: { key: 'public' } };
+  await Promise.all([
+    lab.cluster1.applyAll(shared, network(web.namespace, 'lan-east'), key, GROUP_SNAPSHOT_CLASS),
+    lab.cluster2.applyAll(shared, network(web.namespace, 'lan-west'), network(web.namespace, 'bubble')),
+    lab.cluster2.patch(volumeSnapshotClasses, { name: SNAPSHOT_CLASS }, { deletionPolicy: 'Retain' }),
+  ]);
+  const protect = async (vm: any, options: any) => lab.protect(await lab.createVm(vm, options));
+  const accessCredentials = [
+    { sshPublicKey: { source: { secret: { secretName: 'ssh' } }, propagationMethod: { noCloud: {} } } },
+  ];
+  const huge = {
+    domain: { memory: { guest: '1Ti' }, devices: { disks: [{ name: 'disk0', disk: {} }] } },
+    networks: [],
+  };
+  await Promise.all([
+    Promise.all([
+      protect(db, { disks: 2, guestAgent: true, serve: 'tcp:5432', bootMs: 600 }),
+      protect(web, {
+        volumeMode: 'Filesystem',
+        serve: 'http:8080',
+        instanceSpec: { ...onNetwork('lan-east'), accessCredentials },
+      }),
+    ]).then(() => lab.createGroup('shop', [{ ...web, bootOrder: 1 }, db])),
+    lab.protectedVm('grouped', { disks: 2, site: 'cluster2' } as any, { sourceCluster: 'cluster2' }),
+    lab.protectedVm('plain', { disks: 2, serve: 'http:8080', storageClassName: 'retaining' }),
+    lab.protectedVm('moving'),
+    lab.protectedVm('huge', { instanceSpec: huge }),
+    lab.protectedVm('unmapped', { instanceSpec: onNetwork('dmz') }),
+  ]);
+});
+
+describe('a drill', () => {
+  test.concurrent(
+    'boots copies tier by tier in isolated sandboxes, probes them, and keeps them until it is deleted',
+    async () => {
+      const drill = await runDrill('shop', {
+        cleanupPolicy: 'Manual',
+        ...probing(
+          { type: 'tcp', port: 5432, vmName: 'db' },
+          { type: 'http', port: 8080, vmName: 'web', endpoint: '/status/204', expectedStatus: 204 },
+        ),
+      });
+      expect(verdictOf(drill)).toMatchObject({ status: 'True' });
+      const {
+        virtualMachines: [first, second],
+        sandboxes,
+        targetCluster,
+      } = drill.status as any;
+      expect(targetCluster).toBe('cluster2');
+      expect(first).toMatchObject({
+        ...db,
+        state: 'Passed',
+        consistency: 'GuestFreeze',
+        probes: [{ port: 5432, state: 'Passed' }],
+      });
+      expect(second).toMatchObject({
+        ...web,
+        state: 'Passed',
+        consistency: 'SingleDisk',
+        probes: [{ port: 8080, state: 'Passed' }],
+      });
+      expect(Date.parse(second.startedAt)).toBeGreaterThanOrEqual(Date.parse(first.readyAt));
+      expect((await lab.auditVm(`${sandboxes[0].namespace}/db`)).origin).toMatchObject({
+        vm: 'shop/db',
+        missingWrites: 0,
+      });
+      await lab.untilWriting(db, 'cluster1');
+
+      const { namespace } = sandboxes[1];
+      const peers = [{ namespaceSelector: { matchLabels: { [LABELS.drill]: drill.metadata.uid } } }];
+      expect((await lab.cluster2.list(networkPolicies, { namespace })).map(({ spec }) => spec)).toEqual([
+        { podSelector: {}, policyTypes: ['Ingress', 'Egress'], ingress: [{ from: peers }], egress: [{ to: peers }] },
+      ]);
+      const copy = await lab.cluster2.get(virtualMachineInstances, { namespace, name: 'web' });
+      expect(copy?.spec.networks?.[1].multus?.networkName).toContain('bubble');
+      expect(await lab.cluster2.get(secrets, { namespace, name: 'ssh' })).toMatchObject({
+        data: { key: btoa('public') },
+      });
+      expect(await lab.cluster2.list(pods, { namespace, fieldSelector: 'status.phase=Succeeded' })).toHaveLength(1);
+      expect(await lab.cluster2.list(volumeSnapshots, { namespace: 'shop' })).toHaveLength(2);
+      await lab.manager.until(
+        testFailovers,
+        drill.metadata,
+        (latest) => findCondition(latest, 'CleanedUp')?.reason === 'Kept',
+      );
+      await lab.manager.until(
+        protectionGroups,
+        inZone('shop'),
+        ({ status }) => status?.lastSuccessfulDrill?.name === drill.metadata.name,
+      );
+
+      expect(await report(drill.metadata.name)).toMatchObject({
+        exitCode: 0,
+        stdout: `Wrote ${drill.metadata.name}.html\n`,
+      });
+      expect(readFileSync(join(folder, `${drill.metadata.name}.html`), 'utf8')).toMatch(
+        /Probes passed<\/dt><dd>2 of 2.*shop-front\/web.*\/status\/204/s,
+      );
+
+      await lab.manager.delete(testFailovers, drill.metadata);
+      await lab.manager.untilGone(testFailovers, drill.metadata, 45_000);
+      expect(await lab.cluster2.get(namespaces, { name: namespace })).toBeUndefined();
+    },
+  );
+
+  test.concurrent(
+    'by group snapshot copies a prefix of the writes, leaves production alone, and cleans up by itself',
+    async () => {
+      const vm = vmOf('grouped');
+      const { status: before } = (await lab.manager.get(protectionRequests, requestOf(vm)))!;
+      const instance = await lab.untilRunning(vm, 'cluster2');
+      const written = await lab.untilWriting(vm, 'cluster2');
+      const drill = await cleanedUp(await startDrill('grouped'));
+      expect(drill.status).toMatchObject({
+        phase: 'Succeeded',
+        targetCluster: 'cluster1',
+        virtualMachines: [{ state: 'Passed', consistency: 'GroupSnapshot' }],
+      });
+      expect(drill.status?.virtualMachines?.[0].frozenAt).toBeUndefined();
+      const sandbox = drill.status!.sandboxes![0].namespace;
+      expect(await lab.cluster1.get(namespaces, { name: sandbox })).toBeUndefined();
+
+      const { origin } = await lab.auditVm(`${sandbox}/vm`);
+      expect(origin).toMatchObject({ vm: 'grouped/vm', missingWrites: 0 });
+      expect(origin?.lastWrite).toBeGreaterThanOrEqual(written.acknowledged);
+      const audit = await lab.untilWriting(vm, 'cluster2');
+      expect(audit).toMatchObject({ lost: 0, dualWriters: 0 });
+      // DRBD takes about three seconds to give a peer up, so a stall by replication would be at least that long.
+      expect(audit.longestStallMs).toBeLessThan(Math.max(written.longestStallMs + 1, 2000));
+      expect((await lab.manager.get(protectionRequests, requestOf(vm)))?.status?.record).toEqual(before?.record);
+      expect((await lab.untilRunning(vm, 'cluster2')).metadata.uid).toBe(instance.metadata.uid);
+      expect(await rpoEventsOf('grouped')).toEqual([]);
+    },
+  );
+
+  test.concurrent(
+    'retries a probe until its timeout, fails with the cause, and says when disks were captured one by one',
+    async () => {
+      const drill = await runDrill(
+        'plain',
+        probing(
+          { type: 'http', port: 8080 },
+          { type: 'http', port: 8080, endpoint: '/status/503', timeout: '2s' },
+          { type: 'tcp', port: 9999, timeout: '2s' },
+        ),
+      );
+      expect(verdictOf(drill)).toMatchObject({
+        status: 'False',
+        reason: 'ProbeFailed',
+        message: expect.stringContaining('plain/vm: http port 8080: answered 503, not 200'),
+      });
+      const [vm] = drill.status!.virtualMachines!;
+      expect(vm.probes).toMatchObject([
+        { state: 'Passed' },
+        { state: 'Failed' },
+        { state: 'Failed', message: expect.stringContaining('ECONNREFUSED') },
+      ]);
+      expect(vm.probes![2].attempts).toBeGreaterThan(1);
+      expect(vm.probes![2].milliseconds).toBeGreaterThanOrEqual(2000);
+      expect(vm.consistency).toBe('PerDisk');
+      expect(drill.status?.warnings).toEqual([expect.stringContaining('plain/vm were captured one by one')]);
+      expect((await cleanedUp(drill.metadata)).status?.virtualMachines).toEqual([vm]);
+      const selection = {
+        namespace: ZONE_NAMESPACE,
+        fieldSelector: { 'involvedObject.name': drill.metadata.name, reason: 'ProbeFailed' },
+      };
+      expect(await lab.manager.list(events, selection)).toMatchObject([{ type: 'Warning' }]);
+    },
+  );
+
+  test.concurrent('names the VM that would not fit, and goes on only with Warn or Skip', async () => {
+    const [refused, warned, skipped] = await Promise.all(
+      [undefined, 'Warn', 'Skip'].map((schedulingCheck) => runDrill('huge', { schedulingCheck })),
+    );
+    const misfit = expect.stringMatching(
+      /huge\/vm would not fit: node cluster2-node\d.* of memory free, and the VM needs 1 TiB/,
+    );
+    expect(verdictOf(refused)).toMatchObject({ status: 'False', reason: 'WouldNotFit', message: misfit });
+    expect(refused.status?.sandboxes).toBeUndefined();
+    expect(warned.status).toMatchObject({ phase: 'Succeeded', warnings: [misfit] });
+    expect(skipped.status?.phase).toBe('Succeeded');
+    expect(skipped.status?.warnings).toBeUndefined();
+  });
+
+  test.concurrent('is refused for a secondary network with no test mapping', async () => {
+    expect(verdictOf(await runDrill('unmapped'))).toMatchObject({
+      reason: 'NoTestNetwork',
+      message: expect.stringContaining('unmapped/vm on cluster2: network dmz has no test mapping'),
+    });
+  });
+
+  test.concurrent.each(['Check', 'Snapshot', 'Restore', 'Start', 'Probe'])(
+    'can be deleted in its %s step',
+    async (step) => {
+      const drill = await drillInStep(step, 'plain', { cleanupPolicy: 'Manual', ...ENDLESS });
+      const { uid } = (await lab.manager.get(testFailovers, drill))!.metadata;
+      await lab.manager.delete(testFailovers, drill);
+      await lab.manager.untilGone(testFailovers, drill, 45_000);
+      for (const kind of [namespaces, volumeSnapshots, volumeSnapshotContents] as any[]) {
+        expect(await lab.cluster2.list(kind, { labelSelector: { [LABELS.drill]: uid } })).toEqual([]);
+      }
+    },
+  );
+
+  test.concurrent('is aborted by a failover that does not wait for it, and a kept sandbox makes room', async () => {
+    const [kept, running] = await Promise.all([
+      runDrill('moving', { cleanupPolicy: 'Manual' }),
+      drillInStep('Probe', 'moving', ENDLESS),
+    ]);
+    const failover = await lab.failover('moving', 'cluster2');
+    expect(verdictOf(await ended(running))).toMatchObject({
+      status: 'False',
+      reason: 'AbortedByFailover',
+      message: expect.stringContaining(failover.metadata.name),
+    });
+    const copy = { namespace: kept.status!.sandboxes![0].namespace, name: 'vm' };
+    await lab.cluster2.until(virtualMachines, copy, ({ spec }) => spec.runStrategy === 'Halted');
+    await lab.manager.delete(testFailovers, kept.metadata);
+
+    const { stdout } = await report(`fr/${failover.metadata.name}`, '-o', 'json');
+    expect(JSON.parse(stdout)).toMatchObject({
+      phase: 'Completed',
+      timeToRecoverMs: expect.any(Number),
+      virtualMachines: [{ vm: 'moving/vm', state: 'Ready' }],
+    });
+    expect(await report('no-such-thing')).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('oc get fr,tfo'),
+    });
+    const { status } = await cleanedUp(running);
+    expect(Date.parse(failover.status!.startedAt!)).toBeLessThanOrEqual(Date.parse(status!.finishedAt!));
+    expect(await rpoEventsOf('moving')).toEqual([]);
+  });
+});
+
+describe('a drill, alone', () => {
+  test("is refused for a taint on the replica's node that the VM does not tolerate", async () => {
+    const { status } = (await lab.manager.get(protectionRequests, requestOf(vmOf('plain'))))!;
+    const node = { name: status!.sites!.find(({ cluster }) => cluster === 'cluster2')!.node! };
+    await lab.cluster2.patch(nodes, node, { spec: { taints: [{ key: 'repair', effect: 'NoSchedule' }] } });
+    const drill = await runDrill('plain').finally(() => lab.cluster2.patch(nodes, node, { spec: { taints: null } }));
+    expect(verdictOf(drill)?.message).toContain(
+      `plain/vm would not fit: node ${node.name}, which holds its replica, has the taint repair`,
+    );
+  });
+
+  test('goes on after the manager is killed', async () => {
+    const drill = await drillInStep('Snapshot', 'shop', probing({ type: 'tcp', port: 5432, vmName: 'db' }));
+    await lab.kill('manager');
+    expect(verdictOf(await ended(drill))).toMatchObject({ status: 'True' });
+    await lab.untilWriting(db, 'cluster1');
+  });
+});
+
+describe('the monitor', () => {
+  test('shows each group and VM as Healthy, in objects that only its own account may write', async () => {
+    const { status } = await untilHealth('shop', 'Healthy');
+    expect(status?.virtualMachines).toEqual([web, db].map((vm) => ({ ...vm, state: 'Healthy', bytesBehind: 0 })));
+    const { stdout } = await lab.manager.kubectl(['get', 'rgs', '-n', ZONE_NAMESPACE]);
+    expect(stdout).toMatch(/HEALTH.*shop-replication +shop +Healthy +2\/2 +0/s);
+    await expect(lab.manager.delete(replicationGroupStatuses, statusOf('shop'))).rejects.toThrow(
+      'only service account replication-monitor',
+    );
+  });
+
+  test('records one loss and one restoration for an outage, across a restart of the manager', async () => {
+    await lab.cut('link');
+    const { status: degraded } = await untilHealth('shop', 'Degraded', ({ bytesBehind }) => bytesBehind > 0);
+    expect(await rpoEventsOf('shop')).toMatchObject([
+      { type: 'RedundancyLost', episode: 1, occurredAt: degraded?.outage?.lostAt },
+    ]);
+    await lab.kill('manager');
+    await waitFor('the new manager to report the outage', () =>
+      sample('site_recovery_group_redundancy_lost_seconds', { group: 'shop' }),
+    );
+
+    await lab.setSyncSpeed(0);
+    await lab.heal('link');
+    await untilHealth('shop', 'Syncing');
+    await lab.setSyncSpeed();
+    await untilHealth('shop', 'Healthy', ({ outage }) => !outage);
+    const [lost, restored, ...others] = await rpoEventsOf('shop');
+    expect(others).toEqual([]);
+    const seconds = Math.ceil((Date.parse(restored.occurredAt!) - Date.parse(lost.occurredAt!)) / 1000);
+    expect(restored).toMatchObject({
+      type: 'RedundancyRestored',
+      episode: 1,
+      durationSeconds: seconds,
+      protectionGroupRef: { name: 'shop' },
+    });
+    const [drill] = (await lab.manager.list(testFailovers)).filter(
+      ({ spec }) => spec.protectionGroupRef.name === 'shop',
+    );
+    expect((await report(drill.metadata.name, '--file', '-')).stdout).toMatch(
+      /RPO events.*RedundancyLost.*RedundancyRestored/s,
+    );
+  });
+
+  test('serves every metric and label that the alerts and the dashboard ask for', async () => {
+    await lab.manager.applyAll(monitoringObjects(ZONE_NAMESPACE));
+    await lab.manager.create(testFailovers, testFailoverFor('shop'), { dryRun: true });
+    const served = [...(await metrics('manager')), ...(await metrics('operator')), { name: 'up', labels: {} }];
+    const queries = [...ALERT_RULES.map(({ expr }) => expr), ...DASHBOARD.panels.map(({ targets }) => targets[0].expr)];
+    for (const query of queries) {
+      const bare = query.replace(/"[^"]*"|\[\w+\]/g, '');
+      const labelLists = /\{[^}]*\}|\bby \([^)]*\)/g;
+      const names = bare.replace(labelLists, '').match(/\b(?!(?:or|unless)\b)[a-z]\w*\b(?! *\()/g) ?? [];
+      const samples = served.filter(({ name }) => names.includes(name));
+      expect(new Set(samples.map(({ name }) => name))).toEqual(new Set(names));
+      expect(names).not.toEqual([]);
+      const known = ['by', 'namespace', 'job', ...samples.flatMap(({ labels }) => Object.keys(labels))];
+      expect(known).toEqual(expect.arrayContaining(bare.match(labelLists)?.join().match(/\w+/g) ?? []));
+    }
+    expect(await sample('site_recovery_group_health', { group: 'shop', health: 'Healthy' })).toBe(1);
+    expect(await sample('site_recovery_drill_last_failed', { group: 'unmapped' })).toBe(1);
+    expect(await sample('site_recovery_drill_last_failed', { group: 'shop' })).toBe(0);
+    expect(await sample('site_recovery_failover_last_duration_seconds', { group: 'moving' })).toBeGreaterThan(0);
+  });
+
+  test('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
+    const versions = new Set<string>();
+    await lab.stop('agent', { cluster: 'cluster1' });
+    await lab.manager.until(replicationGroupStatuses, statusOf('shop'), ({ metadata, status }) => {
+      if (status?.health === 'Healthy') versions.add(metadata.resourceVersion);
+      return status?.health !== 'Healthy';
+    });
+    expect(versions.size).toBe(1);
+    const silent = await untilHealth('shop', 'Unknown');
+    expect(findCondition(silent, 'Healthy')).toMatchObject({
+      status: 'Unknown',
+      reason: 'AgentSilent',
+      message: expect.stringContaining('cluster1-node'),
+    });
+
+    await lab.start('agent');
+    await untilHealth('shop', 'Healthy');
+    const restarted = lab.restartApiServer('cluster2');
+    await untilHealth('shop', 'Unknown', ({ conditions }) => conditions[0].reason === 'SiteUnreachable');
+    await restarted;
+    expect(await rpoEventsOf('shop')).toHaveLength(2);
+  });
+
+  test("removes a deleted group's status, and keeps its audit records", async () => {
+    await lab.manager.delete(protectionGroups, inZone('shop'));
+    await lab.manager.untilGone(replicationGroupStatuses, statusOf('shop'));
+    expect(await rpoEventsOf('shop')).toHaveLength(2);
+  });
+});
+
+test('all these drills leave nothing on either site, even where a class retains, and no write is lost', async () => {
+  for (const site of [lab.cluster1, lab.cluster2]) {
+    const leftovers = async () => {
+      const snapshots = [...(await site.list(volumeSnapshots)), ...(await site.list(volumeSnapshotContents))];
+      const others = (
+        await Promise.all([namespaces, persistentVolumes, persistentVolumeClaims].map((kind: any) => site.list(kind)))
+      ).flat();
+      return [...snapshots, ...others.filter((object) => /drill[-.]/.test(JSON.stringify(object)))].map(
+        ({ kind, metadata }) => `${kind} ${metadata.name}`,
+      );
+    };
+    await waitFor(`${site.name} to be clean`, leftovers, { until: (left) => left.length === 0 });
+  }
+  expect(await lab.audit()).toMatchObject({ lost: 0, dualWriters: 0 });
+});
