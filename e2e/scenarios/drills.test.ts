@@ -141,6 +141,11 @@ beforeAll(async () => {
   const accessCredentials = [
     { sshPublicKey: { source: { secret: { secretName: 'ssh' } }, propagationMethod: { noCloud: {} } } },
   ];
+  const disks = ['disk0', 'disk1'].map((name) => ({ name, disk: {} }));
+  const withTpm = {
+    domain: { memory: { guest: '128Mi' }, devices: { disks, tpm: { persistent: true } } },
+    networks: [],
+  };
   const huge = {
     domain: { memory: { guest: '1Ti' }, devices: { disks: [{ name: 'disk0', disk: {} }] } },
     networks: [],
@@ -157,6 +162,7 @@ beforeAll(async () => {
     lab.protectedVm('grouped', { disks: 2, site: 'cluster2' } as any, { sourceCluster: 'cluster2' }),
     lab.protectedVm('plain', { disks: 2, serve: 'http:8080', storageClassName: 'retaining' }),
     lab.protectedVm('moving'),
+    lab.protectedVm('whole', { disks: 2, instanceSpec: withTpm }, { disks: [{ name: 'disk1', policy: 'Exclude' }] }),
     lab.protectedVm('huge', { instanceSpec: huge }),
     lab.protectedVm('unmapped', { instanceSpec: onNetwork('dmz') }),
   ]);
@@ -315,6 +321,24 @@ describe('a drill', () => {
     expect(skipped.status?.warnings).toBeUndefined();
   });
 
+  test.concurrent(
+    'restores TPM state, gives an excluded disk a blank one, and cleans up once its policy is changed',
+    async () => {
+      const drill = await runDrill('whole', { cleanupPolicy: 'Manual' });
+      expect(verdictOf(drill)).toMatchObject({ status: 'True' });
+      const { namespace } = drill.status!.sandboxes![0];
+      const copy = await lab.cluster2.get(virtualMachineInstances, { namespace, name: 'vm' });
+      expect(copy?.spec.volumes?.[1]).toEqual({ name: 'disk1', emptyDisk: { capacity: expect.anything() } });
+      expect(
+        await lab.cluster2.list(persistentVolumeClaims, { namespace, labelSelector: 'persistent-state-for=vm' }),
+      ).toMatchObject([
+        { spec: { volumeMode: 'Filesystem', dataSource: { kind: 'VolumeSnapshot' } }, status: { phase: 'Bound' } },
+      ]);
+      await lab.manager.patch(testFailovers, drill.metadata, { spec: { cleanupPolicy: 'Automatic' } });
+      await cleanedUp(drill.metadata);
+    },
+  );
+
   test.concurrent('is refused for a secondary network with no test mapping', async () => {
     expect(verdictOf(await runDrill('unmapped'))).toMatchObject({
       reason: 'NoTestNetwork',
@@ -340,7 +364,14 @@ describe('a drill', () => {
       runDrill('moving', { cleanupPolicy: 'Manual' }),
       drillInStep('Probe', 'moving', ENDLESS),
     ]);
+    const sandbox = { name: (await lab.manager.get(testFailovers, running))!.status!.sandboxes![0].namespace };
+    await lab.cluster2.patch(namespaces, sandbox, { metadata: { finalizers: ['example.com/slow'] } });
     const failover = await lab.failover('moving', 'cluster2');
+    await lab.manager.until(testFailovers, running, (latest) =>
+      findCondition(latest, 'CleanedUp')?.message.includes(sandbox.name),
+    );
+    await lab.cluster2.untilGone(virtualMachines, { namespace: sandbox.name, name: 'vm' });
+    await lab.cluster2.patch(namespaces, sandbox, { metadata: { finalizers: null } });
     expect(verdictOf(await ended(running))).toMatchObject({
       status: 'False',
       reason: 'AbortedByFailover',
@@ -360,8 +391,7 @@ describe('a drill', () => {
       exitCode: 1,
       stderr: expect.stringContaining('oc get fr,tfo'),
     });
-    const { status } = await cleanedUp(running);
-    expect(Date.parse(failover.status!.startedAt!)).toBeLessThanOrEqual(Date.parse(status!.finishedAt!));
+    await cleanedUp(running);
     expect(await rpoEventsOf('moving')).toEqual([]);
   });
 });
@@ -453,23 +483,20 @@ describe('the monitor', () => {
   test('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
     const versions = new Set<string>();
     await lab.stop('agent', { cluster: 'cluster1' });
+    await lab.cut('manager');
     await lab.manager.until(replicationGroupStatuses, statusOf('shop'), ({ metadata, status }) => {
       if (status?.health === 'Healthy') versions.add(metadata.resourceVersion);
       return status?.health !== 'Healthy';
     });
     expect(versions.size).toBe(1);
-    const silent = await untilHealth('shop', 'Unknown');
-    expect(findCondition(silent, 'Healthy')).toMatchObject({
-      status: 'Unknown',
-      reason: 'AgentSilent',
-      message: expect.stringContaining('cluster1-node'),
-    });
+    await untilHealth('shop', 'Unknown', ({ conditions }) => conditions[0].reason === 'SiteUnreachable');
 
+    await lab.heal('manager');
+    await untilHealth('shop', 'Unknown', ({ conditions }) =>
+      /agent on node cluster1-node\d of cluster1 is silent/.test(conditions[0].message),
+    );
     await lab.start('agent');
     await untilHealth('shop', 'Healthy');
-    const restarted = lab.restartApiServer('cluster2');
-    await untilHealth('shop', 'Unknown', ({ conditions }) => conditions[0].reason === 'SiteUnreachable');
-    await restarted;
     expect(await rpoEventsOf('shop')).toHaveLength(2);
   });
 

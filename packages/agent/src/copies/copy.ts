@@ -16,6 +16,8 @@ import { perform, unlinkFrontends, type Workplace } from './perform.ts';
 import { isSyncing, SyncWatch } from './sync-watch.ts';
 
 const POLL_MS = 2000;
+/** A Primary that writes alone gets further ahead with no event to say so. */
+const POLL_ALONE_MS = 30_000;
 
 const REFUSED_CONNECTION: Problem = {
   reason: 'ConnectionRefused',
@@ -206,7 +208,11 @@ export class Copy {
     const stall = this.syncWatch.problemOf(facts.drbd, now);
     const problem = this.backings.problem ?? this.pacing.problemOf(resting, now) ?? report.problem ?? stall;
     const mustPoll = isSyncing(facts.drbd) || (this.backings.isWaiting && !report.released);
-    const delay = Math.min(this.pacing.nextTryAt(resting) - now, mustPoll ? POLL_MS : Infinity);
+    const isAlone = report.writable && !report.inSync;
+    const delay = Math.min(
+      this.pacing.nextTryAt(resting) - now,
+      mustPoll ? POLL_MS : isAlone ? POLL_ALONE_MS : Infinity,
+    );
     return { report: { ...report, problem }, lookAgainInMs: delay === Infinity ? undefined : delay };
   }
 }

@@ -86,7 +86,9 @@ class Monitor {
     const group = groups.get({ namespace, name });
     const stored = this.statuses.get({ namespace, name: replicationStatusName(name) });
     const owner = stored?.metadata.ownerReferences?.find(({ kind }) => kind === protectionGroups.kind);
-    if (stored && owner && owner.uid !== group?.metadata.uid) {
+    // One that was made by hand has no owner, but must not go on showing the last health of a group that is gone.
+    const isOrphan = owner ? owner.uid !== group?.metadata.uid : !group && stored?.status?.updatedAt !== undefined;
+    if (stored && isOrphan) {
       await program.client.delete(replicationGroupStatuses, stored.metadata, {
         preconditions: { uid: stored.metadata.uid },
       });

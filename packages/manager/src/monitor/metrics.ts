@@ -4,6 +4,7 @@ import {
   findCondition,
   isInFlight,
   REPLICATION_HEALTHS,
+  replicationStatusName,
   type FailoverRequest,
   type ReplicationGroupStatus,
   type TestFailover,
@@ -57,9 +58,9 @@ function exposeReplication(context: ManagerContext, arbiter: Arbiter, statuses: 
     }),
   );
   expose('group_redundancy_lost_seconds', 'How long the group has been without its second copy, or 0.', ['group'], () =>
-    statuses.list().map(({ spec, status }) => {
-      const { lostAt, backAt } = status?.outage ?? {};
-      return [[spec.protectionGroupRef.name], lostAt && !backAt ? (Date.now() - Date.parse(lostAt)) / 1000 : 0];
+    groups.list().map(({ metadata: { namespace, name } }) => {
+      const { lostAt, backAt } = statuses.get({ namespace, name: replicationStatusName(name) })?.status?.outage ?? {};
+      return [[name], lostAt && !backAt ? (Date.now() - Date.parse(lostAt)) / 1000 : 0];
     }),
   );
   expose('group_ready', 'Whether the group can fail over with no loss.', ['group'], () =>

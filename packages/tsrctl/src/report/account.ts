@@ -47,7 +47,7 @@ export interface Account {
   startedAt?: string;
   finishedAt?: string;
   generatedAt: string;
-  /** Until the last VM was ready on the target. Absent unless every VM that should run got there. */
+  /** Until the last VM was ready on the target. Absent unless all that should run got there, and passed any probes. */
   timeToRecoverMs?: number;
   warnings: string[];
   steps: (FailoverStep | DrillStep)[];
@@ -180,7 +180,7 @@ export function drillAccount(drill: TestFailover, events: RpoEvent[], now: numbe
     kind: 'TestFailover',
     ...sharedAccount(drill, 'Succeeded', events, now),
     mode: 'drill',
-    timeToRecoverMs: timeToRecover(virtualMachines),
+    timeToRecoverMs: status?.phase === 'Succeeded' ? timeToRecover(virtualMachines) : undefined,
     virtualMachines,
     hooks: [],
     probes: vms.flatMap((vm) =>

@@ -38,6 +38,18 @@ test("a report has its group's RPO events within a day, and both ends of an outa
   expect(failoverAccount(sampleFailover('west'), events, now).rpoEvents).toEqual([events[3].spec, events[2].spec]);
 });
 
+test('a drill whose copies booted but failed a probe has no time to recover', () => {
+  const virtualMachines = [{ name: 'db', namespace: 'shop', readyAt: at(9) }];
+  const drill = (phase: string): any => ({
+    ...sampleFailover(''),
+    status: { phase, startedAt: at(0), virtualMachines },
+  });
+  expect(['Succeeded', 'Failed'].map((phase) => drillAccount(drill(phase), [], now).timeToRecoverMs)).toEqual([
+    9000,
+    undefined,
+  ]);
+});
+
 test("users' text never becomes markup", () => {
   const text = `"'><script>&amp;</script>`;
   const html = page(

@@ -14,6 +14,7 @@ dd { margin: 0; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: 5px 14px 5px 0; border-bottom: 1px solid #e4e7ec; }
 th { font-weight: 500; overflow-wrap: normal; }
+th:first-child { min-width: 11em; }
 td .good, td .bad, .state, time { white-space: nowrap; }
 tr { break-inside: avoid; }
 pre { font-size: 12px; white-space: pre-wrap; background: #f4f5f8; margin: 4px 0 0; padding: 6px 8px; }
