@@ -47,7 +47,7 @@ function parse(bytes: Buffer): Fields {
   if (error) refuse(`it is not valid YAML (line ${error.linePos?.[0].line ?? 1})`);
   let values: unknown[];
   try {
-    values = documents.map((document): unknown => document.toJS()).filter((value) => value !== null);
+    values = documents.map((document) => document.toJS() as unknown).filter((value) => value !== null);
   } catch {
     refuse('its YAML aliases are undefined or too many');
   }

@@ -10,6 +10,7 @@ import {
   addFinalizer,
   Controller,
   hasFinalizer,
+  ignoreNotFound,
   removeFinalizer,
   type KubeObject,
   type ReconcileResult,
@@ -24,7 +25,7 @@ import { SiteConnections } from '../sites/connection.ts';
 import { discard } from './keepsakes.ts';
 import { deployManager, removeManager } from './manager.ts';
 import { deploymentProblem, reconcileSites } from './sites.ts';
-import { refusedStatus, terminatingStatus, zoneStatus, type ZoneStatus } from './status.ts';
+import { interruptedStatus, refusedStatus, terminatingStatus, zoneStatus, type ZoneStatus } from './status.ts';
 import { freeSites, isNamespaceGoing, releaseContents, stillProtecting, tearDown } from './teardown.ts';
 
 type Zone = Stored<ProtectionZone>;
@@ -74,7 +75,7 @@ class ZoneReconciler {
       deployManager(context, namespace),
       errors ? [] : reconcileSites(context, connections, zone),
     ]);
-    if (sites.status === 'rejected') throw sites.reason;
+    if (sites.status === 'rejected') return interruptedStatus(zone, deploymentProblem(sites.reason));
     if (errors) return refusedStatus(zone, errors);
     const state =
       manager.status === 'fulfilled'
@@ -119,7 +120,7 @@ class ZoneReconciler {
 
   private async report(zone: Zone, status: ZoneStatus): Promise<ZoneStatus> {
     const { client, events } = this.context.program;
-    await client.updateStatus(protectionZones, zone, status);
+    await client.updateStatus(protectionZones, zone, status).catch(ignoreNotFound);
     for (const { type, status: holds, reason, message } of status.conditions ?? []) {
       if (holds === 'False' && findCondition(zone, type)?.reason !== reason) events.warning(zone, reason, message);
     }

@@ -1,7 +1,7 @@
 // Takes a zone's two clusters from examination, through the claim, to a running installation.
 import { randomBytes } from 'node:crypto';
 import type { Problem, ProtectionZone } from '@site-recovery/api';
-import { errorMessage, isAlreadyExists, isConflict } from '@site-recovery/kube';
+import { errorMessage, isAlreadyExists, isConflict, isUnreachable } from '@site-recovery/kube';
 import type { OperatorContext } from '../context.ts';
 import { ForeignObject } from '../deployer.ts';
 import { takeClaim } from '../sites/claim.ts';
@@ -95,7 +95,10 @@ async function convergeSites(
     const revocations = issued.map(({ connection }) =>
       revokeManagerTokens(connection.client, managerTokenName(zone, connection)),
     );
-    await Promise.all(revocations);
+    // A site that has just fallen silent shows in the next pass, which also tries again.
+    await Promise.all(revocations).catch((error: unknown) => {
+      if (!isUnreachable(error)) throw error;
+    });
   }
   return sites.map((site) => {
     const found = installed.find((each) => each.site === site);

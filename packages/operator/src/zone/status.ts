@@ -131,5 +131,9 @@ export function zoneStatus(
 export const refusedStatus = (zone: ProtectionZone, errors: string, now = new Date()): ZoneStatus =>
   withConditions(zone, [headed({ type: VALIDATED, status: false, reason: 'InvalidSpec', message: errors })], now);
 
+/** For a pass that could not finish, as when a quota refuses the claim. What it did not find out stays as it was. */
+export const interruptedStatus = (zone: ProtectionZone, problem: Problem, now = new Date()): ZoneStatus =>
+  withConditions(zone, [{ type: 'ControlPlanesReady', status: false, ...problem }], now);
+
 export const terminatingStatus = (zone: ProtectionZone, waitingFor: Problem, now = new Date()): ZoneStatus =>
   withConditions(zone, [{ type: 'CleanedUp', status: false, ...waitingFor }], now);
