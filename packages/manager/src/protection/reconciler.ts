@@ -3,6 +3,7 @@ import {
   FINALIZERS,
   findCondition,
   protectionRequests,
+  vmKey,
   type Problem,
   type ProtectionRequest,
 } from '@site-recovery/api';
@@ -58,6 +59,8 @@ function asWait(error: unknown, cluster: string): Wait[] {
 export class ProtectionReconciler {
   private readonly slots: SyncSlots;
   private readonly rates = new SyncRates();
+  /** VMs for which a request is being given its finalizer. A rival must be judged on the outcome. */
+  private readonly beingClaimed = new Set<string>();
   /** When each request first asked for what it still waits for, and when it last did. */
   private readonly asked = new Map<string, { first: number; last: number }>();
 
@@ -94,11 +97,15 @@ export class ProtectionReconciler {
   }
 
   /** A request that breaks a rule, or comes second for its VM, never gets the finalizer, and so never acts. */
-  private async admit(request: Request): Promise<void> {
+  private async admit(request: Request): Promise<ReconcileResult> {
     if (request.metadata.deletionTimestamp) return;
+    const vm = vmKey(request.spec.virtualMachine);
+    if (this.beingClaimed.has(vm)) return { requeueAfterMs: 100 };
     const refusal = refusalOf(this.context, protectionRequests, request);
     if (!refusal) {
-      return void (await addFinalizer(this.context.program.client, protectionRequests, request, FINALIZERS.protection));
+      this.beingClaimed.add(vm);
+      const claim = addFinalizer(this.context.program.client, protectionRequests, request, FINALIZERS.protection);
+      return void (await claim.finally(() => this.beingClaimed.delete(vm)));
     }
     const conditions = withConditions(request, { type: 'Ready', status: false, ...refusal });
     await this.report(request, { phase: 'Failed', conditions }, refusal);
