@@ -524,6 +524,13 @@ spec:
                     diverged:
                       description: This copy may hold writes that the active one lacks, and is kept until the user decides.
                       type: boolean
+                    wholeVolumes:
+                      description: The volumes that have been UpToDate here. Others are in their first sync.
+                      type: array
+                      items:
+                        description: A volume number.
+                        format: int64
+                        type: integer
                     diskFailed:
                       description: A disk failed under this Primary, so the peer may hold writes that it lacks.
                       type: boolean

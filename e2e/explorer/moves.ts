@@ -7,7 +7,7 @@ import type { World } from './world.ts';
 
 export type Move = (world: World, site: Site, random: Random) => void;
 
-const operation = { name: 'failover', zoneUid: 'zone' };
+export const FAILOVER = { name: 'failover', zoneUid: 'zone' };
 
 /** The ordinary work of each party, with how often it gets a turn. */
 export const WORK: Record<string, [weight: number, Move]> = {
@@ -31,7 +31,7 @@ export const WORK: Record<string, [weight: number, Move]> = {
     ({ manager, decisions, writes }, site) => {
       if (!manager.record?.handover) return;
       if (site.id === manager.record.active) writes.stop(site);
-      else manager.swap(decisions.completeHandover(manager.view(), { target: site.id, operation }).next);
+      else manager.swap(decisions.completeHandover(manager.view(), { target: site.id, operation: FAILOVER }).next);
     },
   ],
 };
@@ -54,6 +54,12 @@ const powerOff: Move = (_, site) => {
 
 export const FAULTS: Record<string, Move> = {
   cutLink: (world) => world.cutLink(),
+  // The target is then UpToDate, while its Primary, which has not frozen, writes on.
+  cutLinkAsSyncEnds: (world) => (world.cutsAsSyncEnds = true),
+  reboot: (world, site, random) => {
+    powerOff(world, site, random);
+    site.machine.powered = true;
+  },
   cutSiteFromManager: (_, site) => (site.reachable = false),
   isolateSite: (world, site) => {
     world.cutLink();
@@ -65,7 +71,10 @@ export const FAULTS: Record<string, Move> = {
     site.reachable = false;
   },
   killAgent: (_, site) => site.restartAgent(),
-  loseAgentMemory: (_, site) => site.restartAgent({ forget: true }),
+  loseAgentMemory: (world, site) => {
+    world.hasLostMemory = true;
+    site.restartAgent({ forget: true });
+  },
   failCommand: (_, site) => site.runAgent(true),
   restartManager: ({ manager }) => manager.restart(),
   rebuildManager: ({ manager }) => manager.loseRecord(),
@@ -86,11 +95,11 @@ export const REQUESTS: Record<string, Move> = {
   plannedFailover: ({ manager, decisions }, { id }) => manager.swap(decisions.beginHandover(manager.view(), id).next),
   cancelFailover: ({ manager, decisions }) => manager.swap(decisions.cancelHandover(manager.view()).next),
   unplannedFailover: ({ manager, decisions }, { id: target }) =>
-    manager.swap(decisions.takeOver(manager.view(), { target, operation }).next),
+    manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER }).next),
   acceptDataLoss: (world, site) => {
     const { next } = world.decisions.takeOver(world.manager.view(), {
       target: site.id,
-      operation,
+      operation: FAILOVER,
       acceptDataLoss: true,
     });
     // The user attests that the source is off.

@@ -113,19 +113,22 @@ export class Site {
   }
 
   private remember(changes?: Partial<Memory>): Memory {
-    this.memory = { ...(this.memory ?? freshMemory(`${this.id}.${++this.memories}`, this.latest.report)), ...changes };
-    if (!this.memory.offered) this.interrupted = false;
+    const { report, spec } = this.latest;
+    this.memory ??= freshMemory(`${this.id}.${++this.memories}`, report, spec.record?.grant);
+    this.memory = { ...this.memory, ...changes };
     return this.memory;
   }
 
   private observe({ spec, placement }: Version): Facts {
+    const memory = this.remember();
+    if (!memory.offered || memory.confirmed) this.interrupted = false;
     return {
       spec,
       deleting: false,
       placement: placement.id,
       endpoint: { address: this.id, port: placement.port },
       backings: new Map(spec.volumes.map(({ number }) => [number, DISK_BYTES])),
-      memory: this.remember(),
+      memory,
       drbd: this.machine.read(),
       interrupted: this.interrupted,
     };
@@ -137,7 +140,7 @@ export class Site {
     this.say(`agent: ${step.name}`);
     const memory = this.remember(step.before);
     if (step.operations.length > 0) return { at: 'operate', step, left: step.operations };
-    return { at: 'decide', facts: { ...facts, memory, interrupted: facts.interrupted && memory.offered } };
+    return facts.interrupted ? { at: 'read' } : { at: 'decide', facts: { ...facts, memory } };
   }
 
   private operate({ step, left }: Progress & { at: 'operate' }, resting: Set<string>, fails: boolean): Progress {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES } from './machine.ts';
-import { CHANGES, FAULTS, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
+import { CHANGES, FAILOVER, FAULTS, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
 import { Random } from './random.ts';
 import { World } from './world.ts';
 import { BrokenPromise } from './writes.ts';
@@ -21,7 +21,7 @@ export interface Walk {
 }
 
 /** Gives every party a turn, with no lag and no fault. */
-function runRound(world: World): void {
+export function runRound(world: World): void {
   const { manager, writes } = world;
   for (const site of world.both) {
     manager.refreshRecord();
@@ -52,6 +52,13 @@ function isProtected({ manager, decisions, both }: World): boolean {
   return inSync && promoted && !problem && isSteady && isDeepStrictEqual(one, other);
 }
 
+/** An agent that lost its memory between promoting and reporting it can no longer prove that its copy is current. */
+function vouchForActiveCopy({ manager, decisions }: World): void {
+  const target = manager.record?.active;
+  if (target)
+    manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER, acceptDataLoss: true }).next);
+}
+
 /** Once everything is repaired, the VM must write again on two equal copies. All the user does is answer a divergence. */
 function recover(world: World, random: Random): void {
   const { manager, decisions, writes } = world;
@@ -59,6 +66,7 @@ function recover(world: World, random: Random): void {
   for (let round = 0; round < MAX_RECOVERY_ROUNDS; round++) {
     for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
     manager.swap(decisions.cancelHandover(manager.view()).next);
+    if (round === MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
     const acknowledged = writes.acknowledged;
     runRound(world);
     if (round > 2 && writes.acknowledged > acknowledged && isProtected(world)) return;

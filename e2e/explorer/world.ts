@@ -1,6 +1,7 @@
 import { CLUSTER_IDS, peerOf, type ClusterId, type PeerLossPolicy } from '@site-recovery/api';
 import { meet, negotiate, silence, timeOut } from '../lab/machines/model/kernel/connection.ts';
 import { advanceResync } from '../lab/machines/model/kernel/resync.ts';
+import { outOfSyncBytes, type Device, type Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { Manager } from './manager.ts';
 import { Site, volumeNumbered } from './site.ts';
@@ -15,7 +16,9 @@ export class World {
   readonly writes = new Writes();
   readonly trace: string[] = [];
   linkIsUp = true;
+  cutsAsSyncEnds = false;
   hasAddedVolume = false;
+  hasLostMemory = false;
 
   constructor(decisions: Decisions, volumeCount: number, onPeerLoss: PeerLossPolicy) {
     const say = (line: string): void => this.say(line);
@@ -58,8 +61,22 @@ export class World {
       negotiate(drbd);
       this.say(`kernel: ${drbd.peer ? devices.map(({ replication }) => replication).join() : 'refused'} on ${site.id}`);
     } else {
-      for (const device of devices) advanceResync(drbd, device, syncBytes);
+      for (const device of devices) this.sync(drbd, device, syncBytes);
     }
+  }
+
+  private sync(drbd: Resource, source: Device, bytes: number): void {
+    const metadata = source.backing?.metadata;
+    if (source.replication !== 'SyncSource' || !metadata) return;
+    const generations = structuredClone(metadata.generations);
+    advanceResync(drbd, source, bytes);
+    // A sync towards the Primary is left alone: docs/arbitration.md has that case among its limits.
+    if (!this.cutsAsSyncEnds || source.role !== 'Primary' || outOfSyncBytes(source) > 0) return;
+    this.say('kernel: the link is cut, and the source never hears that the sync has ended');
+    Object.assign(source, { replication: 'SyncSource', peerDisk: 'Inconsistent' });
+    Object.assign(metadata, { generations, peerIsBehind: true });
+    this.cutsAsSyncEnds = false;
+    this.cutLink();
   }
 
   /** What the manager's protection and the workload control plane do for a copy. */

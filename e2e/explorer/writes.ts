@@ -1,5 +1,6 @@
 // The VM, and the promises about what it has been told is written.
 import { isBlocked, readableDisk, write } from '../lab/machines/model/kernel/io.ts';
+import type { Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Site } from './site.ts';
 
 export class BrokenPromise extends Error {}
@@ -9,8 +10,7 @@ interface Write {
   volume: number;
 }
 
-export const holds = ({ machine }: Site, { number, volume }: Write): boolean =>
-  machine.disk(volume).data.blocks.has(number);
+const holds = ({ machine }: Site, { number, volume }: Write): boolean => machine.disk(volume).data.blocks.has(number);
 
 /** The VM starts wherever its disks open, so that nothing here leans on the guards or on a halted standby. */
 export class Writes {
@@ -37,6 +37,8 @@ export class Writes {
     if (!drbd) return;
     if (!guest) return this.start(site);
     if (guest.dead) return this.stop(site);
+    // A VM that was frozen through a failover, and that the user has failed back to, goes on as the latest run.
+    if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRun(site, drbd);
     const device = guest.devices[this.count % guest.devices.length];
     const outcome = device && write(drbd, device, this.count + 1, 'written');
     if (outcome === 'failed') guest.dead = true;
@@ -75,19 +77,26 @@ export class Writes {
       return drbd && device?.role === 'Primary' && machine.frontends.has(number) && readableDisk(drbd, device);
     });
     if (!drbd || !opens || isBlocked(drbd)) return;
+    machine.guest = { run: this.beginRun(site, drbd), devices, dead: false };
+    for (const device of devices) device.openCount++;
+  }
+
+  private awaitsAcceptedLoss({ id, latest }: Site): boolean {
+    const { epoch = 0, dataLossAccepted = false, active } = latest.spec.record ?? {};
+    return dataLossAccepted && active === id && !this.forgiven.has(epoch);
+  }
+
+  private beginRun(site: Site, drbd: Resource): number {
     const finds = ({ number, volume }: Write): boolean => {
       const device = drbd.devices.get(volume);
       return !!device && !!readableDisk(drbd, device)?.blocks.has(number);
     };
     const lost = this.owed.find((done) => !finds(done));
-    const { epoch = 0, dataLossAccepted, active } = latest.spec.record ?? {};
-    const isAccepted = dataLossAccepted && active === site.id && !this.forgiven.has(epoch);
-    if (lost && !isAccepted && !this.overridden) {
+    if (this.awaitsAcceptedLoss(site)) this.forgiven.add(site.latest.spec.record?.epoch ?? 0);
+    else if (lost && !this.overridden) {
       throw new BrokenPromise(`lost: the VM started on ${site.id} without acknowledged write ${lost.number}`);
     }
-    if (isAccepted) this.forgiven.add(epoch);
     this.owed = this.owed.filter(finds);
-    for (const device of devices) device.openCount++;
-    machine.guest = { run: ++this.runs, devices, dead: false };
+    return ++this.runs;
   }
 }

@@ -123,6 +123,9 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
   syncedEpoch: optional(integer('The last epoch in which this copy, as the replica, was in sync.')),
   mayBeAhead: optional(flag('This copy has been free to write alone since it was last in sync.')),
   diverged: optional(flag('This copy may hold writes that the active one lacks, and is kept until the user decides.')),
+  wholeVolumes: optional(
+    list('The volumes that have been UpToDate here. Others are in their first sync.', integer('A volume number.')),
+  ),
   diskFailed: optional(flag('A disk failed under this Primary, so the peer may hold writes that it lacks.')),
   volumes: list(
     'The volumes that the agent has found or still holds.',
@@ -141,3 +144,14 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
   ),
 });
 export type ReplicaReport = Static<typeof replicaReport>;
+
+/**
+ * Whether a VM could run from a copy whose losses are accepted. A disk that was being added is one of those losses,
+ * but a disk that was whole and is partway through a resync is a mix of two times.
+ */
+export function isBootable(volumes: { number: number; disk: string }[], wholeVolumes: number[] = []): boolean {
+  const hasData = ({ disk }: { disk: string }): boolean => ['UpToDate', 'Consistent', 'Outdated'].includes(disk);
+  const isBeingAdded = ({ number, disk }: (typeof volumes)[number]): boolean =>
+    disk === 'Inconsistent' && !wholeVolumes.includes(number);
+  return volumes.some(hasData) && volumes.every((volume) => hasData(volume) || isBeingAdded(volume));
+}

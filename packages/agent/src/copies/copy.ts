@@ -77,8 +77,8 @@ export class Copy {
     const { host } = this.node;
     const saved = await this.file.read();
     const held = saved?.memory.held ?? [];
-    await unlinkFrontends(host, saved?.uid ?? '', held);
     if (await this.read()) await run(host, downCommand(this.name));
+    await unlinkFrontends(host, saved?.uid ?? '', held);
     for (const volume of held) await freeBacking(host, this.name, volume, saved?.images[volume]);
     await run(host, ['rm', '-f', configPath(this.name), memoryPath(this.name)]);
   }
@@ -93,9 +93,8 @@ export class Copy {
       const step = nextStep(facts, (name) => this.pacing.isResting(name, Date.now()) && !!resting.add(name));
       if (!step) return this.outcome(facts, resting);
       const memory = await this.take(step, facts, assignment);
-      facts = step.operations.length > 0 ? await this.observe(assignment) : { ...facts, memory };
-      // The loss that this stood for has been dealt with, or came before any offer.
-      if (!memory.offered) facts = { ...facts, interrupted: false };
+      const isOutdated = step.operations.length > 0 || facts.interrupted;
+      facts = isOutdated ? await this.observe(assignment) : { ...facts, memory };
     }
   }
 
@@ -105,11 +104,12 @@ export class Copy {
 
   private async observe(assignment: Assignment): Promise<Facts> {
     const { resource, placement } = assignment;
-    const drbd = await this.read();
     const { memory } = await this.load(assignment);
-    const interrupted = this.interrupted && memory.offered;
+    // Only an offer that awaits its echo can be spoiled by what came before this reading.
     if (!memory.offered || memory.confirmed) this.interrupted = false;
-    const facts = {
+    const drbd = await this.read();
+    if (drbd?.volumes.some(({ replication }) => replication !== 'Off')) this.pacing.forget('connect');
+    return {
       spec: resource.spec,
       deleting: resource.metadata.deletionTimestamp !== undefined,
       placement: placement.id,
@@ -117,16 +117,14 @@ export class Copy {
       backings: this.backings.sizes,
       memory,
       drbd,
-      interrupted,
+      interrupted: this.interrupted,
     };
-    if (drbd?.volumes.some(({ replication }) => replication !== 'Off')) this.pacing.forget('connect');
-    return facts;
   }
 
   private async load({ resource, placement }: Assignment): Promise<Saved> {
     const known = await this.file.read();
     if (known) return known;
-    const memory = freshMemory(randomBytes(6).toString('hex'), resource.status?.replica);
+    const memory = freshMemory(randomBytes(6).toString('hex'), resource.status?.replica, resource.spec.record?.grant);
     const saved = { uid: resource.metadata.uid, placement: placement.id, memory, images: {} };
     await this.file.write(saved);
     return saved;
@@ -136,7 +134,6 @@ export class Copy {
     const { memory, images, ...owner } = await this.load(assignment);
     const saved = { ...owner, memory: { ...memory, ...changes }, images: { ...images, ...this.backings.images } };
     await this.file.write(saved);
-    if (!saved.memory.offered) this.interrupted = false;
     return saved;
   }
 
@@ -206,7 +203,13 @@ export class Copy {
     const now = Date.now();
     const report = reportOf(facts);
     const stall = this.syncWatch.problemOf(facts.drbd, now);
-    const problem = this.backings.problem ?? this.pacing.problemOf(resting, now) ?? report.problem ?? stall;
+    const problems = [report.problem, this.backings.problem, this.pacing.problemOf(resting, now), stall].filter(
+      (each) => each !== undefined,
+    );
+    const problem = problems[0] && {
+      reason: problems[0].reason,
+      message: problems.map(({ message }) => message).join(' '),
+    };
     const mustPoll = isSyncing(facts.drbd) || (this.backings.isWaiting && !report.released);
     const isAlone = report.writable && !report.inSync;
     const delay = Math.min(

@@ -37,7 +37,7 @@ async function attach(place: Workplace, number: number, mayFormat: boolean): Pro
     throw new NodeProblem('MetadataLost', message);
   }
   if (volume.seed && backing.bytes - (volume.sizeBytes ?? 0) >= SIZE_TOLERANCE_BYTES) {
-    const message = `Disk ${volume.disk} has grown to ${backing.bytes} bytes since it was measured, and DRBD would hide its end. Waiting for the new size to be pinned.`;
+    const message = `Disk ${volume.disk} has grown to ${backing.bytes} bytes since it was measured, and DRBD would hide its end. Delete the ProtectionRequest and create it again.`;
     throw new NodeProblem('SizeChanged', message);
   }
   for (const command of createMetadataCommands(place, number, volume.seed === true)) {

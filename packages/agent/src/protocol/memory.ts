@@ -22,6 +22,8 @@ export interface Memory {
   mayBeAhead: boolean;
   diskFailed: boolean;
   resuming: boolean;
+  /** The volumes that have been UpToDate in this copy. */
+  whole: number[];
 
   // What was last done to DRBD, since `events2` does not show it.
   /** Absent while it is being switched, so that fencing is restored after a crash. */
@@ -35,14 +37,14 @@ export interface Memory {
 }
 
 /** For a copy that is new, has moved here, or whose node has lost its file. Its last report carries its history. */
-export function freshMemory(nonce: string, last: ReplicaReport | undefined): Memory {
+export function freshMemory(nonce: string, last: ReplicaReport | undefined, grant = 0): Memory {
   return {
     nonce,
     counter: 0,
     offered: false,
     confirmed: false,
     surrendered: last?.surrendered ?? 0,
-    lapsed: 0,
+    lapsed: last ? grant : 0,
     claimedEpoch: last?.promotedEpoch ?? 0,
     promotedEpoch: last?.promotedEpoch ?? 0,
     demotedEpoch: last?.demotedEpoch ?? 0,
@@ -51,6 +53,7 @@ export function freshMemory(nonce: string, last: ReplicaReport | undefined): Mem
     mayBeAhead: last?.mayBeAhead ?? false,
     diskFailed: last?.diskFailed ?? false,
     resuming: false,
+    whole: last?.wholeVolumes ?? [],
     serving: [],
     held: [],
   };

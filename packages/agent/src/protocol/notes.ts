@@ -24,6 +24,11 @@ const diskFailed: Note = ({ memory, primary, established }) =>
 const diskRecovered: Note = ({ memory, established }) =>
   memory.diskFailed && established.length > 0 && established.every(replicates) && { diskFailed: false };
 
+const becameWhole: Note = ({ memory, volumes }) => {
+  const volume = volumes.find((each) => diskOf(each) === 'UpToDate' && !memory.whole.includes(each.number));
+  return volume !== undefined && { whole: [...memory.whole, volume.number] };
+};
+
 const grantInUse: Note = ({ primary, holdsGrant, memory }) =>
   primary && holdsGrant && !memory.mayBeAhead && { mayBeAhead: true };
 
@@ -86,6 +91,7 @@ export const NOTES: readonly Note[] = [
   roleWasLost,
   diskFailed,
   diskRecovered,
+  becameWhole,
   grantInUse,
   promoted,
   promotedByHand,

@@ -16,7 +16,7 @@ import { isReleased } from './volumes.ts';
 function problemOf(now: Situation): Problem | undefined {
   const { memory, volumes, established } = now;
   const disks = established.map((volume) => `${volume.disk} is ${diskOf(volume)}`).join(', ');
-  if (memory.diskFailed) {
+  if (now.active && memory.diskFailed) {
     const message = `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over.`;
     return { reason: 'DiskFailed', message };
   }
@@ -26,7 +26,7 @@ function problemOf(now: Situation): Problem | undefined {
   }
   const isAttached = now.drbd && established.every((volume) => diskOf(volume) !== 'Diskless');
   if (shouldServe(now) && isAttached && !now.inSync && !isFitToPromoteAlone(now)) {
-    const message = `This copy is not known to hold every write (${disks}). It is promoted once it has synced with the other site; if that site is lost, fail over to this one with acceptDataLoss.`;
+    const message = `This copy is not known to hold every write (${disks}). It is promoted once it has synced with the other site; if that cannot be, fail over to this one with acceptDataLoss.`;
     return { reason: 'CannotPromote', message };
   }
   const small = volumes.find(({ number, sizeBytes = 0 }) => (now.backings.get(number) ?? Infinity) < sizeBytes);
@@ -75,6 +75,7 @@ export function reportOf(facts: Facts): ReplicaReport {
     syncedEpoch: memory.syncedEpoch || undefined,
     mayBeAhead: memory.mayBeAhead || undefined,
     diverged: isDiverged(now) || undefined,
+    wholeVolumes: memory.whole.length > 0 ? memory.whole : undefined,
     diskFailed: memory.diskFailed || undefined,
     volumes: volumeReports(facts),
     problem: problemOf(now),

@@ -20,8 +20,11 @@ const numbersOf = (volumes: readonly { number: number }[] = []): number[] => vol
 const disconnection = ({ standAlone }: Situation): Operation[] => (standAlone ? [] : [{ do: 'disconnect' }]);
 const demotions = ({ drbd }: Situation): Operation[] =>
   numbersOf(drbd?.volumes).map((volume) => ({ do: 'demote', volume }));
+// The forced ones go first, since DRBD 9 promotes all volumes at once.
 const promotions = (volumes: Volume[], force: (volume: Volume) => boolean): Operation[] =>
-  volumes.map((volume) => ({ do: 'promote', volume: volume.number, force: force(volume) }));
+  volumes
+    .toSorted((a, b) => Number(force(b)) - Number(force(a)))
+    .map((volume) => ({ do: 'promote', volume: volume.number, force: force(volume) }));
 const frontends = (volumes: Volume[]): Operation[] => volumes.map(({ number }) => ({ do: 'link', volume: number }));
 
 const awaitingPromotion = ({ established, memory }: Situation): Volume[] =>
@@ -103,7 +106,7 @@ export const promoteAlone: Rule = (now) => {
     // Fencing is restored by the next step.
     operations: [
       { do: 'tune', fenced: false },
-      ...promotions(volumes, (volume) => diskOf(volume) === 'Outdated'),
+      ...promotions(volumes, (volume) => ['Outdated', 'Inconsistent'].includes(diskOf(volume))),
       ...frontends(volumes),
     ],
     after: { ...servingWith(now, volumes), diskFailed: false },

@@ -1,4 +1,4 @@
-import type { ArbitrationRecord, DrbdResource, DrbdVolume } from '@site-recovery/api';
+import { isBootable, type ArbitrationRecord, type DrbdResource, type DrbdVolume } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
 import type { Endpoint } from '../drbd/config.ts';
 import type { DrbdState, VolumeState } from '../drbd/events.ts';
@@ -96,7 +96,10 @@ export const shouldServe = (now: Situation): boolean =>
 /** Whether this copy is known to hold every acknowledged write, or the user has said that it need not. */
 export function isFitToPromoteAlone({ memory, record, established, primary }: Situation): boolean {
   if (record.dataLossAccepted && memory.promotedEpoch < record.epoch) {
-    return allDisksAre(established, 'UpToDate', 'Consistent', 'Outdated');
+    return isBootable(
+      established.map((volume) => ({ number: volume.number, disk: diskOf(volume) })),
+      memory.whole,
+    );
   }
   if (primary || memory.claimedEpoch === record.epoch) {
     return !memory.diskFailed && allDisksAre(established, 'UpToDate', 'Consistent');
@@ -114,7 +117,7 @@ export const isLoser = ({ active, memory, record }: Situation): boolean =>
 /** The replica may hold acknowledged writes that the active copy lacks, and the user has not given them up. */
 export function isDiverged(now: Situation): boolean {
   const { memory, record, spec, volumes } = now;
-  const hasData = volumes.length > 0 && !volumes.some((volume) => diskOf(volume) === 'Inconsistent');
+  const hasData = volumes.length > 0 && volumes.every((volume) => volume.seed || diskOf(volume) !== 'Inconsistent');
   const atRisk = memory.mayBeAhead || (record.dataLossAccepted === true && hasData);
   return isLoser(now) && atRisk && spec.discardEpoch !== record.epoch && !mustFeedPeer(now);
 }

@@ -44,7 +44,7 @@ export function attachments(now: Situation): Step[] {
       before: { ...unconfirmed(memory), held: [...new Set([...memory.held, volume])] },
       operations: [
         ...(state ? [] : [{ do: 'addVolume', volume } as const]),
-        { do: 'attach', volume, mayFormat: seed === true || holdsNothingUnique },
+        { do: 'attach', volume, mayFormat: seed === true || holdsNothingUnique || !memory.whole.includes(volume) },
       ],
     }));
 }
@@ -69,7 +69,7 @@ export function removals({ drbd, memory, volumes, spec, primary, holdsGrant }: S
         ...(present.includes(volume) ? [{ do: 'removeVolume', volume } as const] : []),
         { do: 'freeDevices', volumes: [volume] },
       ],
-      after: { held: without(memory.held, volume) },
+      after: { held: without(memory.held, volume), whole: without(memory.whole, volume) },
     }));
 }
 

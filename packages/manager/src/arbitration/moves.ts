@@ -1,5 +1,6 @@
 // What a failover may change in the record.
 import {
+  isBootable,
   peerOf,
   withGrant,
   withNextEpoch,
@@ -11,7 +12,7 @@ import {
 import type { FailoverIntent, Move, Refusal } from './arbiter.ts';
 import { recoveredRecord } from './recovery.ts';
 import { isHandedOver, recordLost, staleness } from './standing.ts';
-import { disksAre, isCurrent, reportIn, standingCopies, trustedRecord, type CopyView, type View } from './view.ts';
+import { disksOf, isCurrent, reportIn, standingCopies, trustedRecord, type CopyView, type View } from './view.ts';
 
 /** With neither, the record already says what was asked. */
 export interface Verdict {
@@ -48,7 +49,7 @@ function isAddingDisk({ copies }: View, record: ArbitrationRecord): boolean {
 }
 
 function unusable(target: CopyView): Refusal | undefined {
-  if (disksAre(target, 'UpToDate', 'Consistent', 'Outdated')) return undefined;
+  if (isBootable(disksOf(target), target.report?.wholeVolumes)) return undefined;
   const message = `The copy on ${target.name} is detached or partway through a sync, and no VM could run from it. It needs the other site.`;
   return refuse('ReplicaInconsistent', message);
 }

@@ -45,12 +45,17 @@ export const standingCopies = ({ copies }: View): CopyView[] =>
 export const reportIn = ({ epoch }: ArbitrationRecord, { report }: CopyView): ReplicaReport | undefined =>
   report?.epoch === epoch ? report : undefined;
 
-/** Whether the copy has every volume attached, each in one of these states. A seed has its data, whatever DRBD says. */
-export function disksAre({ spec, report }: CopyView, ...states: string[]): boolean {
-  const attached = spec?.volumes.filter(({ attach, seed }) => attach && !seed) ?? [];
-  const diskOf = (volume: number): string => report?.volumes.find(({ number }) => number === volume)?.disk ?? '';
-  return attached.length > 0 && attached.every(({ number }) => states.includes(diskOf(number)));
+/** The state of each disk that DRBD should have. A seed is left out: it has its data, whatever DRBD says. */
+export function disksOf({ spec, report }: CopyView): { number: number; disk: string }[] {
+  const diskOf = (volume: number): string =>
+    report?.volumes.find(({ number }) => number === volume)?.disk ?? 'Diskless';
+  return (
+    spec?.volumes.flatMap(({ number, attach, seed }) => (attach && !seed ? { number, disk: diskOf(number) } : [])) ?? []
+  );
 }
 
 /** The copy's agent would promote it without its peer, and lose nothing unless a grant is outstanding. */
-export const isCurrent = (copy: CopyView): boolean => copy.report?.confirmed === true && disksAre(copy, 'UpToDate');
+export function isCurrent(copy: CopyView): boolean {
+  const disks = disksOf(copy);
+  return copy.report?.confirmed === true && disks.length > 0 && disks.every(({ disk }) => disk === 'UpToDate');
+}

@@ -1,0 +1,57 @@
+import { expect, test } from '@jest/globals';
+import { PRODUCT, WITHOUT, type Decisions } from './decisions.ts';
+import { FAILOVER } from './moves.ts';
+import { runRound, walk } from './walk.ts';
+import { World } from './world.ts';
+
+const QUICK_WALKS = 100;
+const LONGEST_SEARCH = 5000;
+
+test('the promises hold, and the VM recovers, in a short run of walks', () => {
+  const walks = Array.from({ length: QUICK_WALKS }, (_, index) => walk(index + 1, PRODUCT));
+  expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
+  // Walks in which nothing happens would keep every promise.
+  expect(walks.filter(({ faults, failovers }) => faults > 0 && failovers > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
+});
+
+test('one seed always gives one walk', () => {
+  expect(walk(7, PRODUCT).trace).toEqual(walk(7, PRODUCT).trace);
+});
+
+// Each search begins at a seed that is known to show the loss. A change to the moves only makes it longer.
+test.each([
+  ['refusing-failover-under-a-grant', /^lost/, 5],
+  ['waiting-for-a-grant', /^two writers/, 2],
+  ['fencing', /^lost/, 44],
+  ['killing-the-old-writer', /^two writers/, 57],
+  ['lapsing-grants', /^lost/, 632],
+  ['keeping-diverged-data', /^destroyed/, 134],
+] as const)('without the rule of %s, a walk ends in %s', (rule, violation, firstSeed) => {
+  let seed: number = firstSeed;
+  const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions).violation ?? '');
+  while (seed < firstSeed + LONGEST_SEARCH && !breaks(WITHOUT[rule])) seed++;
+  expect({ withoutIt: breaks(WITHOUT[rule]), withIt: breaks(PRODUCT) }).toEqual({ withoutIt: true, withIt: false });
+});
+
+// It takes three faults in one order, which is too rare for a short search.
+function failOverAfterCutAtEndOfSync(decisions: Decisions) {
+  const world = new World(decisions, 1, 'Arbitrate');
+  const { cluster1, cluster2 } = world.sites;
+  const settle = () => Array.from({ length: 20 }, () => runRound(world));
+  settle();
+  cluster1.reachable = false;
+  cluster2.machine.powerOff();
+  cluster2.restartAgent();
+  cluster2.machine.powered = true;
+  world.cutsAsSyncEnds = true;
+  settle();
+  const { next, refusal } = decisions.takeOver(world.manager.view(), { target: 'cluster2', operation: FAILOVER });
+  world.manager.swap(next);
+  settle();
+  return refusal;
+}
+
+test('without confirmation, a replica whose sync ended unheard is promoted, and writes are lost', () => {
+  expect(() => failOverAfterCutAtEndOfSync(WITHOUT.confirmation)).toThrow(/^lost/);
+  expect(failOverAfterCutAtEndOfSync(PRODUCT)?.reason).toBe('ReplicaStale');
+});
