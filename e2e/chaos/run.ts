@@ -1,12 +1,13 @@
 import { failoverRequests, protectionRequests, testFailovers, type FailoverRequest } from '@site-recovery/api';
-import { errorMessage, pause } from '@site-recovery/kube';
+import { ApiError, errorMessage, isUnreachable, pause } from '@site-recovery/kube';
 import { inFlight, namespaceManifest, protectionRequestFor, waitFor, ZONE_NAMESPACE } from '../harness/standalone.ts';
 import type { RunningLab } from '../harness/standalone.ts';
 import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
 import { perform } from './perform.ts';
 import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf } from './plan.ts';
 
-const CONVERGENCE_TIMEOUT_MS = 90_000;
+const CONVERGENCE_TIMEOUT_MS = 60_000;
+const INSIST_MS = 20_000;
 const zone = { namespace: ZONE_NAMESPACE };
 
 export const say = (text: string): void =>
@@ -14,6 +15,20 @@ export const say = (text: string): void =>
 
 const untilNone = (what: string, probe: () => Promise<string[]>): Promise<unknown> =>
   waitFor(what, probe, { until: ({ length }) => length === 0, timeoutMs: CONVERGENCE_TIMEOUT_MS, intervalMs: 500 });
+
+/** As a GitOps tool does, tries again while an API server or a webhook is away. A denial is final. */
+async function insist(act: () => Promise<unknown>): Promise<unknown> {
+  const deadline = Date.now() + INSIST_MS;
+  for (;;) {
+    try {
+      return await act();
+    } catch (error) {
+      const isAway = isUnreachable(error) || (error instanceof ApiError && error.code >= 500);
+      if (!isAway || Date.now() > deadline) throw error;
+      await pause(300);
+    }
+  }
+}
 
 export async function populate(lab: RunningLab): Promise<void> {
   await lab.cluster1.applyAll(namespaceManifest(NAMESPACE));
@@ -68,7 +83,9 @@ export async function playSeed(lab: RunningLab, seed: number, durationMs: number
     await pause(atMs);
     const description = JSON.stringify(Object.values(action));
     say(`${new Date().toISOString()} ${description}`);
-    await perform(lab, action).catch((error) => say(`refused: ${description}: ${errorMessage(error).slice(0, 160)}`));
+    await insist(() => perform(lab, action)).catch((error) =>
+      say(`refused: ${description}: ${errorMessage(error).slice(0, 160)}`),
+    );
   });
   await Promise.all(playing);
   say('healed');

@@ -9,6 +9,7 @@ import {
   type ReconcileResult,
 } from '@site-recovery/kube';
 import type { ClusterView } from '../cluster-view.ts';
+import { STORAGE_DRIVER } from '../options.ts';
 import { misfit, preference, type Constraints } from './node-fit.ts';
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
@@ -24,6 +25,9 @@ export function boundVolume(view: ClusterView, claim: PersistentVolumeClaim | un
 
 export const waitsForConsumer = (view: ClusterView, { spec }: PersistentVolumeClaim): boolean =>
   !spec?.volumeName && view.classes.get(spec?.storageClassName ?? '')?.volumeBindingMode === 'WaitForFirstConsumer';
+
+const isAboutToBind = (view: ClusterView, { spec }: PersistentVolumeClaim): boolean =>
+  view.classes.get(spec?.storageClassName ?? '')?.provisioner === STORAGE_DRIVER;
 
 /** Chooses nodes for pods and for VMs, in turn among those that fit equally well. */
 export class Scheduler {
@@ -52,6 +56,7 @@ export class Scheduler {
       const volume = boundVolume(view, claim);
       if (volume) volumes.push(volume);
       else if (claim.metadata.annotations?.[SELECTED_NODE] || waitsForConsumer(view, claim)) unbound.push(claim);
+      else if (isAboutToBind(view, claim)) return { provisioning: true };
       else return { unschedulable: `persistentvolumeclaim "${name}" is not bound` };
     }
     if (unbound.some(({ metadata }) => metadata.annotations?.[SELECTED_NODE])) return { provisioning: true };
@@ -84,7 +89,7 @@ export class Scheduler {
       await client.request('POST', `${objectPath(pods, pod.metadata)}/binding`, { body });
       return undefined;
     }
-    // A claim that is about to be bound is not worth a write.
+    // The cache may have yet to see a claim that was created with the pod.
     const isNew = Date.now() - Date.parse(pod.metadata.creationTimestamp) < 2000;
     if ('unschedulable' in verdict && !isNew) {
       const condition = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };

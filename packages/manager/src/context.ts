@@ -18,6 +18,7 @@ import {
 } from '@site-recovery/api';
 import type { Cache, Program, Stored } from '@site-recovery/kube';
 import { byStanding } from '@site-recovery/rules';
+import { Rush } from './rush.ts';
 import { followCredentials } from './sites/credentials.ts';
 import { Site } from './sites/site.ts';
 
@@ -36,6 +37,7 @@ export interface ManagerContext {
   drills: Cache<TestFailover>;
   hooks: Cache<Hook>;
   sites: Record<ClusterId, Site>;
+  rush: Rush;
   zone(): Stored<ProtectionZone> | undefined;
   /** Of several requests for one VM, the one that acts. */
   requestFor(vm: VmReference): Stored<ProtectionRequest> | undefined;
@@ -67,5 +69,5 @@ export async function createContext(program: Program): Promise<ManagerContext> {
   ]);
 
   const requestFor: ManagerContext['requestFor'] = (vm) => caches.requests.byIndex('vm', vmKey(vm)).sort(byStanding)[0];
-  return { program, namespace, ...caches, sites, zone, requestFor };
+  return { program, namespace, ...caches, sites, rush: new Rush(), zone, requestFor };
 }

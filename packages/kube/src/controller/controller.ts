@@ -45,6 +45,11 @@ export class Controller {
     queueDepth.set({ controller: this.options.name }, this.queue.depth);
   }
 
+  /** Whether keys are waiting for a worker. A reconciler can then leave a write that is only news for later. */
+  get isBehind(): boolean {
+    return this.queue.depth > 0;
+  }
+
   addAfter(key: string, delayMs: number): void {
     this.queue.addAfter(key, delayMs);
   }

@@ -1,16 +1,11 @@
 import { CLUSTER_IDS, drbdResources, vmKey, type ProtectionRequest } from '@site-recovery/api';
-import {
-  Controller,
-  ignoreNotFound,
-  keyOf,
-  mergePatchBetween,
-  parseKey,
-  type ReconcileResult,
-} from '@site-recovery/kube';
+import { Controller, ignoreNotFound, keyOf, parseKey, type ReconcileResult } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import type { Site } from '../sites/site.ts';
+import { swapSpecFields } from '../sites/spec-swap.ts';
 import { revisedRecord } from './grants.ts';
-import { mirrorIn, nextMirror } from './mirror.ts';
+import { nextMirror } from './mirror.ts';
 import { viewOf } from './observe.ts';
 import { swapRecord } from './record-store.ts';
 import { trustedRecord } from './view.ts';
@@ -41,18 +36,16 @@ async function keepRecord(context: ManagerContext, key: string): Promise<Reconci
   return next && !(await swapRecord(context, request, next)) ? { requeueAfterMs: 0 } : undefined;
 }
 
-async function keepMirror(context: ManagerContext, site: Site, key: string): Promise<void> {
+async function keepMirror(context: ManagerContext, site: Site, key: string): Promise<ReconcileResult> {
   const request = context.requestFor(parseKey(key));
   const resource = site.resources.get(key);
   if (!request || !resource || !site.resources.healthy) return;
   const mirror = nextMirror(viewOf(context, request), site.id);
   if (!mirror) return;
-  const { metadata, spec } = resource;
-  const patch = {
-    metadata: { resourceVersion: metadata.resourceVersion },
-    spec: mergePatchBetween(mirrorIn(spec), mirror),
-  };
-  await site.client.patch(drbdResources, metadata, patch).catch(ignoreNotFound);
+  const { record } = mirror;
+  const isNewsOfAGrant = record?.grant && record.active !== site.id && record.epoch === resource.spec.record?.epoch;
+  if (isNewsOfAGrant && context.rush.isOn) return AFTER_THE_RUSH;
+  await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
 }
 
 /** One controller keeps the records, and one for each site its mirrors, so that a dead site holds up nothing else. */

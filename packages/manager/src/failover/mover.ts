@@ -7,12 +7,11 @@ import {
   type FailoverStep,
   type VmProgress,
 } from '@site-recovery/api';
-import { letGo } from '@site-recovery/kubevirt';
 import type { Arbiter, FailoverIntent, Refusal } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { observeSite } from '../groups/observe.ts';
 import type { Site } from '../sites/site.ts';
-import { holdVm, requestStart, updateVm } from '../sites/vm-power.ts';
+import { holdVm, liftHold, requestStart } from '../sites/vm-power.ts';
 import { worksOnSource, type MemberAction, type MemberView } from './member.ts';
 
 export const intentOf = ({ spec }: FailoverRequest, target: ClusterId): FailoverIntent => ({
@@ -58,6 +57,8 @@ export class Mover {
     const [site, request] = [context.sites[id], context.requestFor(progress)];
     const operation = { name: this.requestName, zoneUid: context.zone()?.metadata.uid ?? '' };
     if (!request) return undefined;
+    // Taking over is asked for again and again while a VM waits, and counts where it changes the record.
+    if (action !== 'takeOver') context.rush.noteMove();
     switch (action) {
       case 'beginHandover':
         return arbiter.beginHandover(request, target);
@@ -72,7 +73,7 @@ export class Mover {
         if (vm) await holdVm(site, vm, 'Standby');
         break;
       case 'letGo':
-        if (vm) await updateVm(site, vm, letGo(vm));
+        if (vm) await liftHold(site, vm);
         break;
       case 'start':
         if (vm) await requestStart(site, vm);

@@ -17,7 +17,7 @@ export function startProtection(context: ManagerContext, arbiter: Arbiter): void
     concurrency: 16,
     reconcile: (key) => reconciler.reconcile(key),
   });
-  const reconciler = new ProtectionReconciler(context, arbiter, catalogs, (key) => controller.add(key));
+  const reconciler = new ProtectionReconciler(context, arbiter, catalogs, controller);
 
   requests.addIndex('vmId', ({ spec }) => vmId(spec.virtualMachine));
   const requestsFor = ({ metadata }: KubeObject): string[] => requests.byIndex('vm', vmKey(metadata)).map(keyOf);

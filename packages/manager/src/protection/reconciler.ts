@@ -17,12 +17,14 @@ import {
   mergePatchBetween,
   namespaces,
   removeFinalizer,
+  type Controller,
   type ReconcileResult,
   type Stored,
 } from '@site-recovery/kube';
 import { refusalOf } from '../admission/index.ts';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { observe, vmNameOf, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
@@ -68,10 +70,10 @@ export class ProtectionReconciler {
     private readonly context: ManagerContext,
     private readonly arbiter: Arbiter,
     private readonly catalogs: Catalogs,
-    wake: (key: string) => void,
+    private readonly queue: Pick<Controller, 'add' | 'addAfter' | 'isBehind'>,
   ) {
     const limit = (): number => context.zone()?.spec.replication?.maxConcurrentSyncs ?? DEFAULT_MAX_CONCURRENT_SYNCS;
-    this.slots = new SyncSlots(limit, wake);
+    this.slots = new SyncSlots(limit, (key) => queue.add(key));
     for (const request of context.requests.list()) {
       const reason = findCondition(request, 'Ready')?.reason;
       if (reason === 'Restarting' || reason === 'Syncing') this.slots.keep(keyOf(request));
@@ -88,6 +90,7 @@ export class ProtectionReconciler {
       return void this.asked.delete(key);
     }
     if (!zone) return;
+    if (request.status?.protectedAt && !request.metadata.deletionTimestamp && context.rush.isOn) return AFTER_THE_RUSH;
     if (!this.asked.has(key)) this.asked.set(key, { first: performance.now(), last: performance.now() });
     if (!hasFinalizer(request, FINALIZERS.protection)) return this.admit(request);
 
@@ -127,7 +130,10 @@ export class ProtectionReconciler {
     }
     outcome.standby = await this.tendStandby(facts);
     const { status, alarm } = statusOf(facts, outcome);
-    await this.report(request, status, alarm);
+    // With a backlog, a routine wait is usually over before its turn to be written comes.
+    const isOnlyNews = !alarm && status.phase === 'CreatingDRBD' && request.status?.phase === status.phase;
+    if (isOnlyNews && this.queue.isBehind) this.queue.addAfter(keyOf(request), MAX_POLL_MS);
+    else await this.report(request, status, alarm);
     return [...outcome.waits, ...(outcome.standby ?? []).map((problem) => ({ ...problem, poll: true }))];
   }
 

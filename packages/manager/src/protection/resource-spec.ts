@@ -47,7 +47,7 @@ export function replicaVolumes({ zone, active, replica }: Facts, maySync: boolea
 }
 
 /** Arbitration writes the other fields of the spec. */
-export function specChanges(existing: ResourceSpec, wanted: ResourceSpec): MergePatch | undefined {
+function specChanges(existing: ResourceSpec, wanted: ResourceSpec): MergePatch | undefined {
   const own = Object.entries(existing).filter(([field]) => field in wanted);
   return mergePatchBetween(Object.fromEntries(own), wanted);
 }

@@ -25,14 +25,16 @@ export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMa
 export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose']): Promise<VirtualMachine> =>
   updateVm(site, vm, held(vm, purpose));
 
+/** The user's own run policy conflicts with no manifest of theirs, which saves a failover one write for each VM. */
+export const liftHold = (site: Site, vm: VirtualMachine): Promise<VirtualMachine> => patchVm(site, vm, letGo(vm));
+
 /** Gives a held VM its run policy back. `finish` makes further changes in the same write. */
 export async function letVmGo(
   site: Site,
   vm: VirtualMachine,
   finish?: (released: VirtualMachine) => VirtualMachine,
 ): Promise<void> {
-  // The user's own run policy conflicts with no manifest of theirs, which saves a failover one write for each VM.
-  const released = await (finish ? updateVm(site, vm, finish(letGo(vm))) : patchVm(site, vm, letGo(vm)));
+  const released = await (finish ? updateVm(site, vm, finish(letGo(vm))) : liftHold(site, vm));
   if (holdOf(vm)?.started) await requestStart(site, released);
 }
 

@@ -160,3 +160,20 @@ test('ports and minors are the lowest that are free', () => {
 test('device numbers are split as Linux does', () => {
   expect([0x801n, 0x3093e8n].map(majorAndMinor)).toEqual(['8:1', '147:1000']);
 });
+
+test("a pod that keeps the old node's frontend claim after a move is not waited for", () => {
+  const { facts, nodes, settle, report } = cluster();
+  settle();
+  const frontend = facts.claims.find(({ metadata }) => metadata.name.includes('drbd'));
+  frontend.metadata.deletionTimestamp = NOW;
+  expect(nextStep({ ...facts, node: nodes.get('a') }).do).toBe('wait');
+  nodes.get('a').spec.unschedulable = true;
+  Object.assign(facts.holders[0].metadata, { deletionTimestamp: NOW, deletionGracePeriodSeconds: 1000 });
+  settle();
+  report({ released: true });
+  settle();
+  expect(nextStep({ ...facts, node: nodes.get('b') })).toMatchObject({
+    do: 'freeClaim',
+    claim: frontend.metadata.name,
+  });
+});

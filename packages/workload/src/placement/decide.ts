@@ -36,6 +36,7 @@ export type Step =
   | { do: 'remove'; objects: Objects }
   | { do: 'place'; placement: Placement | undefined }
   | { do: 'labelNode'; value: string | undefined }
+  | { do: 'freeClaim'; claim: string; problem: Problem }
   | { do: 'wait'; problem: Problem; isRoutine?: boolean };
 
 type Check = (facts: Facts) => Step | undefined;
@@ -268,6 +269,18 @@ const holderIsPending: Check = (facts) => {
       );
 };
 
+/** A VM that was scheduled to the copy's old node just before it left can never start there, and keeps the old claim. */
+const oldFrontendLingers: Check = (facts) => {
+  const old = wantedFrontends(facts).find(({ claim }) => {
+    const actual = named(facts.claims, claim.metadata.name);
+    return actual && isTerminating(actual) && actual.spec?.volumeName !== claim.spec?.volumeName;
+  });
+  if (!old) return undefined;
+  const claim = old.claim.metadata.name;
+  const message = `Claim ${claim} still leads to the node that the copy has left, until no pod uses it.`;
+  return { do: 'freeClaim', claim, problem: { reason: 'Starting', message } };
+};
+
 const frontendIsPending: Check = (facts) => {
   const pending = wantedFrontends(facts).find(({ claim }) => {
     const actual = named(facts.claims, claim.metadata.name);
@@ -290,6 +303,7 @@ const CHECKS = [
   placementIsOutdated,
   frontendsAreOutdated,
   holderIsPending,
+  oldFrontendLingers,
   frontendIsPending,
 ];
 

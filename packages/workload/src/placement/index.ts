@@ -92,11 +92,17 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     };
     const step = nextStep(facts);
     if (step.do === 'nothing') return report(program, resource);
+    const isStillStarting =
+      step.do === 'wait' && step.isRoutine && findCondition(resource, 'Placed')?.status !== 'True';
+    if (isStillStarting && controller.isBehind) return controller.addAfter(key, 1000);
     if (step.do === 'wait') return report(program, resource, step.problem, step.isRoutine);
     if (step.do === 'place' && step.placement) promised.set(key, step.placement);
     try {
       await perform(program.client, facts, step);
       promised.delete(key);
+      if (step.do !== 'freeClaim') return;
+      controller.addAfter(key, 2000);
+      await report(program, resource, step.problem, true);
     } catch (error) {
       if (error instanceof ApiError && !isConflict(error) && !isAlreadyExists(error)) {
         await report(program, resource, { reason: 'Refused', message: error.message });
@@ -106,7 +112,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
   }
 
   const ownerOf = (object: KubeObject): string[] => resources.byIndex('vmId', idOf(object) ?? '').map(keyOf);
-  const controller = new Controller({ name: 'placement', log: program.log, reconcile, concurrency: 16 })
+  const controller: Controller = new Controller({ name: 'placement', log: program.log, reconcile, concurrency: 16 })
     .watch(resources)
     .watch(holders, ownerOf)
     .watch(claims, ownerOf)

@@ -1,4 +1,4 @@
-import { drbdResources, FINALIZERS, LABELS, type Placement } from '@site-recovery/api';
+import { drbdResources, FINALIZERS, LABELS, vmId, type Placement } from '@site-recovery/api';
 import {
   addFinalizer,
   nodes,
@@ -33,6 +33,17 @@ async function dismiss(client: KubeClient, { metadata, spec }: Pod): Promise<voi
   await client.delete(pods, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: isAnswered ? 1 : 0 });
 }
 
+/** Deletes the VM's pods that wait for the claim's device on a node that no longer has it. KubeVirt starts the VM anew. */
+async function freeClaim(client: KubeClient, { resource }: Facts, claim: string): Promise<void> {
+  const labelSelector = { [LABELS.protected]: vmId(resource.metadata) };
+  for (const { metadata, spec } of await client.list(pods, { namespace: resource.metadata.namespace, labelSelector })) {
+    const isElsewhere = spec?.nodeName !== undefined && spec.nodeName !== resource.status?.placement?.node;
+    const usesClaim = spec?.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claim);
+    if (!isElsewhere || !usesClaim || metadata.deletionTimestamp) continue;
+    await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
+  }
+}
+
 export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
   const { resource } = facts;
   const remove = (kind: Resource<unknown>, { metadata }: KubeObject): Promise<boolean> =>
@@ -50,7 +61,8 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       return place(client, facts, step.placement);
     case 'labelNode':
       await client.patch(drbdResources, resource.metadata, {
-        metadata: { labels: { [LABELS.node]: step.value ?? null } },
+        // Nobody applies this object, and once its managedFields are cleared the API server no longer tracks them.
+        metadata: { labels: { [LABELS.node]: step.value ?? null }, managedFields: [{}] },
       });
       return;
     case 'create':
@@ -71,6 +83,8 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       for (const claim of step.objects.claims ?? []) await remove(persistentVolumeClaims, claim);
       for (const volume of step.objects.volumes ?? []) await remove(persistentVolumes, volume);
       return;
+    case 'freeClaim':
+      return freeClaim(client, facts, step.claim);
     case 'wait':
     case 'nothing':
   }
