@@ -9,7 +9,8 @@ RUN npm ci --ignore-scripts --no-audit --no-fund \
 FROM ${BASE_IMAGE}
 # For the agent. The base image has the rest of what it runs, in coreutils and util-linux.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends drbd-utils procps \
+    && apt-get install --yes --no-install-recommends drbd-utils procps util-linux-extra \
+    && lsfd --version \
     && mkdir -p /var/lib/drbd \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /source/LICENSE /licenses/LICENSE
@@ -20,7 +21,8 @@ COPY --from=build /source/packages/agent/dist/agent.mjs /opt/site-recovery/agent
 LABEL org.opencontainers.image.title="Site Recovery" \
       org.opencontainers.image.description="Disaster recovery for KubeVirt virtual machines" \
       org.opencontainers.image.licenses="Apache-2.0"
-ENV NODE_ENV=production
+# The Kubernetes client imports punycode, and the warning would break the JSON log.
+ENV NODE_ENV=production NODE_OPTIONS=--disable-warning=DEP0040
 # A number, so that kubelet can verify runAsNonRoot. OpenShift replaces it with one of the namespace's.
 USER 65532
 ENTRYPOINT []

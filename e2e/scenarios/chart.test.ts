@@ -1,7 +1,7 @@
 // What Helm makes of the chart. e2e/pods installs it.
 import { join } from 'node:path';
 import { SYSTEM_NAMESPACE } from '@site-recovery/api';
-import { DEFAULT_SETTINGS, operatorInstall, settingsFrom } from '@site-recovery/manifests';
+import { DEFAULT_SETTINGS, monitoringObjects, operatorInstall, settingsFrom } from '@site-recovery/manifests';
 import { parseAllDocuments } from 'yaml';
 import { condaTool } from '../lab/binaries/conda.ts';
 import { run } from '../lab/commands.ts';
@@ -44,6 +44,11 @@ test('by default it installs what the lab installs', async () => {
   const expected = operatorInstall().filter(({ kind }) => kind !== 'Namespace');
   expect(rendered).toHaveLength(expected.length);
   expect(byName(rendered)).toMatchObject(byName(expected));
+});
+
+test("monitoring.enabled adds the monitoring objects, with Prometheus's and Grafana's own templates intact", async () => {
+  const rendered = await render({ monitoring: { enabled: true } });
+  expect(rendered).toEqual(expect.arrayContaining(monitoringObjects(SYSTEM_NAMESPACE)));
 });
 
 test('every setting reaches the operator', async () => {

@@ -98,11 +98,11 @@ export class ControlPlane {
   }
 
   /** Call this once the CRDs are in: the garbage collector looks for new kinds only every 30 seconds. */
-  startControllerManager(): void {
+  startControllerManager(...moreControllers: string[]): void {
     const { name, binaries, logs } = this.settings;
     const flags = [
       `--kubeconfig=${this.kubeconfig('controllers')}`,
-      `--controllers=${CONTROLLERS.join(',')}`,
+      `--controllers=${[...CONTROLLERS, ...moreControllers].join(',')}`,
       `--service-account-private-key-file=${this.file('signing.key')}`,
       `--root-ca-file=${this.file('tls.crt')}`,
       `--flex-volume-plugin-dir=${this.file('volume-plugins')}`,

@@ -12,8 +12,8 @@ export class Route {
 
   constructor(private readonly targetPort: number) {}
 
-  listen(): Promise<number> {
-    return listen(this.server);
+  listen(address = LOCALHOST): Promise<number> {
+    return listen(this.server, 0, address);
   }
 
   setOpen(open: boolean): void {

@@ -81,7 +81,7 @@ export async function startRealCluster(layout: Layout, { kubernetes }: Tools, im
       layout.log(program),
     );
   const file = writePrivateFile(join(directory, 'kubelet.json'), JSON.stringify(kubeletConfiguration(directory, logs)));
-  plane.startControllerManager();
+  plane.startControllerManager('endpointslice');
   start('kubelet', `--config=${file}`, `--node-ip=${NODE_IP}`, `--hostname-override=${NODE_NAME}`);
   start('kube-scheduler', '--leader-elect=false', '--secure-port=0');
   start('kube-proxy', ...PROXY_FLAGS);

@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { CommandResult } from '@site-recovery/agent';
 import { Child } from '../../lab/child.ts';
-import { output } from '../../lab/commands.ts';
+import { output, run } from '../../lab/commands.ts';
 import { writePrivateFile } from '../../lab/control-plane/credentials.ts';
 import { waitFor } from '../../lab/wait-for.ts';
 import { POD_CIDR } from './addresses.ts';
@@ -34,4 +36,10 @@ export async function startContainerd(directory: string, logFile: string, archiv
   const listens = waitFor('containerd', () => existsSync(CONTAINERD_SOCKET), { intervalMs: 30 });
   const [images] = await Promise.all([archive, containerd.whileRunning(listens)]);
   await output('ctr', ['--namespace=k8s.io', 'images', 'import', `--base-name=${IMAGE_REPOSITORY}`, images]);
+}
+
+/** Runs a command in a running container, by the ID in its pod's status. */
+export function runInContainer(containerId: string, command: readonly string[]): Promise<CommandResult> {
+  const id = containerId.replace('containerd://', '');
+  return run('ctr', ['--namespace=k8s.io', 'tasks', 'exec', `--exec-id=${randomUUID()}`, id, ...command]);
 }

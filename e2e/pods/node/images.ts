@@ -11,8 +11,8 @@ export const PAUSE_IMAGE = `${IMAGE_REPOSITORY}:pause`;
 /** Two names for one image, so that there is something to upgrade to. */
 export const IMAGE_TAGS = ['installed', 'upgraded'] as const;
 
-// What the holder and the agent's device lookup take from the Containerfile's base image.
-const SYSTEM_PROGRAMS = ['sleep'];
+// What the holder, the agent's device lookup and the tests take from the Containerfile's base image.
+const SYSTEM_PROGRAMS = ['sleep', 'ls', 'stat', 'mkdir', 'ln', 'head', 'dd', 'blockdev', 'losetup'];
 
 const umoci = (...args: string[]): Promise<string> => output('umoci', args);
 

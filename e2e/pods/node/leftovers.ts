@@ -41,6 +41,7 @@ export function recordLeftovers(disks: string): () => Promise<void> {
       for (const folder of folders()) if (!before.has(folder)) rmdirSync(folder);
       return true;
     });
-    for (const file of readdirSync(disks)) await detachLoopsOver(join(disks, file));
+    for (const file of readdirSync(disks, { recursive: true, encoding: 'utf8' }))
+      await detachLoopsOver(join(disks, file));
   };
 }

@@ -2,6 +2,7 @@ import { crdOf, kindsServedOn, PRODUCT } from '@site-recovery/api';
 import {
   accountObjects,
   labelsOf,
+  monitoringObjects,
   operatorAccount,
   operatorDeployment,
   programName,
@@ -105,4 +106,5 @@ export const chartFiles = (): Files => ({
   'templates/crds.yaml': templateOf(keptCrds(), '.Values.crds.install'),
   'templates/rbac.yaml': templateOf(accountObjects(operatorAccount, RELEASE_NAMESPACE, labelsOf('operator'))),
   'templates/deployment.yaml': templateOf([deployment()]),
+  'templates/monitoring.yaml': templateOf(monitoringObjects(RELEASE_NAMESPACE), '.Values.monitoring.enabled'),
 });

@@ -1,5 +1,5 @@
 // What the operator puts in a zone's namespace.
-import { SITE_CREDENTIALS_SECRET, type OwnerReference, type Problem } from '@site-recovery/api';
+import { findCondition, SITE_CREDENTIALS_SECRET, type OwnerReference, type Problem } from '@site-recovery/api';
 import { secrets } from '@site-recovery/kube';
 import {
   controlPlaneService,
@@ -17,7 +17,7 @@ import type { OperatorContext } from '../context.ts';
 import { installationOwner, ownedBy } from '../self/owner.ts';
 import { isHandedOver } from '../self/webhooks.ts';
 import { controlPlaneProblem } from '../sites/readiness.ts';
-import { hostedManagerState } from './hosted-manager.ts';
+import { hostedManagerState, tryAdmission } from './manager-admission.ts';
 
 export interface ManagerState {
   /** Whether the namespace's writes go to this manager's webhooks. */
@@ -60,7 +60,12 @@ export async function deployManager(context: OperatorContext, namespace: string)
   const certificate = certificateOf(context, namespace, await installationOwner(context));
   await keepCertificate(isStarting ? { ...certificate, registrations: () => [] } : certificate);
   const problem = await controlPlaneProblem(deployer.client, 'manager', await deployer.converge(desired));
-  return { admits: !settings.webhook.enabled || isHandedOver(context, namespace), problem };
+  const admits = !settings.webhook.enabled || isHandedOver(context, namespace);
+  // A Service leads to a pod some time after the pod is ready, or never if a firewall is in the way.
+  const isGateOpen = context.zones
+    .byIndex('namespace', namespace)
+    .some((zone) => findCondition(zone, 'ClustersValidated')?.status === 'True');
+  return admits && !problem && !isGateOpen ? tryAdmission(context, namespace) : { admits, problem };
 }
 
 /** A site that is left out keeps the kubeconfig it had. Resolves to whether the Secret was already right. */

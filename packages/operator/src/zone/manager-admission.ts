@@ -1,0 +1,34 @@
+// Whether a zone's writes really reach its manager. A ready pod does not prove that, and a hosted one cannot be seen.
+import { derivedName, hooks, LABELS, PRODUCT } from '@site-recovery/api';
+import { errorMessage } from '@site-recovery/kube';
+import { ZONE_LABEL } from '@site-recovery/manifests';
+import type { OperatorContext } from '../context.ts';
+import { isHandedOver } from '../self/webhooks.ts';
+import type { ManagerState } from './manager.ts';
+
+const notAdmitting = (message: string): ManagerState => ({
+  admits: false,
+  problem: { reason: 'ManagerNotReady', message },
+});
+
+/** A dry run takes the API server's own path to the manager, and checks the certificate as it does. */
+export async function tryAdmission({ program, settings }: OperatorContext, namespace: string): Promise<ManagerState> {
+  const hook = { metadata: { namespace, name: derivedName(PRODUCT, 'trial') }, spec: { image: settings.image } };
+  try {
+    await program.client.create(hooks, hook, { dryRun: true });
+    return { admits: true };
+  } catch (error) {
+    const advice =
+      "If that lasts, check the manager's Service and certificate, and that the API server reaches its pod";
+    return notAdmitting(`the manager does not admit a trial Hook (${errorMessage(error)}). ${advice}`);
+  }
+}
+
+export async function hostedManagerState(context: OperatorContext, namespace: string): Promise<ManagerState> {
+  if (!context.settings.webhook.enabled) return { admits: true };
+  if (isHandedOver(context, namespace)) return tryAdmission(context, namespace);
+  const labels = `${LABELS.partOf}=${PRODUCT} and ${ZONE_LABEL}=${namespace}`;
+  return notAdmitting(
+    `managers are hosted: waiting for the platform's ValidatingWebhookConfiguration, labelled ${labels}`,
+  );
+}
