@@ -142,7 +142,9 @@ export class QemuNode implements NodeHost {
 
   private qemuArguments(log: string): string[] {
     const { machine, image, link } = this.options;
-    const boot = `console=ttyS0 quiet loglevel=7 panic=-1 mitigations=off cryptomgr.notests ipv6.disable=1 node=${machine.name} address=${machine.address}`;
+    // With random addresses, QEMU would translate each program and its libraries anew at every start.
+    const tuning = 'norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests ipv6.disable=1';
+    const boot = `console=ttyS0 quiet panic=-1 ${tuning} node=${machine.name} address=${machine.address}`;
     // The lab pulls the guest's plug, never the host's, so the host need not flush.
     const drive = (file: string): string => `file=${escapeCommas(file)},if=virtio,format=raw,cache=unsafe`;
     return [

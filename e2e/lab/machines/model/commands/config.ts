@@ -27,6 +27,8 @@ export interface ResourceConfig {
 
 const PARSE_ERROR = 10;
 
+export const notDefined = (name: string): Exit => new Exit(1, `'${name}' not defined in your config (for this host).`);
+
 function parseStatements(tokens: string[], nested: boolean): Statement[] {
   const statements: Statement[] = [];
   let words: string[] = [];
@@ -63,13 +65,13 @@ export function parseConfig(text: string, name: string, machine: Machine): Resou
   const tokens = (text.match(/#.*|"(?:[^"\\\n]|\\.)*"|[{};]|[^\s{};"#]+/g) ?? []).filter((token) => token[0] !== '#');
   const top = parseStatements(tokens, false);
   const resource = sections(top, 'resource').find(({ words }) => words[1] === name);
-  if (!resource) throw new Exit(1, `'${name}' not defined in your config (for this host).`);
+  if (!resource) throw notDefined(name);
 
   const hosts = sections(resource.body, 'on', 'floating');
   const own = hosts.find((host) =>
     host.words[0] === 'on' ? host.words.includes(machine.name) : endpointOf(host).startsWith(`${machine.address}:`),
   );
-  if (!own) throw new Exit(1, `'${name}' not defined in your config (for this host).`);
+  if (!own) throw notDefined(name);
 
   const scope = [...sections(top, 'common').flatMap(({ body }) => body), ...resource.body, ...own.body];
   const volumeSections = sections(scope, 'volume');

@@ -30,10 +30,7 @@ const losetup: Command = (computer, args, print) => {
     for (const path of loopsOver(computer, associated)) print(namesOnly ? path : `${path}: []: (${associated})`);
     return;
   }
-  if (options.has('f')) {
-    const [existing] = options.has('nooverlap') ? loopsOver(computer, operand) : [];
-    return print(existing ?? createLoop(computer, operand));
-  }
+  if (options.has('f')) return print(createLoop(computer, operand));
   if (!options.has('c') && !options.has('d')) throw notModelled(`losetup ${args.join(' ')}`);
   const loop = computer.loops.get(operand);
   if (!loop) throw new Exit(1, `losetup: ${operand}: failed to use device: No such device or address`);

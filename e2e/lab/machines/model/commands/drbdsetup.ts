@@ -3,7 +3,7 @@ import type { Computer } from '../computer.ts';
 import { currentState } from '../events.ts';
 import { connect, disconnect, negotiate, resumeIo } from '../kernel/connection.ts';
 import { attach, detach, resize } from '../kernel/disks.ts';
-import { demote, outdate, promote } from '../kernel/roles.ts';
+import { demote, promote } from '../kernel/roles.ts';
 import {
   newDevice,
   newResource,
@@ -43,13 +43,10 @@ function deleteMinor({ minors, files }: Computer, resource: Resource, device: De
 const MINOR_COMMANDS: Record<string, (resource: Resource, device: Device, call: Call) => void> = {
   primary: (resource, device, { options }) => promote(resource, device, options.has('force')),
   secondary: demote,
-  outdate,
   'resume-io': resumeIo,
   detach: (resource, device, { options }) => detach(resource, device, options.has('force')),
   'del-minor': (resource, device, { computer }) => deleteMinor(computer, resource, device),
   resize: (resource, device, call) => resize(resource, device, pinnedBytes(call), call.options.has('assume-clean')),
-  role: (_resource, { role, peerRole }, { print }) => print(`${role}/${peerRole}`),
-  dstate: (_resource, { disk, peerDisk }, { print }) => print(`${disk}/${peerDisk}`),
   attach(resource, device, call) {
     const [, dataPath = '', metaPath = ''] = call.operands;
     const [data, meta] = [dataPath, metaPath].map((path) => blockDevice(call.computer, path));
@@ -61,7 +58,7 @@ const MINOR_COMMANDS: Record<string, (resource: Resource, device: Device, call: 
   },
   'disk-options'(_resource, device, call) {
     if (!device.backing) throw new Refusal(138, 'Device does not have a disk-config', device.minor);
-    device.options = diskOptions(call, call.options.has('set-defaults') ? { fencing: 'dont-care' } : device.options);
+    device.options = diskOptions(call, device.options);
   },
   'get-gi'(_resource, { backing }, { print }) {
     if (!backing) throw new Exit(1, 'Device has no disk');

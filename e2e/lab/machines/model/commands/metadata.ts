@@ -29,10 +29,6 @@ export function createMetadata(computer: Computer, volume: VolumeConfig, force: 
   disk.metadata = newMetadata();
 }
 
-export function wipeMetadata(computer: Computer, volume: VolumeConfig): void {
-  delete idleDevice(computer, volume).metadata;
-}
-
 /** The line that `get-gi` prints: four UUIDs, then seven flags. */
 export function formatGenerations(metadata: Metadata): string {
   const { generations, disk, primary, connected, peerIsBehind, crashed } = metadata;

@@ -41,10 +41,3 @@ export function demote(resource: Resource, device: Device): void {
   device.role = 'Secondary';
   commit(resource, device);
 }
-
-export function outdate(resource: Resource, device: Device): void {
-  if (device.role === 'Primary') throw new Refusal(-2, 'Need access to UpToDate data', device.minor);
-  if (device.replication !== 'Off') throw new Refusal(-6, 'Refusing to be Outdated while Connected', device.minor);
-  if (device.disk === 'UpToDate' || device.disk === 'Consistent') device.disk = 'Outdated';
-  commit(resource, device);
-}
