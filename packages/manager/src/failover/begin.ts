@@ -34,11 +34,12 @@ function observe({ context, arbiter }: RunParts, request: FailoverRequest, waite
   const [zone, group] = [context.zone(), context.groups.get({ namespace: context.namespace, name })];
   const target = zone && findCluster(zone, request.spec.targetCluster);
   if (!zone || !group || !target) return { reason: 'NoZone', message: `${context.namespace} has no ProtectionZone` };
+  const facts = observeGroup(context, arbiter, group, intentOf(request, target.clusterID));
   return {
-    ...observeGroup(context, arbiter, group, intentOf(request, target.clusterID)),
+    ...facts,
     request,
     zoneUid: zone.metadata.uid,
-    unfinished: unfinishedBefore(context.failovers.byIndex('group', name), target.name),
+    unfinished: unfinishedBefore(context.failovers.byIndex('group', name), facts),
     outOfPatience: waitedMs >= Math.min(PATIENCE_MS, tierTimeoutMs(group)),
   };
 }

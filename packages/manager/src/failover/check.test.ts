@@ -70,14 +70,20 @@ describe('the check', () => {
     const hooks = [{ hookRef: { name: 'dns' } }, { hookRef: { name: 'smoke' } }];
     const status = planFor(factsOf([member('db')], {}, hooks), NOW);
     const failed: FailoverRequest = { ...failoverRequest('first'), status: { ...status, phase: 'Failed' } };
-    expect(unfinishedBefore([failed], 'west')).toBeUndefined();
+    expect(unfinishedBefore([failed], factsOf([member('db')]))).toBeUndefined();
 
     for (const step of status.steps) step.startedAt = NOW;
     status.hooks[0]!.state = 'Succeeded';
     status.hooks[1]!.state = 'Failed';
-    const facts = { ...factsOf([arrived('db')], {}, hooks), unfinished: unfinishedBefore([failed], 'west') };
+    const facts = {
+      ...factsOf([arrived('db')], {}, hooks),
+      unfinished: unfinishedBefore([failed], factsOf([arrived('db')])),
+    };
     expect(check(facts)).toEqual({ type: 'begin' });
     expect(planFor(facts, NOW).hooks.map(({ state }) => state)).toEqual(['Succeeded', 'Pending']);
+
+    const movedBackSince = factsOf([member('db', { record: { ...RECORD, epoch: 3 } })]);
+    expect(unfinishedBefore([failed], movedBackSince)).toBeUndefined();
   });
 });
 

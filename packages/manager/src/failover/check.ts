@@ -3,7 +3,7 @@ import { bySeniority, findCondition, vmKey, type FailoverRequest, type Problem }
 import { isHeldAsStandby, isOnTarget, NOT_PROTECTED, obstacleTo } from '../groups/obstacles.ts';
 import type { GroupFacts, MemberFacts } from '../groups/observe.ts';
 import { epochOf } from '../groups/status.ts';
-import { isHandover } from './steps.ts';
+import { isHandover, isUndo } from './steps.ts';
 
 export interface CheckFacts extends GroupFacts {
   request: FailoverRequest;
@@ -16,15 +16,21 @@ export interface CheckFacts extends GroupFacts {
 
 export type Verdict = { type: 'begin' } | ({ type: 'wait' | 'fail' | 'complete' } & Problem);
 
-export function unfinishedBefore(others: FailoverRequest[], targetName: string): FailoverRequest | undefined {
+export function unfinishedBefore(
+  others: FailoverRequest[],
+  { target, members }: GroupFacts,
+): FailoverRequest | undefined {
   const startOf = ({ status }: FailoverRequest): number => Date.parse(status?.startedAt ?? '');
   const last = others
     .filter(({ status }) => status?.virtualMachines)
     .sort((a, b) => startOf(a) - startOf(b) || bySeniority(a, b))
     .at(-1);
-  const { phase, targetCluster, steps = [] } = last?.status ?? {};
-  const gotAcross = steps.filter(isHandover).every(({ startedAt }) => startedAt);
-  return phase === 'Failed' && targetCluster === targetName && gotAcross ? last : undefined;
+  const { phase, targetCluster, steps = [], virtualMachines = [] } = last?.status ?? {};
+  const gotAcross = steps.filter(isHandover).every(({ startedAt }) => startedAt) && !steps.some(isUndo);
+  // A later request may have moved the group, and been deleted.
+  const leftAt = new Map(virtualMachines.map((vm) => [vmKey(vm), vm.epoch + 1]));
+  const hasMovedSince = members.some((member) => (member.record?.epoch ?? 0) > (leftAt.get(vmKey(member)) ?? Infinity));
+  return phase === 'Failed' && targetCluster === target.name && gotAcross && !hasMovedSince ? last : undefined;
 }
 
 function hasSettled(member: MemberFacts, facts: CheckFacts): boolean {

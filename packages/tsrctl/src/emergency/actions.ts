@@ -51,6 +51,13 @@ const isHeld = ({ vm }: Subject): boolean => holdOf(vm)?.purpose === 'Standby';
 
 const now = (): string => new Date().toISOString();
 
+/** The VM may have been failed over while the user thought about the question. */
+const grantItself = (copy: Copy): Promise<void> =>
+  copy.changeRecord((record, { spec }) => {
+    if (record.active !== spec.site) throw new CliError(`${vmKey(copy.vm)}: ${BELONGS_ELSEWHERE}`);
+    return emergencyResume(record, now());
+  });
+
 async function startOnceWritable(copy: Copy): Promise<void> {
   await copy.untilWritable();
   // A Restart hold is protection's, and the VM may be half-way between two sets of disks.
@@ -69,10 +76,7 @@ const resume: Action = {
     return Boolean(frozen || wantsGrant || !writable || isHeld(subject));
   },
   perform: async (copy) => {
-    await copy.changeRecord((record, { spec }) => {
-      if (record.active !== spec.site) throw new CliError(`${vmKey(copy.vm)}: ${BELONGS_ELSEWHERE}`);
-      return emergencyResume(record, now());
-    });
+    await grantItself(copy);
     await startOnceWritable(copy);
   },
 };
@@ -121,7 +125,7 @@ const unprotect: Action = {
     const { client, vm } = copy;
     // A frozen guest cannot shut down, and the grant tells a returning manager that the replica is stale.
     const resource = await client.get(drbdResources, vm);
-    if (resource?.spec.record) await copy.changeRecord((record) => emergencyResume(record, now()));
+    if (resource?.spec.record) await grantItself(copy);
     await copy.changeVm((current) => held(current, 'Restart'));
     await copy.untilGone(virtualMachineInstances, 'it has not stopped');
     await client.delete(drbdResources, vm);

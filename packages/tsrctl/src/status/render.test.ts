@@ -1,0 +1,33 @@
+import type { ProtectionRequest, ProtectionZone } from '@site-recovery/api';
+import { overviewOf } from './overview.ts';
+import { overviewRows } from './render.ts';
+
+const zone = {
+  metadata: { name: 'prod' },
+  spec: { clusters: [{ name: 'east' }, { name: 'west' }] },
+  status: { phase: 'Degraded', clusters: [{ name: 'west', reachable: false }] },
+} as ProtectionZone;
+
+const request = (name: string, reason: string, status: object = {}) =>
+  ({
+    metadata: { name },
+    spec: { virtualMachine: { namespace: 'shop', name } },
+    status: { phase: 'Syncing', conditions: [{ type: 'Ready', status: 'False', reason, message: 'why' }], ...status },
+  }) as ProtectionRequest;
+
+const textOf = (...requests: ProtectionRequest[]) =>
+  overviewRows(overviewOf(zone, [], requests))
+    .map(({ text }) => text)
+    .join('\n');
+
+test('status shows a lost cluster, and a sync with the time that it has left', () => {
+  const text = textOf(request('db', 'Syncing', { sync: { percent: 40, remainingBytes: 1, etaSeconds: 90 } }));
+  expect(text).toContain('Zone prod is Degraded, between east and west (unreachable)');
+  expect(text).toMatch(/^shop\/db .* no \(Syncing\) +40%, 1m30s left$/m);
+});
+
+test('status explains the first few VMs that cannot fail over, and counts the rest', () => {
+  const text = textOf(...Array.from({ length: 25 }, (_, index) => request(`vm${index}`, 'ReplicaStale')));
+  expect(text.match(/: why$/gm)).toHaveLength(10);
+  expect(text).toContain('and 15 more');
+});
