@@ -100,7 +100,7 @@ export class Estate {
   async failOver(
     target: Site,
     mode: 'planned' | 'unplanned',
-  ): Promise<{ seconds: number; finished(): Promise<object> }> {
+  ): Promise<{ seconds: number; finished: () => Promise<object> }> {
     const { manager } = this.lab;
     const request = failoverRequestFor('bench', target, { mode });
     const seconds = await secondsFor(async () => {

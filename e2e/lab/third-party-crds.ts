@@ -80,7 +80,7 @@ function readCrds(folder: string): Crd[] {
     .flatMap((file) => {
       const text = readFileSync(join(folder, file), 'utf8').replace(/^\uFEFF/, '');
       const documents = file.endsWith('.json')
-        ? [JSON.parse(text)]
+        ? [JSON.parse(text) as unknown]
         : parseAllDocuments(text).map((d): unknown => d.toJS());
       return documents as (Crd | null)[];
     })
@@ -89,7 +89,15 @@ function readCrds(folder: string): Crd[] {
   return crds;
 }
 
-export function crdOfOutline({ api, kind, shortNames, clusterScoped, hasStatus, columns = {}, ...outline }: Outline): Crd {
+export function crdOfOutline({
+  api,
+  kind,
+  shortNames,
+  clusterScoped,
+  hasStatus,
+  columns = {},
+  ...outline
+}: Outline): Crd {
   const [group = '', version] = api.split('/');
   const plural = outline.plural ?? `${kind.toLowerCase()}s`;
   const approval = { 'api-approved.kubernetes.io': 'unapproved, a stand-in for tests' };

@@ -1,4 +1,5 @@
 import { watchFile } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { collectDefaultMetrics } from 'prom-client';
 import { KubeClient } from '../client/client.ts';
 import { kubeConfigFromEnvironment } from '../client/kubeconfig.ts';
@@ -17,6 +18,8 @@ export async function runProgram(
   start: (program: Program) => Promise<void> | void,
   clientOptions: ClientOptions = {},
 ): Promise<void> {
+  // On a large node V8 lets the heap reach four times what is live, and watch caches make garbage without pause.
+  setFlagsFromString('--heap-growing-percent=50');
   const log = createLogger(name);
   const fail = (err: unknown): never => {
     log.fatal({ err }, 'cannot go on');
