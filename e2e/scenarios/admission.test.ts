@@ -28,7 +28,7 @@ import {
   type Manifest,
 } from '../harness/index.ts';
 import { resourceOf } from '../lab/manifest.ts';
-import { MONITOR_ACCOUNT_CASES, RULE_CASES, type Write } from './admission/cases.ts';
+import { MONITOR_ACCOUNT_CASES, RULE_CASES } from './admission/cases.ts';
 import { generatedManifests } from './admission/generated-manifests.ts';
 import {
   clusters,
@@ -47,6 +47,7 @@ import {
   zone,
   ZONE_CONTENTS,
 } from './admission/objects.ts';
+import type { Write } from './admission/writes.ts';
 
 const MONITOR = { user: serviceAccountUser(ZONE_NAMESPACE, MONITOR_ACCOUNT) };
 const MONITORED = ['RPOEvent', 'ReplicationGroupStatus'];
@@ -311,7 +312,7 @@ describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
     );
     const seen = { accepted: 0, schema: 0, webhook: 0 };
     const disagreements = [];
-    const numRuns = Number(process.env.PROPERTY_RUNS ?? 300);
+    const numRuns = Number(process.env.PROPERTY_RUNS ?? 600);
     for (const manifest of fc.sample(generatedManifests, { seed: Number(kubernetes.slice(2)), numRuns })) {
       const { errors } = checkSources([
         { file: 'context', text: context },
