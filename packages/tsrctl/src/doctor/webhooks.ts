@@ -1,7 +1,6 @@
 // Follows a webhook call from its registration, through the Service and the pod, to the certificate.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import {
-  endpointSlices,
   errorMessage,
   isConditionTrue,
   isSelected,
@@ -21,7 +20,6 @@ import {
   type ControlPlane,
   type Settings,
   type Webhook,
-  type WebhookEndpoint,
 } from '@site-recovery/manifests';
 import type { Finding } from './findings.ts';
 
@@ -56,30 +54,14 @@ export async function checkPod(server: WebhookServer): Promise<Fault[]> {
   return [{ cause: 'PodDown', message }];
 }
 
-async function hasEndpoints(
-  server: WebhookServer,
-  { namespace, name }: WebhookEndpoint['service'],
-  selector?: Record<string, string>,
-): Promise<boolean> {
-  // A zone's credential cannot read EndpointSlices.
-  if (server.program === 'workload') {
-    return (
-      selector !== undefined &&
-      (await podsOf(server)).some((pod) => isReady(pod) && isSelected(pod, { labelSelector: selector }))
-    );
-  }
-  const slices = await server.client.list(endpointSlices, {
-    namespace,
-    labelSelector: { 'kubernetes.io/service-name': name },
-  });
-  return slices.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
-}
-
+// Judged as Kubernetes builds the endpoints, since a zone's credential cannot read them.
 export async function checkService(server: WebhookServer): Promise<Fault[]> {
   if (isHosted(server)) return [];
   const target = webhookServiceOf(server.program, server.namespace, server.settings);
   const service = await server.client.get(services, target);
-  if (service && (await hasEndpoints(server, target, service.spec?.selector))) return [];
+  const labelSelector = service?.spec?.selector;
+  if (labelSelector && (await podsOf(server)).some((pod) => isReady(pod) && isSelected(pod, { labelSelector })))
+    return [];
   return [
     { cause: 'NoEndpoints', message: `Service ${target.name} ${service ? 'has no ready endpoint' : 'does not exist'}` },
   ];
