@@ -98,7 +98,7 @@ async function drillInStep(step: string, group: string, spec: any) {
 }
 
 const statusOf = (group: string) => inZone(`${group}-replication`);
-const untilHealth = (group: string, health: string, check = (_status: any): unknown => true) =>
+const untilHealth = (group: string, health: string, check: (status: any) => unknown = () => true) =>
   lab.manager.until(
     replicationGroupStatuses,
     statusOf(group),

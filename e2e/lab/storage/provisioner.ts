@@ -10,6 +10,7 @@ import {
   type StorageClass,
   type Stored,
 } from '@site-recovery/kube';
+import { ALLOW_MODE_CHANGE_ANNOTATION } from '@site-recovery/kubevirt';
 import type { ClusterView } from '../cluster-view.ts';
 import { usableImageBytes, type Machines, type VolumeMode } from '../machines/machines.ts';
 import type { Manifest } from '../manifest.ts';
@@ -71,8 +72,13 @@ export class Provisioner {
     const isLocal = storage.volumeBindingMode === 'WaitForFirstConsumer';
     const node = metadata.annotations?.[SELECTED_NODE];
     if (this.view.volumes.get(name) || (isLocal && !node)) return undefined;
-    const snapshot = spec.dataSource && this.snapshotter.handleOf({ ...metadata, name: spec.dataSource.name });
-    if (spec.dataSource && !snapshot) return { requeueAfterMs: 200 };
+    const content = spec.dataSource && this.snapshotter.contentOf({ ...metadata, name: spec.dataSource.name });
+    if (spec.dataSource && !content) return { requeueAfterMs: 200 };
+    // The lab's devices hold no file system, so a restore into another mode, where that is allowed, comes up empty.
+    const isConverted =
+      content?.spec.sourceVolumeMode !== spec.volumeMode &&
+      content?.metadata.annotations?.[ALLOW_MODE_CHANGE_ANNOTATION] === 'true';
+    const snapshot = isConverted ? undefined : content?.status?.snapshotHandle;
 
     const sizeBytes = requestedBytes(claim);
     const mode = spec.volumeMode as VolumeMode;

@@ -57,10 +57,9 @@ export class Snapshotter {
   }
 
   /** Undefined until the snapshot can be restored. */
-  handleOf(snapshot: ObjectName): string | undefined {
+  contentOf(snapshot: ObjectName): Content | undefined {
     const content = this.contents.get(this.snapshots.get(snapshot)?.status?.boundVolumeSnapshotContentName ?? '');
-    const handle = content?.status?.snapshotHandle;
-    return handle && this.sizes.has(handle) ? handle : undefined;
+    return this.sizes.has(content?.status?.snapshotHandle ?? '') ? content : undefined;
   }
 
   /** Captures volumes at one instant, for the VolumeSnapshots that are about to be made under these names. */

@@ -44,6 +44,9 @@ export const volumeSnapshotClasses = resource<VolumeSnapshotClass>(
   false,
 );
 
+/** On a VolumeSnapshotContent: lets a claim of another volume mode be restored from it. */
+export const ALLOW_MODE_CHANGE_ANNOTATION = 'snapshot.storage.kubernetes.io/allow-volume-mode-change';
+
 /** Its version differs from one release to the next, so ask the cluster which one it serves. */
 export const GROUP_SNAPSHOT_API = 'groupsnapshot.storage.k8s.io';
 

@@ -1,16 +1,11 @@
 // Builds one VM's part of the sandbox. Every call can be repeated.
 import type { DrillVm } from '@site-recovery/api';
 import {
-  configMaps,
-  controllerRevisions,
   ignoreAlreadyExists,
   keyOf,
   namespaces,
   networkPolicies,
   persistentVolumeClaims,
-  secrets,
-  serviceAccounts,
-  type KubeObject,
   type Resource,
 } from '@site-recovery/kube';
 import {
@@ -21,9 +16,9 @@ import {
   virtualMachines,
   volumeSnapshotContents,
   volumeSnapshots,
-  type DependencyKind,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
+import { DEPENDENCY_RESOURCES } from '../protection/catalog.ts';
 import { replicatedVolumes, standbyOn } from './member.ts';
 import { drillLabels, sandboxName } from './names.ts';
 import { attachmentInSandbox, isShared, networkNameInSandbox, testNetworkOf } from './networks.ts';
@@ -31,13 +26,6 @@ import type { DrillRun } from './run.ts';
 import { copyOf, isolationPolicy, restoredDisk, sandboxNamespace, type CopyParts } from './sandbox.ts';
 import type { SiteWatch } from './site-watch.ts';
 import { findClaim, readClaim } from './storage.ts';
-
-const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> = {
-  Secret: secrets,
-  ConfigMap: configMaps,
-  ServiceAccount: serviceAccounts,
-  ControllerRevision: controllerRevisions,
-};
 
 const ensure = <T>({ target }: DrillRun, resource: Resource<T>, object: NoInfer<T>): Promise<unknown> =>
   target.client.create(resource, object).catch(ignoreAlreadyExists);

@@ -68,9 +68,10 @@ test("TPM and EFI state is restored as the file system that KubeVirt looks for, 
     metadata: { labels: { 'persistent-state-for': 'db' } },
     spec: { volumeMode: 'Filesystem', resources: { requests: { storage: '2048' } } },
   });
+  expect(content.metadata.annotations).toEqual({ 'snapshot.storage.kubernetes.io/allow-volume-mode-change': 'true' });
   expect(content.spec).toMatchObject({
     deletionPolicy: 'Retain',
-    sourceVolumeMode: 'Filesystem',
+    sourceVolumeMode: 'Block',
     source: { snapshotHandle: 'h' },
   });
 });

@@ -2,6 +2,7 @@
 import { LABELS, parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import type { Namespace, NetworkPolicy, PersistentVolumeClaim } from '@site-recovery/kube';
 import {
+  ALLOW_MODE_CHANGE_ANNOTATION,
   claimOf,
   MATCHER_FIELDS,
   PERSISTENT_STATE_LABEL,
@@ -52,16 +53,17 @@ export function restoredDisk(
   const { accessModes, storageClassName } = backing.spec ?? {};
   // KubeVirt mounts the TPM and EFI state, and a replicated block device holds that file system directly.
   const volumeMode = volume.persistentState ? 'Filesystem' : volume.volumeMode;
+  const annotations = volumeMode === volume.volumeMode ? undefined : { [ALLOW_MODE_CHANGE_ANNOTATION]: 'true' };
   const bytes = Math.max(parseQuantity(backing.status?.capacity?.storage) ?? 0, content.status?.restoreSize ?? 0);
   return {
     content: {
-      metadata: { name: contentName(namespace, name), labels },
+      metadata: { name: contentName(namespace, name), labels, annotations },
       spec: {
         driver: content.spec.driver,
         // The data belongs to the first handle.
         deletionPolicy: 'Retain',
         source: { snapshotHandle: content.status?.snapshotHandle },
-        sourceVolumeMode: volumeMode,
+        sourceVolumeMode: volume.volumeMode,
         volumeSnapshotClassName: content.spec.volumeSnapshotClassName,
         volumeSnapshotRef: { namespace, name },
       },

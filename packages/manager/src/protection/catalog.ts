@@ -27,7 +27,7 @@ import {
 } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
 
-const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> = {
+export const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> = {
   Secret: secrets,
   ConfigMap: configMaps,
   ServiceAccount: serviceAccounts,
