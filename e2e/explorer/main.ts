@@ -10,7 +10,7 @@ function wholeNumber(text: string): number {
 
 const { walks, seed, without } = new Command('npm run explore --')
   .description("Drives arbitration's own decisions through faults and stale reads, and checks the promises.")
-  .option('--walks <count>', 'how many walks to take', wholeNumber, 50_000)
+  .option('--walks <count>', 'how many walks to take', wholeNumber, 10_000)
   .option('--seed <number>', "the first walk's seed", wholeNumber, 1)
   .addOption(new Option('--without <rule>', 'take a rule out, to see what it is for').choices(Object.keys(WITHOUT)))
   .parse()

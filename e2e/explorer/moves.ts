@@ -1,5 +1,5 @@
 // Everything that can happen next. Each move is about one site, chosen at random.
-import { emergencyPromote, emergencyResume } from '@site-recovery/api';
+import { emergencyPromote, emergencyResume, isBootable } from '@site-recovery/api';
 import { DISK_BYTES } from './machine.ts';
 import type { Random } from './random.ts';
 import { volumeNumbered, type Site } from './site.ts';
@@ -125,7 +125,8 @@ export const CHANGES: Record<string, Move> = {
   emergency: (world, site) => {
     const { record } = site.latest.spec;
     if (!record || site.reachable || world.other(site).machine.powered || world.hasAddedVolume) return;
-    if (site.report?.volumes.some(({ disk }) => disk === 'Inconsistent') ?? true) return;
+    const disks = site.report?.volumes.map(({ number, disk = 'Diskless' }) => ({ number, disk })) ?? [];
+    if (!isBootable(disks, site.report?.wholeVolumes)) return;
     const now = world.manager.now();
     world.writes.overridden = true;
     site.writeSpec({

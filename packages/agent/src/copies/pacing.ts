@@ -22,13 +22,13 @@ interface Setback {
 export class Pacing {
   private readonly setbacks = new Map<string, Setback>();
 
-  /** Returns whether this begins a run of failures. */
+  /** Returns whether it is worth a warning: it is the first in a row, and not a VM's late close. */
   failed(step: string, problem: Problem, now: number): boolean {
     const last = this.setbacks.get(step);
     const { tries = 0, since = now } = last && now - last.restsUntil < FORGOTTEN_AFTER_MS ? last : {};
     const restMs = Math.min(FIRST_REST_MS * 2 ** tries, isDemotion(step) ? LONGEST_DEMOTION_REST_MS : LONGEST_REST_MS);
     this.setbacks.set(step, { problem, tries: tries + 1, since, restsUntil: now + restMs });
-    return tries === 0;
+    return tries === 0 && !isDemotion(step);
   }
 
   forget(step: string): void {
