@@ -1,9 +1,9 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { crdOf, protectionRequests, type ProtectionRequest } from '@site-recovery/api';
+import { crdOf, findCondition, protectionRequests, type ProtectionRequest } from '@site-recovery/api';
 import { pause, type Resource } from '@site-recovery/kube';
 import { namespaceManifest, output, protectionRequestFor, waitFor, ZONE_NAMESPACE } from '../harness/standalone.ts';
-import type { RunningLab } from '../harness/standalone.ts';
+import type { Cluster, RunningLab } from '../harness/standalone.ts';
 import { cacheDirectory, installOnce } from '../lab/binaries/cache.ts';
 import { Child } from '../lab/child.ts';
 import { servingCertificate, writePrivateFile } from '../lab/control-plane/credentials.ts';
@@ -17,8 +17,7 @@ import { median, secondsFor } from './meters.ts';
 const PEPR = 'pepr@1.1.4';
 const PEPR_HOME = join(cacheDirectory(), PEPR);
 const WARM_UP_ROUNDS = 300;
-const ROUNDS = 200;
-/** Lets the manager finish with a new request, so that its work is charged to no one's next create. */
+const ROUNDS = 150;
 const SETTLE_MS = 25;
 
 type Contender = Resource<ProtectionRequest>;
@@ -77,6 +76,13 @@ async function startRival(lab: RunningLab, name: string, folder: string, reaper:
   return contender;
 }
 
+/** Lets the manager finish with a new request, so that its work is charged to no one's next create. */
+function untilJudged(manager: Cluster, { metadata }: ProtectionRequest): Promise<unknown> {
+  const reason = async (): Promise<string | undefined> =>
+    findCondition(await manager.get(protectionRequests, metadata), 'Ready')?.reason;
+  return waitFor('the manager', reason, { until: (found) => found === 'VirtualMachineNotFound', intervalMs: 20 });
+}
+
 /** The median milliseconds to create a ProtectionRequest behind each webhook, taking turns. */
 export async function admissionMedians(lab: RunningLab): Promise<Record<'ours' | 'express' | 'pepr', number>> {
   const { manager } = lab;
@@ -88,10 +94,14 @@ export async function admissionMedians(lab: RunningLab): Promise<Record<'ours' |
     const contenders = [protectionRequests, ...rivals].map((resource) => ({ resource, times: [] as number[] }));
     for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
       const request = protectionRequestFor({ namespace: 'absent', name: `vm${round}` });
-      for (const { resource, times } of contenders) {
+      // Whoever comes after us would otherwise always share the machine with the end of the manager's work.
+      const first = Math.abs(round) % contenders.length;
+      const inOrder = [...contenders.slice(first), ...contenders.slice(0, first)];
+      for (const { resource, times } of round % 2 === 0 ? inOrder : inOrder.reverse()) {
         const seconds = await secondsFor(() => manager.create(resource, request, { dryRun: round < 0, strict: false }));
         if (round < 0) continue;
         times.push(seconds * 1000);
+        if (resource === protectionRequests) await untilJudged(manager, request);
         await pause(SETTLE_MS);
       }
     }

@@ -3,8 +3,9 @@ import { ApiError, errorMessage, isUnreachable, pause } from '@site-recovery/kub
 import { inFlight, namespaceManifest, protectionRequestFor, waitFor, ZONE_NAMESPACE } from '../harness/standalone.ts';
 import type { RunningLab } from '../harness/standalone.ts';
 import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
+import { finishDrains } from './drain.ts';
 import { perform } from './perform.ts';
-import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf } from './plan.ts';
+import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf, SITES } from './plan.ts';
 
 const CONVERGENCE_TIMEOUT_MS = 60_000;
 const INSIST_MS = 20_000;
@@ -90,6 +91,7 @@ export async function playSeed(lab: RunningLab, seed: number, durationMs: number
   await Promise.all(playing);
   say('healed');
   try {
+    await Promise.all(SITES.map((site) => finishDrains(lab.cluster(site), CONVERGENCE_TIMEOUT_MS)));
     await untilNone('the operations to end', () => operationsInFlight(lab));
     await finishFailedMoves(lab);
     await untilNone('everything to converge', () => troubles(lab));

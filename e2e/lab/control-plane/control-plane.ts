@@ -148,6 +148,7 @@ export class ControlPlane {
       '--enable-priority-and-fairness=false',
       '--max-requests-inflight=0',
       '--max-mutating-requests-inflight=0',
+      '--profiling=false',
       ...(egress ? [`--egress-selector-config-file=${egress}`] : []),
       ...flags,
     ];

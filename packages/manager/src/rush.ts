@@ -16,7 +16,7 @@ export class Rush {
 
   constructor(private readonly now = (): number => performance.now()) {}
 
-  /** Call this for each write that a frozen or stopped VM waits for. */
+  /** Call this when a copy loses its peer, and for each write that a frozen or stopped VM waits for. */
   noteMove(): void {
     if (!this.isBusy) this.beganAt = this.now();
     this.moves.push(this.now());

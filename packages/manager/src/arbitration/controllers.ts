@@ -1,4 +1,4 @@
-import { CLUSTER_IDS, drbdResources, vmKey, type ProtectionRequest } from '@site-recovery/api';
+import { CLUSTER_IDS, drbdResources, vmKey, type DrbdResource, type ProtectionRequest } from '@site-recovery/api';
 import { Controller, ignoreNotFound, keyOf, parseKey, type ReconcileResult } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
 import { AFTER_THE_RUSH } from '../rush.ts';
@@ -36,6 +36,8 @@ async function keepRecord(context: ManagerContext, key: string): Promise<Reconci
   return next && !(await swapRecord(context, request, next)) ? { requeueAfterMs: 0 } : undefined;
 }
 
+const isInSync = (resource: DrbdResource | undefined): boolean => resource?.status?.replica?.inSync === true;
+
 async function keepMirror(context: ManagerContext, site: Site, key: string): Promise<ReconcileResult> {
   const request = context.requestFor(parseKey(key));
   const resource = site.resources.get(key);
@@ -43,8 +45,9 @@ async function keepMirror(context: ManagerContext, site: Site, key: string): Pro
   const mirror = nextMirror(viewOf(context, request), site.id);
   if (!mirror) return;
   const { record } = mirror;
-  const isNewsOfAGrant = record?.grant && record.active !== site.id && record.epoch === resource.spec.record?.epoch;
-  if (isNewsOfAGrant && context.rush.isOn) return AFTER_THE_RUSH;
+  const isBystander =
+    record?.active !== site.id && record?.epoch === resource.spec.record?.epoch && !isInSync(resource);
+  if (isBystander && context.rush.isOn) return AFTER_THE_RUSH;
   await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
 }
 
@@ -58,6 +61,10 @@ export function runControllers(context: ManagerContext): void {
 
   const records = controller('arbitration', (key) => keepRecord(context, key));
   const mirrors = sites.map((site) => controller(`mirror-${site.id}`, (key) => keepMirror(context, site, key)));
+  // A lost link shows here first, before any grant.
+  for (const { resources } of sites) {
+    resources.onChange((copy, old) => isInSync(old) && !isInSync(copy) && context.rush.noteMove());
+  }
   for (const each of [records, ...mirrors]) {
     const addAll = (): void => requests.list().forEach((request) => each.add(keyOfRequest(request)));
     each.watch(requests, keyOfRequest);
