@@ -130,7 +130,16 @@ step('a source that is cut off from everything, and failed over while it runs, n
   await expectNothingLost();
 });
 
-step('a disk grows on both sites while its VM writes', async () => {
+step('a disk grows on both sites while its VM writes, with no resync', async () => {
+  const { placement } = (await lab.cluster2.get(drbdResources, onBlock))!.status!;
+  const devices = placement!.volumes.map(({ minor }) => `/dev/drbd${minor}`);
+  const onNode = async (command: string, ...args: string[]) =>
+    (await lab.runOnNode(placement!.node, command, args)).stdout;
+  // Any resync would change these UUIDs.
+  const generations = () => Promise.all(devices.map((device) => onNode('drbdsetup', 'get-gi', device)));
+  const before = await generations();
+  expect(before[0]).toMatch(/^[0-9A-F]{16}:/);
+
   await forEachVm(async (vm) => {
     const { volumes } = (await lab.cluster2.get(drbdResources, vm))!.spec;
     const claim = { namespace: vm.namespace, name: volumes[0]!.backingClaim };
@@ -139,10 +148,8 @@ step('a disk grows on both sites while its VM writes', async () => {
   for (const site of ['cluster1', 'cluster2'] as const) {
     await untilCopies(site, ({ volumes, inSync }) => inSync && volumes[0].sizeBytes > 24 * MIB);
   }
-  const { placement } = (await lab.cluster2.get(drbdResources, onBlock))!.status!;
-  const devices = placement!.volumes.map(({ minor }) => `/dev/drbd${minor}`);
-  const { stdout } = await lab.runOnNode(placement!.node, 'blockdev', ['--getsize64', ...devices]);
-  expect(stdout).toBe(`${32 * MIB}\n${16 * MIB}\n`);
+  expect(await onNode('blockdev', '--getsize64', ...devices)).toBe(`${32 * MIB}\n${16 * MIB}\n`);
+  expect(await generations()).toEqual(before);
   await untilProtectedOn('cluster2');
   await expectNothingLost();
 });

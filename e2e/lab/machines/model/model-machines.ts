@@ -4,13 +4,11 @@ import {
   lookUp,
   machinesOfSites,
   type Attachment,
-  type Audit,
   type DiskSource,
   type Guest,
   type GuestSpec,
   type Machine,
   type Machines,
-  type VmAudit,
   type VolumeContents,
   type VolumeSpec,
 } from '../machines.ts';
@@ -29,14 +27,14 @@ const WRITE_INTERVAL_MS = 20;
 const promised = <T>(act: () => T): Promise<T> => new Promise((resolve) => resolve(act()));
 
 /** Nodes, disks and DRBD 8.4 as data in this process. */
-export class ModelMachines implements Machines {
+export class ModelMachines extends Streams implements Machines {
   readonly nodes: readonly Machine[];
   private readonly network = new Network();
   private readonly storage = new ModelVolumes();
-  private readonly streams = new Streams(WRITE_INTERVAL_MS);
   private readonly byName: Map<string, ModelNode>;
 
   constructor(sites: readonly string[]) {
+    super(WRITE_INTERVAL_MS);
     this.nodes = machinesOfSites(sites, NODES_PER_SITE);
     this.byName = new Map(this.nodes.map((machine) => [machine.name, new ModelNode(machine, this.network)]));
   }
@@ -112,7 +110,7 @@ export class ModelMachines implements Machines {
     return promised(() => {
       const { running, machine } = this.node(spec.node);
       const paths = spec.disks.map(({ source }) => this.guestPath(spec.node, source));
-      return this.streams.start(spec, machine.site, new ModelDiskProcess(running, paths));
+      return this.startStream(spec, machine.site, new ModelDiskProcess(running, paths));
     });
   }
 
@@ -134,22 +132,6 @@ export class ModelMachines implements Machines {
 
   setSyncSpeed(bytesPerSecond: number | undefined): Promise<void> {
     return promised(() => void (this.network.syncBytesPerSecond = bytesPerSecond));
-  }
-
-  audit(): Promise<Audit> {
-    return this.streams.audit();
-  }
-
-  auditVm(vm: string): Promise<VmAudit> {
-    return this.streams.auditVm(vm);
-  }
-
-  blockedGuests(): number {
-    return this.streams.blockedGuests();
-  }
-
-  forgetVm(vm: string): void {
-    this.streams.forget(vm);
   }
 
   close(): Promise<void> {

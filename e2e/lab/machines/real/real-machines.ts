@@ -5,13 +5,11 @@ import {
   lookUp,
   machinesOfSites,
   type Attachment,
-  type Audit,
   type Guest,
   type GuestSpec,
   type Machine,
   type Machines,
   type MachinesOptions,
-  type VmAudit,
   type VolumeContents,
   type VolumeSpec,
 } from '../machines.ts';
@@ -26,10 +24,9 @@ const WRITE_INTERVAL_MS = 100;
 const NOBODY = '02:00:00:00:00:ff';
 
 /** One QEMU guest a site, with Debian's kernel and its DRBD module. */
-export class RealMachines implements Machines {
+export class RealMachines extends Streams implements Machines {
   readonly nodes: readonly Machine[];
   private readonly byNode: Map<string, RealVolumes>;
-  private readonly streams = new Streams(WRITE_INTERVAL_MS);
   private linkUp = true;
 
   static async start({ sites, directory, logs }: MachinesOptions): Promise<Machines> {
@@ -52,6 +49,7 @@ export class RealMachines implements Machines {
   }
 
   private constructor(nodes: QemuNode[]) {
+    super(WRITE_INTERVAL_MS);
     this.nodes = nodes.map(({ options }) => options.machine);
     this.byNode = new Map(nodes.map((node) => [node.options.machine.name, new RealVolumes(node)]));
   }
@@ -105,7 +103,7 @@ export class RealMachines implements Machines {
     for (const { source } of spec.disks)
       paths.push('path' in source ? source.path : await storage.guestPath(source.volume));
     const process = await RealDiskProcess.open(storage.node, 'read-write', paths);
-    return this.streams.start(spec, storage.node.options.machine.site, process);
+    return this.startStream(spec, storage.node.options.machine.site, process);
   }
 
   async setLink(up: boolean): Promise<void> {
@@ -133,22 +131,6 @@ export class RealMachines implements Machines {
 
   setSyncSpeed(): Promise<void> {
     return Promise.reject(new Error('Only the DRBD model can be told how fast to sync'));
-  }
-
-  audit(): Promise<Audit> {
-    return this.streams.audit();
-  }
-
-  auditVm(vm: string): Promise<VmAudit> {
-    return this.streams.auditVm(vm);
-  }
-
-  blockedGuests(): number {
-    return this.streams.blockedGuests();
-  }
-
-  forgetVm(vm: string): void {
-    this.streams.forget(vm);
   }
 
   async close(): Promise<void> {

@@ -6,8 +6,8 @@ import { Writer, type DiskProcess } from './writer.ts';
 /** With many guests, each writes less often, so that the lab's cost does not grow with their number. */
 const INTERVAL_PER_GUEST_MS = 1;
 
-/** Every VM's write stream, and the audit of them. The model and real DRBD share it. */
-export class Streams {
+/** Every VM's write stream, and the audit of them. The model's machines and the real ones are built on it. */
+export abstract class Streams {
   private readonly ledgers = new Map<string, Ledger>();
   /** Only the newest run is checked: an older one, frozen on the other site, is expected to be behind. */
   private readonly newestWriters = new Map<string, Writer>();
@@ -17,7 +17,7 @@ export class Streams {
     this.intervalMs = intervalMs;
   }
 
-  start({ vm, disks }: GuestSpec, site: string, process: DiskProcess): Guest {
+  protected startStream({ vm, disks }: GuestSpec, site: string, process: DiskProcess): Guest {
     const ledger = this.ledgers.get(vm) ?? new Ledger(vm);
     this.ledgers.set(vm, ledger);
     const writer = new Writer({
@@ -57,7 +57,7 @@ export class Streams {
     return [...this.newestWriters.values()].filter(({ stalledMs }) => stalledMs > 0).length;
   }
 
-  forget(vm: string): void {
+  forgetVm(vm: string): void {
     this.ledgers.delete(vm);
   }
 
