@@ -10,12 +10,17 @@ export async function debianTool(program: string, debianPackage: string): Promis
   if (!findExecutable('apt-get')) throw new Error(`${program} is not on the PATH. Install it.`);
   const folder = join(cacheDirectory(), 'debian', debianPackage);
   await installOnce(folder, async (draft) => {
-    await mkdir(draft);
-    await output('apt-get', ['download', debianPackage], { cwd: draft, timeoutMs: 900_000 });
-    for (const file of await readdir(draft)) {
-      await output('dpkg-deb', ['--extract', file, '.'], { cwd: draft });
-      await rm(join(draft, file));
+    // The machine's own package lists may be missing or old, and only root can refresh those.
+    const apt = join(draft, 'apt');
+    await mkdir(join(apt, 'partial'), { recursive: true });
+    const options = ['-o', `Dir::State::Lists=${apt}`, '-o', `Dir::Cache=${apt}`];
+    for (const args of [['update'], ['download', debianPackage]]) {
+      await output('apt-get', [...options, ...args], { cwd: apt, timeoutMs: 900_000 });
     }
+    for (const file of (await readdir(apt)).filter((name) => name.endsWith('.deb'))) {
+      await output('dpkg-deb', ['--extract', join(apt, file), draft]);
+    }
+    await rm(apt, { recursive: true });
   });
   return join(folder, 'usr/bin', program);
 }

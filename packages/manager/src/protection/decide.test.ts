@@ -111,6 +111,14 @@ test('128Mi of metadata covers just under 4 TiB', () => {
   ]);
 });
 
+test('a stale replica is an alarm only once it has been current', () => {
+  const facts: any = protectedFacts();
+  facts.standing = { record: { mode: 'initial' }, problem: { reason: 'ReplicaStale', message: 'Stale.' } };
+  expect(statusOf(facts, { waits: [] }).alarm).toEqual(facts.standing.problem);
+  facts.request.status = { phase: 'Syncing' };
+  expect(statusOf(facts, { waits: [] }).alarm).toBeUndefined();
+});
+
 test('a request shows every phase, however fast it is', () => {
   const request: any = {};
   const seen = PROTECTION_PHASES.map(() => (request.status = { phase: nextPhase(request, 'Protected') }).phase);

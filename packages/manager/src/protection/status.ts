@@ -124,9 +124,10 @@ export function statusOf(
     : nextPhase(request, stage === 'Activating' && standbyIsReady ? 'Protected' : stage);
   const sync = syncProgress(facts, bytesPerSecond);
 
-  // A queued sync leaves the replica stale on purpose.
+  // A replica is stale until its first sync has been confirmed, however long that has to queue.
+  const isNew = !request.status?.protectedAt && standing.record?.mode === 'initial';
   const isQueued = waits.some(({ reason }) => reason === 'SyncQueued');
-  const isExpected = isQueued && standing.problem?.reason === 'ReplicaStale';
+  const isExpected = (isNew || isQueued) && standing.problem?.reason === 'ReplicaStale';
   const alarm = together([
     ...waits.filter(({ isFatal }) => isFatal),
     ...(standing.problem && !isExpected ? [standing.problem] : []),
