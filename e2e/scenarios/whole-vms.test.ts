@@ -245,7 +245,10 @@ test.concurrent('a VM that was started by hand is started again after each move'
   expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
   await lab.failover(vm.namespace, 'cluster2');
   expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
-  expect((await lab.cluster2.get(virtualMachines, vm)).spec.runStrategy).toBe('Manual');
+  await lab.unprotect(vm);
+  expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+  const { metadata, spec } = await lab.cluster2.get(virtualMachines, vm);
+  expect([metadata.labels, metadata.annotations, spec.runStrategy]).toEqual([undefined, undefined, 'Manual']);
 });
 
 test.concurrent('TPM and EFI state is replicated, and is the only state that KubeVirt finds', async () => {

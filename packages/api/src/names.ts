@@ -34,6 +34,8 @@ export const ANNOTATIONS = {
   original: `${API_GROUP}/original`,
   /** On a VM that is held halted: the run policy to give back, as JSON. */
   runPolicy: `${API_GROUP}/run-policy`,
+  /** On a VM under the Manual strategy, from the end of its restart until it has been asked to start. */
+  startOwed: `${API_GROUP}/start-owed`,
   /** On a backing PersistentVolume: its reclaim policy before it was set to Retain. */
   reclaimPolicy: `${API_GROUP}/reclaim-policy`,
   /** On a copied Secret or ConfigMap: a digest of what it last shared with its original, to tell which has changed. */

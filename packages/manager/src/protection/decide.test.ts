@@ -63,7 +63,18 @@ describe('the restart', () => {
     const facts = protectedFacts();
     Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
     facts.replica.reachable = false;
-    expect(outcome(facts)).toBe('letVmGo on cluster1');
+    const { action }: any = decide(facts, true);
+    expect([holdOf(action.wanted), action.wanted.spec.runStrategy]).toEqual([undefined, 'Always']);
+  });
+
+  test('owes a VM that was started by hand its start, whenever the manager is killed', () => {
+    const facts = protectedFacts();
+    const { vm } = facts.active;
+    const running: any = { ...vm, spec: { ...vm.spec, runStrategy: 'Manual' }, status: { created: true } };
+    Object.assign(facts.active, { vm: held(running, 'Restart'), vmi: undefined });
+    facts.active.vm = (decide(facts, true).action as any).wanted;
+    expect(decide(facts, true).action).toMatchObject({ do: 'payStart', isDue: true });
+    expect(nextUnprotectStep(facts)).toMatchObject({ do: 'payStart', isDue: true });
   });
 });
 
@@ -138,11 +149,10 @@ describe('unprotecting', () => {
   test('touches the replica only once the VM is back on its own disks', () => {
     const facts = protectedFacts();
     const effects = {
-      updateVm: (side, { wanted }) => Object.assign(side, { vm: wanted, vmi: undefined }),
+      updateVm: (side, { wanted }) => Object.assign(side, { vm: wanted.metadata.labels && wanted, vmi: undefined }),
       deleteResource: (side) => (side.resource = undefined),
       dropReplica: (side) => (side.resource = undefined),
       releaseClaims: (side) => (side.claims = []),
-      letVmGo: (side) => (side.vm = undefined),
       deleteVm: (side) => (side.vm = undefined),
     };
     const steps = [];
@@ -154,7 +164,7 @@ describe('unprotecting', () => {
       'cluster1 updateVm',
       'cluster1 deleteResource',
       'cluster1 releaseClaims',
-      'cluster1 letVmGo',
+      'cluster1 updateVm',
       'cluster2 dropReplica',
       'cluster2 deleteVm',
       'cluster2 releaseClaims, deleting',

@@ -13,6 +13,7 @@ import {
 } from '@site-recovery/kubevirt';
 import { dataClaimsOn, excludedClaimsOf, isCopy, replicaBytesFor, replicaClaims } from './claims.ts';
 import { claimNamed, type Facts, type Side } from './facts.ts';
+import { payOwedStart } from './let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
 import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED } from './restart.ts';
@@ -117,6 +118,7 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
 }
 
 const ON_ACTIVE: Planner[] = [
+  ({ active }) => payOwedStart(active),
   // Sizes are pinned first, since a held VM's volumes attach at the size that they have then.
   (facts, vm) => (volumesOn(facts.active).some(({ attach }) => !attach) ? updateActiveResource(facts, vm) : undefined),
   finishRestart,

@@ -2,15 +2,13 @@ import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource } from '@site-rec
 import { persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import {
   dataVolumes,
-  onPlainDisks,
   originalOf,
   PERSISTENT_STATE_LABEL,
   virtualMachines,
-  withoutMarks,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
-import { letVmGo, updateVm } from '../sites/vm-power.ts';
+import { requestStart, updateVm } from '../sites/vm-power.ts';
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { vmNameOf, type Facts } from './facts.ts';
 import { moveStateIn, moveStateOut } from './persistent-state.ts';
@@ -141,8 +139,11 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'updateVm':
       await updateVm(site, action.vm, action.wanted);
       break;
-    case 'letVmGo':
-      await letVmGo(site, action.vm, action.unprotected ? (vm) => withoutMarks(onPlainDisks(vm)) : undefined);
+    case 'payStart':
+      if (action.isDue) await requestStart(site, action.vm);
+      await client.patch(virtualMachines, action.vm.metadata, {
+        metadata: { annotations: { [ANNOTATIONS.startOwed]: null } },
+      });
       break;
     case 'deleteVm':
       await client.delete(virtualMachines, action.vm.metadata, { preconditions: { uid: action.vm.metadata.uid } });

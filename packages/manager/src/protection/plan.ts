@@ -15,7 +15,7 @@ export type Action = { site: ClusterId } & (
   | { do: 'patchClaim'; claim: PersistentVolumeClaim; patch: MergePatch }
   | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
   | { do: 'updateVm'; vm: VirtualMachine; wanted: VirtualMachine }
-  | { do: 'letVmGo'; vm: VirtualMachine; unprotected?: boolean }
+  | { do: 'payStart'; vm: VirtualMachine; isDue: boolean }
   | { do: 'deleteVm'; vm: VirtualMachine }
   | { do: 'moveStateIn'; resource: DrbdResource }
   | { do: 'moveStateOutAndDelete'; resource: DrbdResource }

@@ -12,6 +12,7 @@ import {
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
+import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, vmIsStopping, type Plan, type Wait } from './plan.ts';
 import { specFor } from './resource-spec.ts';
 import { inventoryOf, volumesOn } from './volumes.ts';
@@ -101,5 +102,5 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
   if (state && !stateClaim?.metadata.labels?.[PERSISTENT_STATE_LABEL]) {
     return routine('Restarting', "The VM's TPM and EFI state is being put in place.");
   }
-  return { do: 'letVmGo', site, vm };
+  return letVmGo(active, vm, 'protected');
 }

@@ -4,6 +4,7 @@ import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@s
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
 import type { Facts, Side } from './facts.ts';
+import { letVmGo, payOwedStart } from './let-go.ts';
 import { restartRequired, routine, unreachable, vmIsStopping, type Plan, type Wait } from './plan.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
@@ -46,7 +47,7 @@ function restoreActive(facts: Facts): Plan {
   const { site, vm, resource } = active;
   if (active.abandoned) return undefined;
   if (!active.reachable) return unreachable(active);
-  const blocked = activeDiskIsBad(facts) ?? stopVm(facts);
+  const blocked = payOwedStart(active) ?? activeDiskIsBad(facts) ?? stopVm(facts);
   if (blocked) return blocked;
   if (resource?.metadata.deletionTimestamp) return isReleasing(active);
   if (resource) {
@@ -57,9 +58,7 @@ function restoreActive(facts: Facts): Plan {
   const stateBacking = stateDiskOf(request.spec.virtualMachine.name).claim;
   const release = releaseClaims(active, ({ metadata }) => vm !== undefined && metadata.name === stateBacking);
   if (release || !vm) return release;
-  return holdOf(vm)
-    ? { do: 'letVmGo', site, vm, unprotected: true }
-    : { do: 'updateVm', site, vm, wanted: withoutMarks(vm) };
+  return holdOf(vm) ? letVmGo(active, vm, 'unprotected') : { do: 'updateVm', site, vm, wanted: withoutMarks(vm) };
 }
 
 function clearReplica({ replica }: Facts): Plan {

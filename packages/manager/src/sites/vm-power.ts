@@ -1,5 +1,5 @@
 import { mergePatchBetween } from '@site-recovery/kube';
-import { held, holdOf, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
+import { held, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from './site.ts';
 import { disownSpec } from './vm-ownership.ts';
 
@@ -27,16 +27,6 @@ export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose'])
 
 /** The user's own run policy conflicts with no manifest of theirs, which saves a failover one write for each VM. */
 export const liftHold = (site: Site, vm: VirtualMachine): Promise<VirtualMachine> => patchVm(site, vm, letGo(vm));
-
-/** Gives a held VM its run policy back. `finish` makes further changes in the same write. */
-export async function letVmGo(
-  site: Site,
-  vm: VirtualMachine,
-  finish?: (released: VirtualMachine) => VirtualMachine,
-): Promise<void> {
-  const released = await (finish ? updateVm(site, vm, finish(letGo(vm))) : liftHold(site, vm));
-  if (holdOf(vm)?.started) await requestStart(site, released);
-}
 
 /** What `virtctl start` does to a VM whose strategy is Manual. */
 export async function requestStart(site: Site, vm: VirtualMachine): Promise<void> {
