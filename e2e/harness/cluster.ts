@@ -70,6 +70,30 @@ export class Cluster extends KubeClient {
     await waitFor(description, probe, { until: ({ left }) => !left, timeoutMs });
   }
 
+  /** Collects every version of an object from now on, until the returned function is called. */
+  async record<T>(resource: Resource<T>, { namespace, name }: ObjectName): Promise<() => Promise<Stored<T>[]>> {
+    const selection = { namespace, fieldSelector: { 'metadata.name': name } };
+    const { items: versions, resourceVersion } = await this.snapshot(resource, selection);
+    const stop = new AbortController();
+    const watching = this.watch(resource, {
+      ...selection,
+      resourceVersion,
+      timeoutSeconds: 600,
+      signal: stop.signal,
+      onEvent: ({ type, object }) => type === 'BOOKMARK' || versions.push(object),
+    });
+    const failure = watching.then(
+      () => new Error('The watch ended early'),
+      (error: Error) => (stop.signal.aborted ? undefined : error),
+    );
+    return async () => {
+      stop.abort();
+      const error = await failure;
+      if (error) throw error;
+      return versions;
+    };
+  }
+
   /** Resolves whatever the exit code, as `oc` and `tsrctl` do. */
   kubectl(args: readonly string[], options?: RunOptions): Promise<CommandResult> {
     return this.runTool(this.layout.tool('kubectl'), args, options);

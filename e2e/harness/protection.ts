@@ -68,26 +68,5 @@ export async function untilNoTrace(
 }
 
 /** Collects every version of a site's DRBDResource from now on, until the returned function is called. */
-export async function recordCopy(lab: RunningLab, vm: VmName, site: SiteName): Promise<() => Promise<DrbdResource[]>> {
-  const selection = { namespace: vm.namespace, fieldSelector: { 'metadata.name': vm.name } };
-  const { items, resourceVersion } = await lab.cluster(site).snapshot(drbdResources, selection);
-  const versions: DrbdResource[] = [...items];
-  const stop = new AbortController();
-  const watching = lab.cluster(site).watch(drbdResources, {
-    ...selection,
-    resourceVersion,
-    timeoutSeconds: 600,
-    signal: stop.signal,
-    onEvent: ({ type, object }) => type === 'BOOKMARK' || versions.push(object),
-  });
-  const failure = watching.then(
-    () => new Error('The watch ended early'),
-    (error: Error) => (stop.signal.aborted ? undefined : error),
-  );
-  return async () => {
-    stop.abort();
-    const error = await failure;
-    if (error) throw error;
-    return versions;
-  };
-}
+export const recordCopy = (lab: RunningLab, vm: VmName, site: SiteName): Promise<() => Promise<DrbdResource[]>> =>
+  lab.cluster(site).record(drbdResources, vm);

@@ -78,10 +78,10 @@ function readCrds(folder: string): Crd[] {
   const crds = readdirSync(folder)
     .filter((file) => /\.(json|ya?ml)$/.test(file))
     .flatMap((file) => {
-      const text = readFileSync(join(folder, file), 'utf8').replace(/^\uFEFF/, '');
+      const text = new TextDecoder().decode(readFileSync(join(folder, file)));
       const documents = file.endsWith('.json')
         ? [JSON.parse(text) as unknown]
-        : parseAllDocuments(text).map((d): unknown => d.toJS());
+        : parseAllDocuments(text).map((document) => document.toJS() as unknown);
       return documents as (Crd | null)[];
     })
     .filter((document): document is Crd => document?.kind === 'CustomResourceDefinition');

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import {
   failoverRequests,
   findCondition,
@@ -12,11 +11,8 @@ import {
   testFailovers,
   drbdResources,
 } from '@site-recovery/api';
-import { ApiError, deployments, leases, microTime, pods } from '@site-recovery/kube';
+import { deployments, leases, microTime, pods } from '@site-recovery/kube';
 import { managerRegistrationName, programName } from '@site-recovery/manifests';
-import fc from 'fast-check';
-import { stringify } from 'yaml';
-import { checkSources } from '../../packages/tsrctl/src/validate/check.ts';
 import {
   inZone,
   KUBERNETES_VERSIONS,
@@ -25,11 +21,8 @@ import {
   waitFor,
   ZONE_NAME,
   ZONE_NAMESPACE,
-  type Manifest,
 } from '../harness/index.ts';
-import { resourceOf } from '../lab/manifest.ts';
 import { MONITOR_ACCOUNT_CASES, RULE_CASES } from './admission/cases.ts';
-import { generatedManifests } from './admission/generated-manifests.ts';
 import {
   clusters,
   drill,
@@ -47,45 +40,18 @@ import {
   zone,
   ZONE_CONTENTS,
 } from './admission/objects.ts';
+import { refusal, senderTo, yaml } from './admission/sender.ts';
+import { testThatValidateAgrees } from './admission/validate-agrees.ts';
 import type { Write } from './admission/writes.ts';
 
-const MONITOR = { user: serviceAccountUser(ZONE_NAMESPACE, MONITOR_ACCOUNT) };
-const MONITORED = ['RPOEvent', 'ReplicationGroupStatus'];
 const MANAGER_LEASE = inZone(programName('manager'));
 
 const deniedBy = (kind: string) =>
   `admission webhook "v${kind.toLowerCase()}-v1alpha1.siterecovery.trilio.io" denied the request: `;
-const yaml = (...objects: object[]) => objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
-
-const refusal = (attempt: Promise<unknown>) =>
-  attempt.then(
-    () => undefined,
-    (error) => (error instanceof ApiError ? error : Promise.reject(error)),
-  );
 
 describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
   const lab = useLab({ kubernetes, operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: MONITOR_ACCOUNT } });
-
-  async function send(write: Write, dryRun = true): Promise<any> {
-    const { object, byStranger } = write;
-    const resource = await resourceOf(lab.manager, object);
-    const options = { dryRun, impersonate: MONITORED.includes(object.kind) && !byStranger ? MONITOR : undefined };
-    if (write.verb === 'create') return lab.manager.create(resource, object, options);
-    if (write.verb === 'patch') return lab.manager.patch(resource, object.metadata, write.patch, options);
-    expect(await lab.manager.delete(resource, object.metadata, options)).toBe(true);
-  }
-  const tryOut = (object: Manifest) => send({ verb: 'create', object });
-
-  async function store({ status, ...object }: Manifest) {
-    await send({ verb: 'create', object: object as Manifest }, false);
-    if (status)
-      await lab.manager.patch(
-        await resourceOf(lab.manager, object as Manifest),
-        object.metadata,
-        { status },
-        { subresource: 'status' },
-      );
-  }
+  const { send, tryOut, store } = senderTo(lab);
 
   /** Changes a setting as an upgrade of the chart would, and waits until only a manager that has it runs. */
   async function reconfigure(name: string, value: string) {
@@ -305,73 +271,7 @@ describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
     });
   });
 
-  test('tsrctl validate and the API server agree on generated manifests', async () => {
-    const context = yaml(
-      (await lab.manager.get(protectionZones, inZone(ZONE_NAME)))!,
-      (await lab.manager.get(protectionGroups, inZone('calm')))!,
-    );
-    const seen = { accepted: 0, schema: 0, webhook: 0 };
-    const disagreements = [];
-    const numRuns = Number(process.env.PROPERTY_RUNS ?? 600);
-    for (const manifest of fc.sample(generatedManifests, { seed: Number(kubernetes.slice(2)), numRuns })) {
-      const { errors } = checkSources([
-        { file: 'context', text: context },
-        { file: 'manifest', text: yaml(manifest) },
-      ]);
-      const error = await refusal(tryOut(manifest));
-      const outcome = !error ? 'accepted' : error.message.includes('denied the request') ? 'webhook' : 'schema';
-      seen[outcome]++;
-      const offline = new Set(errors.map(({ field, message }) => `${field}: ${message}`));
-      const online = new Set(error?.status.details?.causes?.map(({ field, message }) => `${field}: ${message}`));
-      // The API server words a schema's errors in its own way. A webhook's must be the very same.
-      const agrees = outcome === 'schema' ? offline.size > 0 : isDeepStrictEqual(offline, online);
-      if (!agrees) disagreements.push({ manifest: JSON.stringify(manifest), offline, online: error?.message });
-    }
-    expect(disagreements).toEqual([]);
-    expect(Math.min(...Object.values(seen))).toBeGreaterThan(20);
-  });
-
-  test('tsrctl validate reads bare scalars as kubectl does', async () => {
-    const scalars = [
-      'yes',
-      'Off',
-      'n',
-      'tRue',
-      '~',
-      '010',
-      '08',
-      '0x1F',
-      '0o17',
-      '0b11',
-      '1_000',
-      '1e3',
-      '1.0',
-      '1.5',
-      'e5',
-      '.',
-      '1:30',
-      '2026-01-01',
-      '1.2.3',
-      '+1',
-    ];
-    const head = (kind: string, name: string) =>
-      `---\n${yaml({ apiVersion: hook().apiVersion, kind, metadata: inZone(name) })}`;
-    const names = scalars.flatMap((_, index) => [`text-${index}`, `number-${index}`]);
-    const input = scalars
-      .map(
-        (scalar, index) =>
-          `${head('Hook', `text-${index}`)}spec:\n  image: hook\n  env:\n  - name: A\n    value: ${scalar}\n` +
-          `${head('FailoverRequest', `number-${index}`)}spec:\n  protectionGroupRef: {name: calm}\n  targetCluster: cluster2\n  expectedEpoch: ${scalar}\n`,
-      )
-      .join('');
-    const [server, offline] = await Promise.all([
-      lab.manager.kubectl(['create', '--dry-run=server', '-o', 'name', '-f', '-'], { input }),
-      lab.manager.tsrctl(['validate', '-o', 'json', '-f', '-'], { input }),
-    ]);
-    const invalid = JSON.parse(offline.stdout).errors.map(({ object }: any) => object.split('/')[1]);
-    expect(offline.exitCode).toBe(1);
-    expect(names.filter((name) => !invalid.includes(name))).toEqual(server.stdout.match(/(?<=\/).+/g));
-  });
+  testThatValidateAgrees(lab, Number(kubernetes.slice(2)));
 
   test('with the manager stopped, clean-up, other zones and built-in kinds go on', async () => {
     await lab.stop('manager', { namespace: ZONE_NAMESPACE });

@@ -43,11 +43,14 @@ describe('with the manager', () => {
     ]);
     expect(await lab.manager.list(protectionRequests)).toEqual([]);
 
+    await lab.setSyncSpeed(4 * 2 ** 20);
     const [byName, byLabel] = await Promise.all([
       tsrctl('protect shop/db --from cluster1 --yes'),
       tsrctl(`protect -l tier=gold --workload-kubeconfig ${lab.cluster1.kubeconfig} --from cluster1 --yes -o json`),
     ]);
     expect(byName).toMatchObject({ ...succeeded, stdout: expect.stringMatching(/shop\/db +Protected\n$/) });
+    await lab.setSyncSpeed();
+    expect(byName.stdout).toMatch(/shop\/db +Syncing +\d+%/);
     expect(JSON.parse(byLabel.stdout).items.map(({ status }: any) => status.phase)).toEqual(Array(3).fill('Protected'));
   });
 

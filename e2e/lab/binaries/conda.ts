@@ -6,7 +6,7 @@ import { cacheDirectory, findExecutable, installOnce } from './cache.ts';
 export async function condaPackage(spec: string): Promise<string> {
   const prefix = join(cacheDirectory(), 'conda', spec.replace('=', '-'));
   await installOnce(prefix, async (draft) => {
-    console.error(`Installing ${spec} from conda-forge into ${prefix}`);
+    process.stderr.write(`Installing ${spec} from conda-forge into ${prefix}\n`);
     const args = ['create', '--yes', '--quiet', '--prefix', draft, '--override-channels', '-c', 'conda-forge', spec];
     await output('micromamba', args, { timeoutMs: 900_000 });
   });

@@ -1,6 +1,6 @@
 import { LABELS, type DrbdResource, type DrbdVolume, type ProtectionZone } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
-import { held, letGo, onFrontends, type VirtualMachine, type VirtualMachineInstance } from '@site-recovery/kubevirt';
+import { held, letGo, onFrontends, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Facts, Side } from './facts.ts';
 import { specFor } from './resource-spec.ts';
 
@@ -62,7 +62,7 @@ export function protectedFacts(): Facts {
     active: sideOf('cluster1', vm, claimOfSize(16 * MIB)),
     replica: sideOf('cluster2', standby, claimOfSize(16 * MIB, { [LABELS.copy]: 'true' })),
   };
-  facts.active.vmi = { metadata, spec: vm.spec.template.spec, status: { phase: 'Running' } } as VirtualMachineInstance;
+  facts.active.vmi = { metadata, spec: vm.spec.template.spec, status: { phase: 'Running' } };
   for (const side of [facts.active, facts.replica]) {
     const status = { conditions: [{ type: 'Placed', status: 'True' }] } as DrbdResource['status'];
     side.resource = { metadata: { ...metadata }, spec: specFor(facts, side, vm, [{ ...volume }]), status };

@@ -23,7 +23,7 @@ export interface Tools {
   catalogs: Catalogs;
   /** Since when this request has needed a listing of its namespace's VMs. */
   since: number;
-  warn(reason: string, message: string): void;
+  warn: (reason: string, message: string) => void;
 }
 
 /** A VM owns its templates' DataVolumes, so deleting it would delete the disks. KubeVirt adopts them again later. */
