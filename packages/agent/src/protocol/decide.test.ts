@@ -145,6 +145,13 @@ test('the active copy is not let go in the middle of a sync, unless there is no 
   expect(decide({ ...behind, spec: { peer: undefined } }).verbs).toContain('down');
 });
 
+test('a drain takes the active copy only once it has finished feeding a resync', () => {
+  const spec = { release: 'here' };
+  const feeding = { volumes: [state(0, { replication: 'SyncSource', peerDisk: 'Inconsistent', outOfSyncBytes: 1 })] };
+  expect(decide({ spec, grant: 5, drbd: feeding }).verbs).toEqual([]);
+  expect(decide({ spec }).verbs).toEqual(['demote']);
+});
+
 test('a replica that was made Primary by hand is left running, and counts as diverged', () => {
   const memory = { promotedEpoch: 0, claimedEpoch: 0, demotedEpoch: 1, syncedEpoch: 1, serving: [] };
   const drbd = { connection: 'StandAlone', volumes: [state(0, { replication: 'Off' })] };

@@ -36,7 +36,7 @@ export interface Situation extends Facts {
   inSync: boolean;
   /** Every volume is Primary, and has its frontend. */
   serving: boolean;
-  /** The copy is to be taken down, for a drain or for good. */
+  /** The copy is to be taken down, for a drain or for good. A drain leaves the only current copy until its resync ends. */
   leaving: boolean;
   /** Unless this holds, the old source may still be Primary, and the two must not meet. */
   peerHasYielded: boolean;
@@ -55,6 +55,9 @@ export const replicates = ({ state }: Volume): boolean =>
   state.disk === 'UpToDate' &&
   state.peerDisk === 'UpToDate' &&
   state.outOfSyncBytes === 0;
+
+const feedsResync = ({ state }: Volume): boolean =>
+  ['StartingSyncS', 'WFBitMapS', 'SyncSource', 'PausedSyncS'].includes(state?.replication ?? '');
 
 export function situationOf(facts: Facts): Situation {
   const { spec, memory, drbd } = facts;
@@ -81,7 +84,7 @@ export function situationOf(facts: Facts): Situation {
       established: volumes.filter((volume) => !seeds.includes(volume)),
       inSync: volumes.length > 0 && drbd?.frozen === false && volumes.every(replicates),
       serving: drbd?.role === 'Primary' && volumes.every(({ number }) => memory.serving.includes(number)),
-      leaving: spec.release === facts.placement || facts.deleting,
+      leaving: facts.deleting || (spec.release === facts.placement && !(active && volumes.some(feedsResync))),
       peerHasYielded: record.mode !== 'unplanned' || spec.peer?.demotedEpoch === record.epoch,
       endpointsChanged: !!peer && !!memory.endpoints && !jsonEqual(memory.endpoints, { own: facts.endpoint, peer }),
     },
