@@ -23,6 +23,8 @@ export type RunningLab = LabSteps & LabControls;
 
 const OPERATION_TIMEOUT_MS = 90_000;
 
+type SitedVmOptions = VmOptions & { site?: SiteName };
+
 class LabSteps {
   private readonly clusters = new Map<ClusterName, Cluster>();
 
@@ -47,7 +49,7 @@ class LabSteps {
   }
 
   /** Creates a VM with its namespace and claims, and waits until it runs if its run strategy starts it. */
-  async createVm(vm: VmName, options: VmOptions & { site?: SiteName } = {}): Promise<VmName> {
+  async createVm(vm: VmName, options: SitedVmOptions = {}): Promise<VmName> {
     const { site = 'cluster1', runStrategy = 'Always' } = options;
     await this.cluster(site).createAll(vmWithDisks(vm, options));
     if (!['Halted', 'Manual'].includes(runStrategy) && options.bootMs !== 'never') await this.untilRunning(vm, site);
@@ -87,7 +89,11 @@ class LabSteps {
   }
 
   /** Creates and protects a VM `<name>/vm`, and puts it in a group called `name`. */
-  async protectedVm(name: string, options?: VmOptions, spec?: Partial<ProtectionRequest['spec']>): Promise<VmName> {
+  async protectedVm(
+    name: string,
+    options?: SitedVmOptions,
+    spec?: Partial<ProtectionRequest['spec']>,
+  ): Promise<VmName> {
     const vm = await this.createVm({ namespace: name, name: 'vm' }, options);
     await this.protect(vm, spec);
     await this.createGroup(name, [vm]);

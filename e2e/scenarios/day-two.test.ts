@@ -11,9 +11,11 @@ import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevir
 import {
   claimManifest,
   inZone,
+  namespaceManifest,
   protectionRequestFor,
   requestOf,
   useLab,
+  vmManifest,
   waitFor,
   ZONE_NAME,
 } from '../harness/index.ts';
@@ -155,6 +157,46 @@ describe('changes to one VM', () => {
     await lab.failover(vm.namespace, 'cluster2');
     expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
     await lab.unprotect(vm);
+  });
+
+  test.concurrent.each([
+    ['client', []],
+    ['server', ['--server-side']],
+  ])('applying the original manifest %s-side changes nothing, before and after a failover', async (side, flags) => {
+    const vm = { namespace: `git-${side}`, name: 'vm' };
+    const manifest: any = vmManifest(vm, { disks: 0, instanceSpec: { evictionStrategy: 'LiveMigrate' } });
+    const storage = { resources: { requests: { storage: '16Mi' } } };
+    manifest.spec.dataVolumeTemplates = [{ metadata: { name: 'root' }, spec: { source: { blank: {} }, storage } }];
+    manifest.spec.template.spec.volumes.push({ name: 'root', dataVolume: { name: 'root' } });
+    manifest.spec.template.spec.domain.devices.disks.push({ name: 'root' });
+    const apply = async (cluster) => {
+      const { exitCode, stderr } = await cluster.kubectl(['apply', ...flags, '-f', '-'], {
+        input: JSON.stringify(manifest),
+      });
+      expect([exitCode, exitCode === 0 ? '' : stderr]).toEqual([0, '']);
+    };
+    const expectNoChange = async () => {
+      for (const cluster of [lab.cluster1, lab.cluster2]) {
+        const before = await cluster.get(virtualMachines, vm);
+        await apply(cluster);
+        const { metadata, spec } = await cluster.get(virtualMachines, vm);
+        expect([metadata.generation, metadata.labels, spec]).toEqual([
+          before.metadata.generation,
+          before.metadata.labels,
+          before.spec,
+        ]);
+      }
+    };
+    await lab.cluster1.createAll(namespaceManifest(vm.namespace));
+    await apply(lab.cluster1);
+    await lab.untilRunning(vm, 'cluster1');
+    await lab.protect(vm);
+    await lab.createGroup(vm.namespace, [vm]);
+    await expectNoChange();
+    await lab.failover(vm.namespace, 'cluster2');
+    await expectNoChange();
+    expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+    expect(await lab.cluster1.get(virtualMachineInstances, vm)).toBeUndefined();
   });
 });
 

@@ -1,4 +1,4 @@
-// Drills, the monitor and their reports. They share one lab, and the tests that disturb it come last.
+// Drills and their reports. They share one lab, and the tests that disturb it come last.
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +9,6 @@ import {
   LABELS,
   protectionGroups,
   protectionRequests,
-  replicationGroupStatuses,
   rpoEvents,
   testFailovers,
 } from '@site-recovery/api';
@@ -26,48 +25,19 @@ import {
 import {
   virtualMachineInstances,
   virtualMachines,
-  volumeSnapshotClasses,
   volumeSnapshotContents,
   volumeSnapshots,
 } from '@site-recovery/kubevirt';
-import { ALERT_RULES, DASHBOARD, monitoringObjects } from '@site-recovery/manifests';
-import {
-  follow,
-  inZone,
-  namespaceManifest,
-  requestOf,
-  scrape,
-  SNAPSHOT_CLASS,
-  STORAGE_DRIVER,
-  testFailoverFor,
-  useLab,
-  waitFor,
-  ZONE_NAMESPACE,
-} from '../harness/index.ts';
-import { GROUP_SNAPSHOT_CLASS } from '../lab/storage/group-snapshotter.ts';
+import { follow, inZone, requestOf, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import { db, protectEstate } from './drills/estate.ts';
 
 const lab = useLab({
   drillApis: true,
-  operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: 'replication-monitor' },
   zoneSpec: { mappings: { networks: [{ cluster1: 'lan-east', cluster2: 'lan-west', test: 'bubble' }] } },
 });
 
-const db = { namespace: 'shop', name: 'db' };
-const web = { namespace: 'shop-front', name: 'web' };
 const vmOf = (group: string) => ({ namespace: group, name: 'vm' });
 
-const network = (namespace: string, name: string) => ({
-  apiVersion: 'k8s.cni.cncf.io/v1',
-  kind: 'NetworkAttachmentDefinition',
-  metadata: { namespace, name },
-  spec: { config: JSON.stringify({ name }) },
-});
-const onNetwork = (networkName: string) => ({
-  networks: [
-    { name: 'default', pod: {} },
-    { name: 'lan', multus: { networkName } },
-  ],
-});
 const probing = (...reachability: any[]) => ({ verification: { reachability } });
 /** Nothing listens there, so the drill stays in its Probe step. */
 const ENDLESS = probing({ type: 'tcp', port: 9999, timeout: '10m' });
@@ -97,76 +67,13 @@ async function drillInStep(step: string, group: string, spec: any) {
   return drill.metadata;
 }
 
-const statusOf = (group: string) => inZone(`${group}-replication`);
-const untilHealth = (group: string, health: string, check: (status: any) => unknown = () => true) =>
-  lab.manager.until(
-    replicationGroupStatuses,
-    statusOf(group),
-    ({ status }) => status?.health === health && check(status),
-    45_000,
-  );
-const rpoEventsOf = async (group: string) =>
-  (await lab.manager.list(rpoEvents, { labelSelector: { [LABELS.group]: group } })).map(({ spec }) => spec);
-const metrics = async (program: 'manager' | 'operator' = 'manager') => scrape((await lab.processes(program))[0]);
-const sample = async (name: string, labels: object) =>
-  (await metrics()).find(
-    (one) => one.name === name && Object.entries(labels).every(([key, value]) => one.labels[key] === value),
-  )?.value;
+const rpoEventsOf = (group: string) => lab.manager.list(rpoEvents, { labelSelector: { [LABELS.group]: group } });
 
 const folder = mkdtempSync(join(tmpdir(), 'reports-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const report = (...args: string[]) => lab.manager.tsrctl(['report', '-n', ZONE_NAMESPACE, ...args], { cwd: folder });
 
-beforeAll(async () => {
-  const retaining = {
-    apiVersion: 'storage.k8s.io/v1',
-    kind: 'StorageClass',
-    metadata: { name: 'retaining' },
-    provisioner: STORAGE_DRIVER,
-    reclaimPolicy: 'Retain',
-  };
-  const shared = [
-    retaining,
-    namespaceManifest(web.namespace),
-    namespaceManifest('unmapped'),
-    network('unmapped', 'dmz'),
-  ];
-  const key = { apiVersion: 'v1', kind: 'Secret', metadata: { ...web, name: 'ssh' }, stringData: { key: 'public' } };
-  await Promise.all([
-    lab.cluster1.applyAll(shared, network(web.namespace, 'lan-east'), key, GROUP_SNAPSHOT_CLASS),
-    lab.cluster2.applyAll(shared, network(web.namespace, 'lan-west'), network(web.namespace, 'bubble')),
-    lab.cluster2.patch(volumeSnapshotClasses, { name: SNAPSHOT_CLASS }, { deletionPolicy: 'Retain' }),
-  ]);
-  const protect = async (vm: any, options: any) => lab.protect(await lab.createVm(vm, options));
-  const accessCredentials = [
-    { sshPublicKey: { source: { secret: { secretName: 'ssh' } }, propagationMethod: { noCloud: {} } } },
-  ];
-  const disks = ['disk0', 'disk1'].map((name) => ({ name, disk: {} }));
-  const withTpm = {
-    domain: { memory: { guest: '128Mi' }, devices: { disks, tpm: { persistent: true } } },
-    networks: [],
-  };
-  const huge = {
-    domain: { memory: { guest: '1Ti' }, devices: { disks: [{ name: 'disk0', disk: {} }] } },
-    networks: [],
-  };
-  await Promise.all([
-    Promise.all([
-      protect(db, { disks: 2, guestAgent: true, serve: 'tcp:5432', bootMs: 600 }),
-      protect(web, {
-        volumeMode: 'Filesystem',
-        serve: 'http:8080',
-        instanceSpec: { ...onNetwork('lan-east'), accessCredentials },
-      }),
-    ]).then(() => lab.createGroup('shop', [{ ...web, bootOrder: 1 }, db])),
-    lab.protectedVm('grouped', { disks: 2, site: 'cluster2' } as any, { sourceCluster: 'cluster2' }),
-    lab.protectedVm('plain', { disks: 2, serve: 'http:8080', storageClassName: 'retaining' }),
-    lab.protectedVm('moving'),
-    lab.protectedVm('whole', { disks: 2, instanceSpec: withTpm }, { disks: [{ name: 'disk1', policy: 'Exclude' }] }),
-    lab.protectedVm('huge', { instanceSpec: huge }),
-    lab.protectedVm('unmapped', { instanceSpec: onNetwork('dmz') }),
-  ]);
-});
+beforeAll(() => protectEstate(lab));
 
 describe('a drill', () => {
   test.concurrent(
@@ -412,98 +319,6 @@ describe('a drill, alone', () => {
     await lab.kill('manager');
     expect(verdictOf(await ended(drill))).toMatchObject({ status: 'True' });
     await lab.untilWriting(db, 'cluster1');
-  });
-});
-
-describe('the monitor', () => {
-  test('shows each group and VM as Healthy, in objects that only its own account may write', async () => {
-    const { status } = await untilHealth('shop', 'Healthy');
-    expect(status?.virtualMachines).toEqual([web, db].map((vm) => ({ ...vm, state: 'Healthy', bytesBehind: 0 })));
-    const { stdout } = await lab.manager.kubectl(['get', 'rgs', '-n', ZONE_NAMESPACE]);
-    expect(stdout).toMatch(/HEALTH.*shop-replication +shop +Healthy +2\/2 +0/s);
-    await expect(lab.manager.delete(replicationGroupStatuses, statusOf('shop'))).rejects.toThrow(
-      'only service account replication-monitor',
-    );
-  });
-
-  test('records one loss and one restoration for an outage, across a restart of the manager', async () => {
-    await lab.cut('link');
-    const { status: degraded } = await untilHealth('shop', 'Degraded', ({ bytesBehind }) => bytesBehind > 0);
-    expect(await rpoEventsOf('shop')).toMatchObject([
-      { type: 'RedundancyLost', episode: 1, occurredAt: degraded?.outage?.lostAt },
-    ]);
-    await lab.kill('manager');
-    await waitFor('the new manager to report the outage', () =>
-      sample('site_recovery_group_redundancy_lost_seconds', { group: 'shop' }),
-    );
-
-    await lab.setSyncSpeed(0);
-    await lab.heal('link');
-    await untilHealth('shop', 'Syncing');
-    await lab.setSyncSpeed();
-    await untilHealth('shop', 'Healthy', ({ outage }) => !outage);
-    const [lost, restored, ...others] = await rpoEventsOf('shop');
-    expect(others).toEqual([]);
-    const seconds = Math.ceil((Date.parse(restored.occurredAt!) - Date.parse(lost.occurredAt!)) / 1000);
-    expect(restored).toMatchObject({
-      type: 'RedundancyRestored',
-      episode: 1,
-      durationSeconds: seconds,
-      protectionGroupRef: { name: 'shop' },
-    });
-    const [drill] = (await lab.manager.list(testFailovers)).filter(
-      ({ spec }) => spec.protectionGroupRef.name === 'shop',
-    );
-    expect((await report(drill.metadata.name, '--file', '-')).stdout).toMatch(
-      /RPO events.*RedundancyLost.*RedundancyRestored/s,
-    );
-  });
-
-  test('serves every metric and label that the alerts and the dashboard ask for', async () => {
-    await lab.manager.applyAll(monitoringObjects(ZONE_NAMESPACE));
-    await lab.manager.create(testFailovers, testFailoverFor('shop'), { dryRun: true });
-    const served = [...(await metrics('manager')), ...(await metrics('operator')), { name: 'up', labels: {} }];
-    const queries = [...ALERT_RULES.map(({ expr }) => expr), ...DASHBOARD.panels.map(({ targets }) => targets[0].expr)];
-    for (const query of queries) {
-      const bare = query.replace(/"[^"]*"|\[\w+\]/g, '');
-      const labelLists = /\{[^}]*\}|\bby \([^)]*\)/g;
-      const names = bare.replace(labelLists, '').match(/\b(?!(?:or|unless)\b)[a-z]\w*\b(?! *\()/g) ?? [];
-      const samples = served.filter(({ name }) => names.includes(name));
-      expect(new Set(samples.map(({ name }) => name))).toEqual(new Set(names));
-      expect(names).not.toEqual([]);
-      const known = ['by', 'namespace', 'job', ...samples.flatMap(({ labels }) => Object.keys(labels))];
-      expect(known).toEqual(expect.arrayContaining(bare.match(labelLists)?.join().match(/\w+/g) ?? []));
-    }
-    expect(await sample('site_recovery_group_health', { group: 'shop', health: 'Healthy' })).toBe(1);
-    expect(await sample('site_recovery_drill_last_failed', { group: 'unmapped' })).toBe(1);
-    expect(await sample('site_recovery_drill_last_failed', { group: 'shop' })).toBe(0);
-    expect(await sample('site_recovery_failover_last_duration_seconds', { group: 'moving' })).toBeGreaterThan(0);
-  });
-
-  test('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
-    const versions = new Set<string>();
-    await lab.stop('agent', { cluster: 'cluster1' });
-    await lab.cut('manager');
-    await lab.manager.until(replicationGroupStatuses, statusOf('shop'), ({ metadata, status }) => {
-      if (status?.health === 'Healthy') versions.add(metadata.resourceVersion);
-      return status?.health !== 'Healthy';
-    });
-    expect(versions.size).toBe(1);
-    await untilHealth('shop', 'Unknown', ({ conditions }) => conditions[0].reason === 'SiteUnreachable');
-
-    await lab.heal('manager');
-    await untilHealth('shop', 'Unknown', ({ conditions }) =>
-      /agent on node cluster1-node\d of cluster1 is silent/.test(conditions[0].message),
-    );
-    await lab.start('agent');
-    await untilHealth('shop', 'Healthy');
-    expect(await rpoEventsOf('shop')).toHaveLength(2);
-  });
-
-  test("removes a deleted group's status, and keeps its audit records", async () => {
-    await lab.manager.delete(protectionGroups, inZone('shop'));
-    await lab.manager.untilGone(replicationGroupStatuses, statusOf('shop'));
-    expect(await rpoEventsOf('shop')).toHaveLength(2);
   });
 });
 

@@ -1,0 +1,131 @@
+import {
+  isInFlight,
+  LABELS,
+  protectionGroups,
+  replicationGroupStatuses,
+  rpoEvents,
+  testFailovers,
+} from '@site-recovery/api';
+import { ALERT_RULES, DASHBOARD, monitoringObjects } from '@site-recovery/manifests';
+import { inZone, scrape, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+
+const lab = useLab({ operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: 'replication-monitor' } });
+
+const db = { namespace: 'shop', name: 'db' };
+const web = { namespace: 'shop-front', name: 'web' };
+
+async function runDrill(group: string, spec?: any) {
+  const { metadata } = await lab.manager.create(testFailovers, testFailoverFor(group, spec));
+  return lab.manager.until(testFailovers, metadata, (latest) => !isInFlight(latest), 45_000);
+}
+
+const statusOf = (group: string) => inZone(`${group}-replication`);
+const untilHealth = (group: string, health: string, check: (status: any) => unknown = () => true) =>
+  lab.manager.until(
+    replicationGroupStatuses,
+    statusOf(group),
+    ({ status }) => status?.health === health && check(status),
+    45_000,
+  );
+const rpoEventsOf = async (group: string) =>
+  (await lab.manager.list(rpoEvents, { labelSelector: { [LABELS.group]: group } })).map(({ spec }) => spec);
+const metrics = async (program: 'manager' | 'operator' = 'manager') => scrape((await lab.processes(program))[0]);
+const sample = async (name: string, labels: object) =>
+  (await metrics()).find(
+    (one) => one.name === name && Object.entries(labels).every(([key, value]) => one.labels[key] === value),
+  )?.value;
+
+beforeAll(async () => {
+  const protect = async (vm: any) => lab.protect(await lab.createVm(vm));
+  await Promise.all([protect(db), protect(web), lab.protectedVm('moving')]);
+  await lab.createGroup('shop', [web, db]);
+});
+
+test('shows each group and VM as Healthy, in objects that only its own account may write', async () => {
+  const { status } = await untilHealth('shop', 'Healthy');
+  expect(status?.virtualMachines).toEqual([web, db].map((vm) => ({ ...vm, state: 'Healthy', bytesBehind: 0 })));
+  const { stdout } = await lab.manager.kubectl(['get', 'rgs', '-n', ZONE_NAMESPACE]);
+  expect(stdout).toMatch(/HEALTH.*shop-replication +shop +Healthy +2\/2 +0/s);
+  await expect(lab.manager.delete(replicationGroupStatuses, statusOf('shop'))).rejects.toThrow(
+    'only service account replication-monitor',
+  );
+});
+
+test('records one loss and one restoration for an outage, across a restart of the manager', async () => {
+  await lab.cut('link');
+  const { status: degraded } = await untilHealth('shop', 'Degraded', ({ bytesBehind }) => bytesBehind > 0);
+  expect(await rpoEventsOf('shop')).toMatchObject([
+    { type: 'RedundancyLost', episode: 1, occurredAt: degraded?.outage?.lostAt },
+  ]);
+  await lab.kill('manager');
+  await waitFor('the new manager to report the outage', () =>
+    sample('site_recovery_group_redundancy_lost_seconds', { group: 'shop' }),
+  );
+
+  await lab.setSyncSpeed(0);
+  await lab.heal('link');
+  await untilHealth('shop', 'Syncing');
+  await lab.setSyncSpeed();
+  await untilHealth('shop', 'Healthy', ({ outage }) => !outage);
+  const [lost, restored, ...others] = await rpoEventsOf('shop');
+  expect(others).toEqual([]);
+  const seconds = Math.ceil((Date.parse(restored.occurredAt!) - Date.parse(lost.occurredAt!)) / 1000);
+  expect(restored).toMatchObject({
+    type: 'RedundancyRestored',
+    episode: 1,
+    durationSeconds: seconds,
+    protectionGroupRef: { name: 'shop' },
+  });
+  const { metadata } = await runDrill('shop');
+  const { stdout } = await lab.manager.tsrctl(['report', '-n', ZONE_NAMESPACE, metadata.name, '--file', '-']);
+  expect(stdout).toMatch(/RPO events.*RedundancyLost.*RedundancyRestored/s);
+});
+
+test('serves every metric and label that the alerts and the dashboard ask for', async () => {
+  await lab.failover('moving', 'cluster2');
+  await runDrill('moving', { verification: { reachability: [{ type: 'tcp', port: 9999, timeout: '1s' }] } });
+  await lab.manager.applyAll(monitoringObjects(ZONE_NAMESPACE));
+  await lab.manager.create(testFailovers, testFailoverFor('shop'), { dryRun: true });
+  const served = [...(await metrics('manager')), ...(await metrics('operator')), { name: 'up', labels: {} }];
+  const queries = [...ALERT_RULES.map(({ expr }) => expr), ...DASHBOARD.panels.map(({ targets }) => targets[0].expr)];
+  for (const query of queries) {
+    const bare = query.replace(/"[^"]*"|\[\w+\]/g, '');
+    const labelLists = /\{[^}]*\}|\bby \([^)]*\)/g;
+    const names = bare.replace(labelLists, '').match(/\b(?!(?:or|unless)\b)[a-z]\w*\b(?! *\()/g) ?? [];
+    const samples = served.filter(({ name }) => names.includes(name));
+    expect(new Set(samples.map(({ name }) => name))).toEqual(new Set(names));
+    expect(names).not.toEqual([]);
+    const known = ['by', 'namespace', 'job', ...samples.flatMap(({ labels }) => Object.keys(labels))];
+    expect(known).toEqual(expect.arrayContaining(bare.match(labelLists)?.join().match(/\w+/g) ?? []));
+  }
+  expect(await sample('site_recovery_group_health', { group: 'shop', health: 'Healthy' })).toBe(1);
+  expect(await sample('site_recovery_drill_last_failed', { group: 'moving' })).toBe(1);
+  expect(await sample('site_recovery_drill_last_failed', { group: 'shop' })).toBe(0);
+  expect(await sample('site_recovery_failover_last_duration_seconds', { group: 'moving' })).toBeGreaterThan(0);
+});
+
+test('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
+  const versions = new Set<string>();
+  await lab.stop('agent', { cluster: 'cluster1' });
+  await lab.cut('manager');
+  await lab.manager.until(replicationGroupStatuses, statusOf('shop'), ({ metadata, status }) => {
+    if (status?.health === 'Healthy') versions.add(metadata.resourceVersion);
+    return status?.health !== 'Healthy';
+  });
+  expect(versions.size).toBe(1);
+  await untilHealth('shop', 'Unknown', ({ conditions }) => conditions[0].reason === 'SiteUnreachable');
+
+  await lab.heal('manager');
+  await untilHealth('shop', 'Unknown', ({ conditions }) =>
+    /agent on node cluster1-node\d of cluster1 is silent/.test(conditions[0].message),
+  );
+  await lab.start('agent');
+  await untilHealth('shop', 'Healthy');
+  expect(await rpoEventsOf('shop')).toHaveLength(2);
+});
+
+test("removes a deleted group's status, and keeps its audit records", async () => {
+  await lab.manager.delete(protectionGroups, inZone('shop'));
+  await lab.manager.untilGone(replicationGroupStatuses, statusOf('shop'));
+  expect(await rpoEventsOf('shop')).toHaveLength(2);
+});
