@@ -31,7 +31,10 @@ function silence({ live, name, placement, reachable, spec, abandoned }: CopyView
   if (abandoned) return refuse('SiteAbandoned', `${name} is marked abandoned in the ProtectionZone.`);
   if (live) return undefined;
   if (reachable && !spec) return refuse('NoReplica', `${name} has no copy of the VM yet. Wait until it is Protected.`);
-  const cause = reachable ? `The agent on node ${placement?.node} of ${name} is silent` : `${name} does not answer`;
+  const onSite = placement
+    ? `The agent on node ${placement.node} of ${name} is silent`
+    : `The copy on ${name} is between nodes`;
+  const cause = reachable ? onSite : `${name} does not answer`;
   return refuse(SITE_SILENT, `${cause}. A planned failover needs both sites, and an unplanned one needs its target.`);
 }
 
