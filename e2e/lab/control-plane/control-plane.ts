@@ -85,9 +85,7 @@ export class ControlPlane {
     return writeKubeconfig(this.file(`${user}.kubeconfig`), this.access(user));
   }
 
-  /** Starts the API server, after killing the one that runs. */
   async startApiServer(): Promise<void> {
-    await this.apiServer?.kill();
     const { name, binaries, logs, env } = this.settings;
     const log = join(logs, `${name}.kube-apiserver.log`);
     const server = new Child(binaries.apiServer, this.apiServerFlags(), log, { ...process.env, ...GO_ENV, ...env });
@@ -116,6 +114,16 @@ export class ControlPlane {
     const log = join(logs, `${name}.kube-controller-manager.log`);
     this.controllerManager = new Child(binaries.controllerManager, flags, log, { ...process.env, ...GO_ENV });
     this.settings.reaper?.watch(this.controllerManager);
+  }
+
+  /**
+   * The controller manager goes too, as a real one does when it cannot renew its lease. Left running, it would back its
+   * watches off for a minute and more.
+   */
+  async restart(): Promise<void> {
+    await this.stop();
+    await this.startApiServer();
+    this.startControllerManager();
   }
 
   async stop(): Promise<void> {

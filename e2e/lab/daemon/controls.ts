@@ -51,7 +51,7 @@ export function controlsOf(lab: Lab): Served<LabControls> {
         ),
     powerOff: (target) => outages.setPower(target, false),
     powerOn: (target) => outages.setPower(target, true),
-    restartApiServer: (cluster) => lookUp(clusters, 'cluster', cluster).plane.startApiServer(),
+    restartApiServer: (cluster) => lookUp(clusters, 'cluster', cluster).plane.restart(),
     closeWebhookConnections: (cluster) => lookUp(clusters, 'cluster', cluster).egress.closeConnections(),
     setSecretLag: (milliseconds) => void (switches.secretLagMs = milliseconds),
     crashVm: (site, vm) => lookUp(sites, 'site', site).instances.crash(vm),
