@@ -46,6 +46,7 @@ spec:
           image: quay.io/triliovault/site-recovery:0.1.0
           command:
             - node
+            - --max-semi-space-size=4
             - /opt/site-recovery/manager.mjs
           env:
             - name: POD_NAME

@@ -801,6 +801,7 @@ spec:
                     image: quay.io/triliovault/site-recovery:0.1.0
                     command:
                       - node
+                      - --max-semi-space-size=4
                       - /opt/site-recovery/operator.mjs
                     env:
                       - name: POD_NAME

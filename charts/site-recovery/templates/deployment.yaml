@@ -49,6 +49,7 @@ spec:
           image: {{ include "site-recovery.image" . | toJson }}
           command:
             - node
+            - --max-semi-space-size=4
             - /opt/site-recovery/operator.mjs
           env:
             - name: POD_NAME

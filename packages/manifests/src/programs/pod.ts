@@ -28,7 +28,8 @@ export function programContainer(
   return {
     name: program,
     image: settings.image,
-    command: ['node', `/opt/site-recovery/${program}.mjs`],
+    // V8 sizes its young generation by the node's memory, and then keeps 32 MiB or more for it.
+    command: ['node', '--max-semi-space-size=4', `/opt/site-recovery/${program}.mjs`],
     env: [...DOWNWARD_ENVIRONMENT, ...environmentOf({ HEALTH_PORT: healthPort, LOG_LEVEL: settings.logLevel })],
     ports: [{ name: 'metrics', containerPort: healthPort }],
     startupProbe: { ...probe('/healthz'), periodSeconds: 1, failureThreshold: 120 },
