@@ -69,5 +69,7 @@ export async function createContext(program: Program): Promise<ManagerContext> {
   ]);
 
   const requestFor: ManagerContext['requestFor'] = (vm) => caches.requests.byIndex('vm', vmKey(vm)).sort(byStanding)[0];
-  return { program, namespace, ...caches, sites, rush: new Rush(), zone, requestFor };
+  const rush = new Rush();
+  program.events.holdWhile(() => rush.isOn);
+  return { program, namespace, ...caches, sites, rush, zone, requestFor };
 }

@@ -20,6 +20,12 @@ test('a burst is a rush, until a second after it ends', () => {
   expect(rush.isOn).toBe(false);
 });
 
+test('a rush goes on while its moves slow down', () => {
+  const { rush, clock } = rushOf(100, 5);
+  for (let move = 0; move < 30; move++, clock.now += 200) rush.noteMove();
+  expect(rush.isOn).toBe(true);
+});
+
 test('status is not held back for more than a minute, however long the moves go on', () => {
   expect(rushOf(5000, 10).rush.isOn).toBe(true);
   expect(rushOf(7000, 10).rush.isOn).toBe(false);

@@ -12,22 +12,25 @@ export const AFTER_THE_RUSH = { requeueAfterMs: WINDOW_MS };
 export class Rush {
   /** The times of the latest moves, oldest first. */
   private readonly moves: number[] = [];
-  private beganAt = 0;
+  private beganAt?: number;
 
   constructor(private readonly now = (): number => performance.now()) {}
 
   /** Call this when a copy loses its peer, and for each write that a frozen or stopped VM waits for. */
   noteMove(): void {
-    if (!this.isBusy) this.beganAt = this.now();
-    this.moves.push(this.now());
+    const now = this.now();
+    if (this.isQuiet) this.beganAt = undefined;
+    this.moves.push(now);
     if (this.moves.length > MOVES_IN_A_RUSH) this.moves.shift();
+    if (this.moves.length === MOVES_IN_A_RUSH && now - (this.moves[0] ?? 0) < WINDOW_MS) this.beganAt ??= now;
   }
 
+  /** It lasts until the moves have stopped. Ending it when they slow down would let in the writes that slow them. */
   get isOn(): boolean {
-    return this.isBusy && this.now() - this.beganAt < LONGEST_RUSH_MS;
+    return this.beganAt !== undefined && !this.isQuiet && this.now() - this.beganAt < LONGEST_RUSH_MS;
   }
 
-  private get isBusy(): boolean {
-    return this.moves.length === MOVES_IN_A_RUSH && this.now() - (this.moves[0] ?? 0) < WINDOW_MS;
+  private get isQuiet(): boolean {
+    return this.now() - (this.moves.at(-1) ?? -Infinity) >= WINDOW_MS;
   }
 }

@@ -16,6 +16,7 @@ import { interrupts, parseEvent } from '../drbd/events.ts';
 import { isOurResource, resourceName } from '../node/paths.ts';
 import type { ReadyNode } from '../node/survey.ts';
 import { Copy } from './copy.ts';
+import { isOnlyNews, NewsQueue } from './news.ts';
 
 /** Most of a reconcile is spent waiting for commands, and a site's VMs all freeze at once. */
 const CONCURRENCY = 32;
@@ -41,6 +42,7 @@ export class Copies {
   private readonly options: CopiesOptions;
   private readonly controller: Controller;
   private readonly copies = new Map<string, Copy>();
+  private readonly news = new NewsQueue();
 
   constructor(options: CopiesOptions) {
     this.options = options;
@@ -99,12 +101,18 @@ export class Copies {
     if (!resource || placement?.node !== this.options.nodeName || (await copy.isLeftOver({ resource, placement }))) {
       await copy.clear();
       this.copies.delete(name);
+      this.news.leave(name);
       return placement?.node === this.options.nodeName ? { requeueAfterMs: 0 } : undefined;
     }
     const { report, lookAgainInMs } = await copy.converge({ resource, placement });
     // Set first, so that a step is retried on time even while the API server is away.
     if (lookAgainInMs !== undefined) this.controller.addAfter(name, lookAgainInMs);
+    const { resources } = this.options;
+    const canWait = isOnlyNews(resources.get(resource.metadata)?.status?.replica, report);
+    const waitMs = canWait ? this.news.waitMs(name, resources.size, performance.now()) : 0;
+    if (waitMs > 0) return { requeueAfterMs: waitMs };
     await this.publish(resource, report);
+    this.news.leave(name);
     return undefined;
   }
 

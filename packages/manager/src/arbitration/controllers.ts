@@ -5,7 +5,7 @@ import { AFTER_THE_RUSH } from '../rush.ts';
 import type { Site } from '../sites/site.ts';
 import { swapSpecFields } from '../sites/spec-swap.ts';
 import { revisedRecord } from './grants.ts';
-import { nextMirror } from './mirror.ts';
+import { isOnlyNews, nextMirror } from './mirror.ts';
 import { viewOf } from './observe.ts';
 import { swapRecord } from './record-store.ts';
 import { trustedRecord } from './view.ts';
@@ -42,12 +42,10 @@ async function keepMirror(context: ManagerContext, site: Site, key: string): Pro
   const request = context.requestFor(parseKey(key));
   const resource = site.resources.get(key);
   if (!request || !resource || !site.resources.healthy) return;
-  const mirror = nextMirror(viewOf(context, request), site.id);
+  const view = viewOf(context, request);
+  const mirror = nextMirror(view, site.id);
   if (!mirror) return;
-  const { record } = mirror;
-  const isBystander =
-    record?.active !== site.id && record?.epoch === resource.spec.record?.epoch && !isInSync(resource);
-  if (isBystander && context.rush.isOn) return AFTER_THE_RUSH;
+  if (context.rush.isOn && isOnlyNews(view, site.id, mirror)) return AFTER_THE_RUSH;
   await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
 }
 

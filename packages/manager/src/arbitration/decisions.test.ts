@@ -17,6 +17,7 @@ import {
   type CopyView,
   type View,
 } from './decisions.ts';
+import { isOnlyNews } from './mirror.ts';
 
 const NOW = '2026-01-02T00:00:00Z';
 const record: ArbitrationRecord = {
@@ -122,6 +123,16 @@ test('a handover completes only on a demotion that was reported after it began',
   const after = (seq: number) => completeHandover(viewOf(handing, { report: { role: 'Secondary', seq } }), move);
   expect(after(5).refusal).toMatchObject({ reason: 'SourceStillPrimary', transient: true });
   expect(after(6).next).toMatchObject({ epoch: 2, active: 'cluster2', grant: 0, operations: [move.operation] });
+});
+
+test("of a grant's two mirrors, only the replica's can wait, and a takeover's cannot", () => {
+  const canWait = (stored: ArbitrationRecord, site: 'cluster1' | 'cluster2') => {
+    const view = { ...viewOf(record, { report: { inSync: undefined } }), stored };
+    return isOnlyNews(view, site, nextMirror(view, site)!);
+  };
+  const granted = { ...record, seq: 6, grant: 6 };
+  expect([canWait(granted, 'cluster1'), canWait(granted, 'cluster2')]).toEqual([false, true]);
+  expect(canWait({ ...granted, epoch: 2, active: 'cluster2', mode: 'unplanned' }, 'cluster2')).toBe(false);
 });
 
 test('a draining replica is released under a held grant, and stays while the active site is lost', () => {

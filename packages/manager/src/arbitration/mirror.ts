@@ -62,3 +62,10 @@ export function nextMirror(view: View, site: ClusterId): Mirror | undefined {
   const isSameRecord = site !== record.active && !concernsReplica(record, spec.record);
   return jsonEqual(isSameRecord ? { ...mirror, record: spec.record } : mirror, mirrorIn(spec)) ? undefined : mirror;
 }
+
+/** While the copies are apart, no VM waits for the active one to hear of its peer, or for the replica to hear of a grant. */
+export function isOnlyNews({ copies }: View, site: ClusterId, { record, release }: Mirror): boolean {
+  const told = copies[site].spec;
+  if (Object.values(copies).every(({ report }) => report?.inSync) || release !== told?.release) return false;
+  return record?.active === site ? record.seq === told?.record?.seq : record?.epoch === told?.record?.epoch;
+}
