@@ -17,7 +17,7 @@ import { median, secondsFor } from './meters.ts';
 const PEPR = 'pepr@1.1.4';
 const PEPR_HOME = join(cacheDirectory(), PEPR);
 const WARM_UP_ROUNDS = 300;
-const ROUNDS = 150;
+const ROUNDS = 300;
 const SETTLE_MS = 25;
 
 type Contender = Resource<ProtectionRequest>;

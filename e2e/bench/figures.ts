@@ -23,7 +23,7 @@ export class Figures {
   /** Each is also printed at once, since a run takes minutes. */
   add(figures: Record<string, number>): void {
     for (const [key, value] of Object.entries(figures)) {
-      this.values[key] = Number(value.toFixed(2));
+      this.values[key] = Number(value.toFixed(3));
       console.error(`  ${key} = ${this.values[key]}`);
     }
   }

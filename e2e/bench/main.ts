@@ -47,17 +47,24 @@ async function withAThousand(lab: RunningLab, estate: Estate): Promise<void> {
   figures.add({ managerRssMiB1000: await rssMiB(lab, 'manager'), agentRssMiB1000: await rssMiB(lab, 'agent') });
   await lab.heal('cluster1');
   await estate.untilAtRest();
+}
 
+async function admission(lab: RunningLab): Promise<void> {
   const { ours, express, pepr } = await admissionMedians(lab);
   figures.add({ admissionVsExpress: ours / express, admissionVsPepr: ours / pepr });
   figures.add({ admissionMs: ours, admissionMsExpress: express, admissionMsPepr: pepr });
 }
 
-async function measure(lab: RunningLab, signal: AbortSignal): Promise<void> {
-  const estate = await Estate.in(lab, signal);
+async function measure(lab: RunningLab, following: AbortController): Promise<void> {
+  const estate = await Estate.in(lab, following.signal);
   await withAHundred(lab, estate);
-  if (quick) figures.add({ growthFrom10000SecretsMiB: await growthFromSecretsMiB(lab) });
-  else await withAThousand(lab, estate);
+  if (!quick) {
+    await withAThousand(lab, estate);
+    // The benchmark's own watch would be charged to our creates, and not to the rivals'.
+    following.abort();
+    await admission(lab);
+  }
+  figures.add({ growthFrom10000SecretsMiB: await growthFromSecretsMiB(lab) });
   figures.add({ [`managerRestartSeconds${estate.size}`]: await restartSeconds(lab) });
   const { lost, dualWriters } = await lab.audit();
   if (lost + dualWriters > 0)
@@ -68,9 +75,9 @@ try {
   if (!quick) await installPepr();
   const zoneSpec = { replication: { maxConcurrentSyncs: 100 } };
   const lab = await startLab('bench', { launcherPods: false, zoneSpec }, console.error);
-  const done = new AbortController();
-  await measure(lab, done.signal).finally(() => {
-    done.abort();
+  const following = new AbortController();
+  await measure(lab, following).finally(() => {
+    following.abort();
     return lab.down();
   });
   console.log(json ? JSON.stringify(figures.values) : figures.table());
