@@ -47,6 +47,8 @@ async function keepMirror(context: ManagerContext, site: Site, key: string): Pro
   if (!mirror) return;
   if (context.rush.isOn && isOnlyNews(view, site.id, mirror)) return AFTER_THE_RUSH;
   await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
+  const isGrant = mirror.record?.active === site.id && mirror.record.grant > (resource.spec.record?.grant ?? Infinity);
+  if (isGrant) context.rush.noteMove();
 }
 
 /** One controller keeps the records, and one for each site its mirrors, so that a dead site holds up nothing else. */

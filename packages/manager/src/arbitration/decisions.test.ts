@@ -135,6 +135,21 @@ test("of a grant's two mirrors, only the replica's can wait, and a takeover's ca
   expect(canWait({ ...granted, epoch: 2, active: 'cluster2', mode: 'unplanned' }, 'cluster2')).toBe(false);
 });
 
+test('a replica whose drain waits for a lost site can take over, and leaves its node once it is promoted', () => {
+  const draining = viewOf(record, LOST, { draining: true });
+  expect(
+    standingOf({ ...draining, copies: viewOf(record, { report: { writable: false } }, { draining: true }).copies }),
+  ).toMatchObject({ problem: { reason: 'DrainBlocked' } });
+  const { next } = takeOver(draining, { target: 'cluster2', operation: { name: 'move', zoneUid: 'zone' } } as any);
+  expect(next).toMatchObject({ active: 'cluster2', epoch: 2, dataLossAccepted: undefined });
+  const releaseWith = (report: object) =>
+    nextMirror({ ...viewOf(record, LOST, { draining: true, report }), stored: next }, 'cluster2')?.release;
+  expect([releaseWith({}), releaseWith({ epoch: 2, promotedEpoch: 2 })]).toEqual([undefined, 'here']);
+
+  draining.copies.cluster2.spec!.release = 'here';
+  expect(takeOver(draining, { target: 'cluster2' } as any).refusal?.reason).toBe('TargetDraining');
+});
+
 test('a draining replica is released under a held grant, and stays while the active site is lost', () => {
   const held = revisedRecord(viewOf(record, {}, { draining: true }));
   expect(held).toMatchObject({ grant: 6, heldFor: 'here' });

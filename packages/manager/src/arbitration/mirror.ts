@@ -6,7 +6,7 @@ import { trustedRecord, type CopyView, type View } from './view.ts';
 
 export type Mirror = Pick<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
 
-export const mirrorIn = ({ record, peer, release, discardEpoch }: DrbdResource['spec']): Mirror => ({
+const mirrorIn = ({ record, peer, release, discardEpoch }: DrbdResource['spec']): Mirror => ({
   record,
   peer,
   release,
@@ -29,14 +29,18 @@ function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): P
   return { address, port: placement.port, offer, echo, promotedEpoch, demotedEpoch, strandedEpoch, volumes };
 }
 
-/** The active copy's data stays on its volumes, and it cannot go before its VM has. The replica waits for a grant. */
+/**
+ * The active copy's data stays on its volumes, and it cannot go before its VM has. After a failover it is promoted first,
+ * since on another node it could no longer show that it is current. The replica waits for a grant.
+ */
 function releaseOf(record: ArbitrationRecord, view: View, site: ClusterId): string | undefined {
-  const { spec, placement } = view.copies[site];
+  const { spec, placement, report } = view.copies[site];
   if (!placement?.releaseRequested) return undefined;
   const active = view.copies[record.active];
   const isIdle = !spec?.volumes.some(({ attach }) => attach) || (active.reachable && !active.spec);
-  const mayGo = site === record.active || record.heldFor === placement.id || spec?.release === placement.id || isIdle;
-  return mayGo ? placement.id : undefined;
+  const hasTakenOver = record.mode === 'initial' || report?.promotedEpoch === record.epoch;
+  const mayGo = site === record.active ? hasTakenOver : record.heldFor === placement.id;
+  return mayGo || isIdle || spec?.release === placement.id ? placement.id : undefined;
 }
 
 /** A handover is the active site's business alone. */

@@ -84,7 +84,9 @@ const isLossless = (view: View, record: ArbitrationRecord, target: ClusterId): b
 
 function unplannedRefusal(view: View, record: ArbitrationRecord, intent: FailoverIntent): Refusal | undefined {
   const [source, target] = [view.copies[peerOf(intent.target)], view.copies[intent.target]];
-  const obstacle = silence(target) ?? drain(target);
+  // A replica that has not been let go yet would wait for the lost site for ever.
+  const isLetGo = target.spec?.release === target.placement?.id;
+  const obstacle = silence(target) ?? (isLetGo ? drain(target) : undefined);
   if (obstacle || isLossless(view, record, intent.target)) return obstacle;
   if (intent.acceptDataLoss) return unusable(target);
   const settles = view.onPeerLoss === 'Arbitrate' && source.live && !!source.report?.inSync && !!target.report?.inSync;
