@@ -46,7 +46,7 @@ export function setRunPolicy(spec: VirtualMachineSpec, policy: Pick<Hold, 'runSt
 }
 
 /** A VMI inherits only its template's labels, and the guards must know it by them. */
-export function setRole(vm: VirtualMachine, role: Role): void {
+function setRole(vm: VirtualMachine, role: Role): void {
   const labels = { [LABELS.protected]: vmId(vm.metadata), [LABELS.role]: role };
   for (const metadata of [vm.metadata, (vm.spec.template.metadata ??= {})]) {
     metadata.labels = { ...metadata.labels, ...labels };

@@ -11,6 +11,8 @@ export interface Original {
   dataVolumeTemplates: DataVolumeTemplate[];
   evictionStrategy?: string;
   pinned: Identity;
+  /** The networks that have another name on this site, by the VM's own name for each. */
+  renamedNetworks?: Record<string, { there: string; here: string }>;
 }
 
 export function originalOf(vm: VirtualMachine): Original | undefined {
@@ -65,6 +67,10 @@ function applyProtection(vm: VirtualMachine, original: Original): void {
   // A frontend cannot migrate, and LiveMigrate would then refuse every eviction.
   spec.evictionStrategy = 'None';
   pinIdentity(spec, original.pinned);
+  for (const { name, multus } of spec.networks ?? []) {
+    const renamed = original.renamedNetworks?.[name];
+    if (multus && renamed && multus.networkName === renamed.there) multus.networkName = renamed.here;
+  }
   saveOriginal(vm, original);
 }
 
@@ -88,7 +94,7 @@ export function onPlainDisks(vm: VirtualMachine): VirtualMachine {
 /** Puts exactly these disks on their frontend claims, and pins this identity besides what is pinned already. */
 export function onFrontends(vm: VirtualMachine, disks: readonly string[], identity: Identity = {}): VirtualMachine {
   const result = onPlainDisks(vm);
-  const before = originalOf(vm)?.pinned;
+  const { pinned: before, renamedNetworks } = originalOf(vm) ?? {};
   const volumes = volumesOf(result).filter(({ name }) => disks.includes(name));
   const claims = new Set(volumes.map(claimOf));
   applyProtection(result, {
@@ -96,6 +102,7 @@ export function onFrontends(vm: VirtualMachine, disks: readonly string[], identi
     dataVolumeTemplates: result.spec.dataVolumeTemplates?.filter(({ metadata }) => claims.has(metadata.name)) ?? [],
     evictionStrategy: result.spec.template.spec.evictionStrategy,
     pinned: { ...before, ...identity, macs: { ...before?.macs, ...identity.macs } },
+    renamedNetworks,
   });
   return result;
 }

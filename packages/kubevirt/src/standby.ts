@@ -3,7 +3,7 @@ import { MATCHER_FIELDS, resolvedMatcher } from './dependencies.ts';
 import { held } from './hold.ts';
 import type { Translation } from './mappings.ts';
 import { portableMetadata } from './portable-metadata.ts';
-import { originalOf, saveOriginal } from './protection.ts';
+import { originalOf, saveOriginal, type Original } from './protection.ts';
 import type { DataVolumeTemplate, VirtualMachine } from './types.ts';
 
 function translateTemplates(templates: DataVolumeTemplate[] | undefined, translation: Translation): void {
@@ -13,20 +13,29 @@ function translateTemplates(templates: DataVolumeTemplate[] | undefined, transla
   }
 }
 
+function translateNetworks({ metadata, spec }: VirtualMachine, translation: Translation): Original['renamedNetworks'] {
+  let renamed: Original['renamedNetworks'];
+  for (const { name, multus } of spec.template.spec.networks ?? []) {
+    if (!multus) continue;
+    const there = multus.networkName;
+    multus.networkName = translation.network(there, metadata.namespace);
+    if (multus.networkName !== there) renamed = { ...renamed, [name]: { there, here: multus.networkName } };
+  }
+  return renamed;
+}
+
 /** The halted twin that the other site keeps of an active VM. */
 export function standbyOf(active: VirtualMachine, translation: Translation, existing?: VirtualMachine): VirtualMachine {
   const { name, namespace } = active.metadata;
   const standby = held(active, 'Standby');
   delete standby.status;
 
-  for (const { multus } of standby.spec.template.spec.networks ?? []) {
-    if (multus) multus.networkName = translation.network(multus.networkName, namespace);
-  }
+  const renamedNetworks = translateNetworks(standby, translation);
   translateTemplates(standby.spec.dataVolumeTemplates, translation);
   const original = originalOf(standby);
   if (original) {
     translateTemplates(original.dataVolumeTemplates, translation);
-    saveOriginal(standby, original);
+    saveOriginal(standby, { ...original, renamedNetworks });
   }
   for (const field of MATCHER_FIELDS) {
     const wanted = resolvedMatcher(active, field);

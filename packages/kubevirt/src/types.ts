@@ -51,6 +51,7 @@ interface CredentialSource {
 }
 
 export interface InstanceSpec {
+  priorityClassName?: string;
   domain: {
     cpu?: { cores?: number; sockets?: number; threads?: number; dedicatedCpuPlacement?: boolean };
     memory?: { guest?: string | number; hugepages?: { pageSize?: string } };

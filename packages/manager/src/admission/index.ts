@@ -4,7 +4,7 @@ import { cachedZoneView } from './cached-view.ts';
 import { zoneHandlers } from './handlers.ts';
 import { RecentAdmissions } from './recent-admissions.ts';
 
-export { refusalOf } from './refusal.ts';
+export { closedGateOf, refusalOf } from './refusal.ts';
 
 /** Serves the webhooks of the zone's namespace. Call it before leading, so that every replica serves. */
 export function startAdmission(context: ManagerContext): Promise<void> {

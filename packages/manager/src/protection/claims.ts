@@ -1,9 +1,9 @@
 // The claims that hold a VM's data on the other site.
 import { LABELS, vmId, type DrbdVolume, type ObjectMeta } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
-import { plainDisksOf, POPULATED_FOR_ANNOTATION, translationFrom, type VirtualMachine } from '@site-recovery/kubevirt';
-import { claimNamed, type Facts, type Side } from './facts.ts';
-import { capacityOf, grownClaimBytes, isExcluded, requestedOf, volumesOn } from './volumes.ts';
+import { POPULATED_FOR_ANNOTATION, translationFrom, type VirtualMachine } from '@site-recovery/kubevirt';
+import { excludedClaimsOf, findClaim, type Facts, type Side } from './facts.ts';
+import { capacityOf, grownClaimBytes, requestedOf, volumesOn } from './volumes.ts';
 
 export const isCopy = ({ metadata }: { metadata: Pick<ObjectMeta, 'labels'> }): boolean =>
   metadata.labels?.[LABELS.copy] !== undefined;
@@ -32,9 +32,6 @@ export function blankClaim(
   };
 }
 
-export const excludedClaimsOf = ({ request }: Facts, vm: VirtualMachine): string[] =>
-  plainDisksOf(vm).flatMap(({ name, claim }) => (isExcluded(request, name) ? [claim] : []));
-
 export const replicaBytesFor = (volume: DrbdVolume, active: Side): number =>
   Math.max(grownClaimBytes(volume, active) ?? volume.claimBytes, volume.sizeBytes ?? 0);
 
@@ -43,7 +40,7 @@ export function replicaClaims(facts: Facts, vm: VirtualMachine): PersistentVolum
   const { active, zone } = facts;
   const translation = translationFrom(active.site, zone.spec.mappings);
   const twinOf = (name: string, bytes?: number): PersistentVolumeClaim[] => {
-    const source = claimNamed(active, name);
+    const source = findClaim(active, name);
     if (!source?.spec) return [];
     const { storageClassName } = source.spec;
     const spec = { ...source.spec, storageClassName: storageClassName && translation.storageClass(storageClassName) };

@@ -182,8 +182,26 @@ describe('unprotecting', () => {
   test('keeps a replica that may be the only copy of some write', () => {
     const facts = protectedFacts();
     expect([replicaIsPrecious(facts, true), replicaIsPrecious(facts, false)]).toEqual([false, true]);
-    facts.replica.report.mayBeAhead = true;
+    facts.replica.resource.status.replica = { mayBeAhead: true } as any;
     expect(replicaIsPrecious(facts, true)).toBe(true);
+  });
+
+  test('keeps the replica of a request that has failed, and one that lost a failover and has not synced since', () => {
+    const [failed, unplaced] = [protectedFacts(), protectedFacts()];
+    failed.request.status.phase = 'Failed';
+    unplaced.replica.report = undefined;
+    unplaced.standing.record = { epoch: 2, dataLossAccepted: true } as any;
+    expect([failed, unplaced].map((facts) => replicaIsPrecious(facts, true))).toEqual([true, true]);
+    unplaced.replica.resource.status.replica = { syncedEpoch: 2 } as any;
+    expect(replicaIsPrecious(unplaced, true)).toBe(false);
+  });
+
+  test('says why the agent does not let go', () => {
+    const facts = protectedFacts();
+    Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
+    facts.active.resource.metadata.deletionTimestamp = '2026-01-01T00:00:00Z';
+    facts.active.report.problem = { reason: 'CopyNotCurrent', message: 'Restore the link.' };
+    expect(nextUnprotectStep(facts)).toEqual({ reason: 'CopyNotCurrent', message: 'On cluster1: Restore the link.' });
   });
 });
 

@@ -11,8 +11,8 @@ import {
   unpinnedIdentity,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import { dataClaimsOn, excludedClaimsOf, isCopy, replicaBytesFor, replicaClaims } from './claims.ts';
-import { claimNamed, type Facts, type Side } from './facts.ts';
+import { dataClaimsOn, isCopy, replicaBytesFor, replicaClaims } from './claims.ts';
+import { claimNamed, excludedClaimsOf, findClaim, replicaMayBeAhead, type Facts, type Side } from './facts.ts';
 import { payOwedStart } from './let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
@@ -39,7 +39,7 @@ function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
 }
 
 const takeOnNewDisks: Planner = (facts, vm) => {
-  const isUnknown = (claim: string): boolean => !claimNamed(facts.active, claim);
+  const isUnknown = (claim: string): boolean => !findClaim(facts.active, claim);
   const hasNews = inventoryOf(facts, vm).added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
   return hasNews && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
 };
@@ -58,7 +58,7 @@ const updateOriginal: Planner = (facts, vm) => {
 const provideReplicaClaims: Planner = (facts, vm) => {
   const { replica } = facts;
   const wanted = replicaClaims(facts, vm);
-  const missing = wanted.filter(({ metadata }) => !claimNamed(replica, metadata.name));
+  const missing = wanted.filter(({ metadata }) => !findClaim(replica, metadata.name));
   if (missing.length > 0) return { do: 'provideClaims', site: replica.site, claims: missing };
   for (const volume of volumesOn(facts.active)) {
     const claim = claimNamed(replica, volume.backingClaim);
@@ -113,7 +113,7 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
       !metadata.annotations?.[ANNOTATIONS.parkedState],
   );
   if (unused.length === 0) return undefined;
-  const remove = side === replica && !side.report?.mayBeAhead ? unused.filter(isCopy) : [];
+  const remove = side === replica && !replicaMayBeAhead(facts) ? unused.filter(isCopy) : [];
   return { do: 'releaseClaims', site: side.site, remove, keep: unused.filter((claim) => !remove.includes(claim)) };
 }
 

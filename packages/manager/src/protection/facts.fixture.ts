@@ -8,7 +8,7 @@ export const MIB = 2 ** 20;
 
 const metadata = { namespace: 'shop', name: 'db' };
 
-export const plainVm = (): VirtualMachine => ({
+const plainVm = (): VirtualMachine => ({
   metadata,
   spec: {
     runStrategy: 'Always',

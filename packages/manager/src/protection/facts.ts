@@ -11,10 +11,11 @@ import {
   type ProtectionZone,
   type ReplicaReport,
 } from '@site-recovery/api';
-import type { PersistentVolumeClaim, Stored } from '@site-recovery/kube';
+import { persistentVolumeClaims, type PersistentVolumeClaim, type Stored } from '@site-recovery/kube';
 import {
   holdOf,
   originalOf,
+  plainDisksOf,
   virtualMachineInstances,
   type VirtualMachine,
   type VirtualMachineInstance,
@@ -37,6 +38,8 @@ export interface Side {
   /** These have the `protected` label. A VM or claim without it is not seen here. */
   vm?: VirtualMachine;
   claims: PersistentVolumeClaim[];
+  /** Excluded disks' claims that another VM has labelled, or that the user has put on the replica's site. */
+  borrowed?: PersistentVolumeClaim[];
   vmi?: VirtualMachineInstance;
 }
 
@@ -51,6 +54,23 @@ export interface Facts {
 
 export const claimNamed = (side: Side, name: string): PersistentVolumeClaim | undefined =>
   side.claims.find(({ metadata }) => metadata.name === name);
+
+/** A claim of the VM's own, or one that an excluded disk borrows. */
+export const findClaim = (side: Side, name: string): PersistentVolumeClaim | undefined =>
+  claimNamed(side, name) ?? side.borrowed?.find(({ metadata }) => metadata.name === name);
+
+/** A copy that is between nodes has no current report, so this goes by its last one. */
+export function replicaMayBeAhead({ replica, standing: { record, problem } }: Facts): boolean {
+  const last = replica.resource?.status?.replica;
+  const isUnsettled = record?.dataLossAccepted === true && last?.syncedEpoch !== record.epoch;
+  return last?.mayBeAhead === true || isUnsettled || problem?.reason === 'Diverged';
+}
+
+export const isExcluded = ({ spec }: ProtectionRequest, disk: string): boolean =>
+  spec.disks?.some(({ name, policy }) => name === disk && policy === 'Exclude') ?? false;
+
+export const excludedClaimsOf = ({ request }: Pick<Facts, 'request'>, vm: VirtualMachine): string[] =>
+  plainDisksOf(vm).flatMap(({ name, claim }) => (isExcluded(request, name) ? [claim] : []));
 
 export const reportedVolume = (side: Side, number: number): ReplicaReport['volumes'][number] | undefined =>
   side.report?.volumes.find((volume) => volume.number === number);
@@ -88,6 +108,10 @@ function activeSiteOf(request: ProtectionRequest, zone: ProtectionZone, sides: S
   return newest?.active ?? named?.clusterID ?? 'cluster1';
 }
 
+function borrow(side: Side, claim: PersistentVolumeClaim | undefined): void {
+  if (claim && !claimNamed(side, claim.metadata.name)) side.borrowed = [...(side.borrowed ?? []), claim];
+}
+
 export async function observe(
   { sites }: ManagerContext,
   known: Pick<Facts, 'request' | 'zone' | 'standing'>,
@@ -105,5 +129,15 @@ export async function observe(
   ) {
     active.vmi = await sites[site].client.get(virtualMachineInstances, vm.metadata);
   }
-  return { ...known, active, replica: sides[peerOf(site)] };
+  const replica = sides[peerOf(site)];
+  for (const name of vm ? excludedClaimsOf(known, vm) : []) {
+    const target = { namespace: vm?.metadata.namespace, name };
+    const there = sites[replica.site];
+    const twin =
+      there.claims.get(target) ??
+      (replica.reachable ? await there.client.get(persistentVolumeClaims, target) : undefined);
+    borrow(active, sites[site].claims.get(target));
+    borrow(replica, twin);
+  }
+  return { ...known, active, replica };
 }

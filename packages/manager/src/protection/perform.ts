@@ -1,10 +1,12 @@
 import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource } from '@site-recovery/api';
 import { persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import {
+  claimOf,
   dataVolumes,
   originalOf,
   PERSISTENT_STATE_LABEL,
   virtualMachines,
+  volumesOf,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
@@ -64,6 +66,13 @@ async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): 
       annotations: { [ANNOTATIONS.parkedState]: null },
     },
   });
+}
+
+/** Whether another protected VM has the claim as an excluded disk. */
+function isBorrowed({ request }: Facts, { vms }: Site, { metadata }: PersistentVolumeClaim): boolean {
+  const isOther = (vm: VirtualMachine): boolean =>
+    vm.metadata.namespace === metadata.namespace && vm.metadata.name !== request.spec.virtualMachine.name;
+  return vms.list().some((vm) => isOther(vm) && volumesOf(vm).some((volume) => claimOf(volume) === metadata.name));
 }
 
 const deleteResource = ({ client }: Site, { metadata }: DrbdResource): Promise<boolean> =>
@@ -131,9 +140,10 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       break;
     case 'releaseClaims':
       for (const claim of action.keep) await handBack(site, claim);
-      for (const { metadata } of action.remove) {
-        const { uid, resourceVersion } = metadata;
-        await client.delete(persistentVolumeClaims, metadata, { preconditions: { uid, resourceVersion } });
+      for (const claim of action.remove) {
+        const { uid, resourceVersion } = claim.metadata;
+        if (isBorrowed(facts, site, claim)) await handBack(site, claim);
+        else await client.delete(persistentVolumeClaims, claim.metadata, { preconditions: { uid, resourceVersion } });
       }
       break;
     case 'updateVm':

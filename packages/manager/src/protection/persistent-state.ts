@@ -23,7 +23,7 @@ import { routine, type Wait } from './plan.ts';
 
 type VmName = { namespace: string; name: string };
 
-export const isParked = ({ metadata }: PersistentVolumeClaim): boolean =>
+const isParked = ({ metadata }: PersistentVolumeClaim): boolean =>
   metadata.annotations?.[ANNOTATIONS.parkedState] !== undefined;
 
 const frontendOf = (vm: VmName): string => frontendClaimName(vm.name, PERSISTENT_STATE_DISK);

@@ -21,7 +21,7 @@ import {
   type ReconcileResult,
   type Stored,
 } from '@site-recovery/kube';
-import { refusalOf } from '../admission/index.ts';
+import { closedGateOf, refusalOf } from '../admission/index.ts';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { AFTER_THE_RUSH } from '../rush.ts';
@@ -48,6 +48,7 @@ import { nextUnprotectStep } from './unprotect.ts';
 import { volumesOn } from './volumes.ts';
 
 const BRIEF_POLL_MS = 300;
+const GATE_POLL_MS = 2000;
 const MAX_POLL_MS = 10_000;
 
 type Request = Stored<ProtectionRequest>;
@@ -94,6 +95,10 @@ export class ProtectionReconciler {
     if (!this.asked.has(key)) this.asked.set(key, { first: performance.now(), last: performance.now() });
     if (!hasFinalizer(request, FINALIZERS.protection)) return this.admit(request);
 
+    // With webhooks off, an edit can aim a request that has begun at a VM that another one has.
+    const isRival = context.requestFor(request.spec.virtualMachine)?.metadata.uid !== request.metadata.uid;
+    if (isRival) return removeFinalizer(context.program.client, protectionRequests, request, FINALIZERS.protection);
+
     const facts = await observe(context, { request, zone, standing: this.arbiter.standing(request) });
     const waits = await (request.metadata.deletionTimestamp ? this.unprotect(facts) : this.protect(facts));
     return this.nextPoll(key, waits);
@@ -105,6 +110,12 @@ export class ProtectionReconciler {
     const vm = vmKey(request.spec.virtualMachine);
     if (this.beingClaimed.has(vm)) return { requeueAfterMs: 100 };
     const refusal = refusalOf(this.context, protectionRequests, request);
+    const closed = refusal ? undefined : closedGateOf(this.context, request);
+    if (closed) {
+      const conditions = withConditions(request, { type: 'Ready', status: false, ...closed });
+      await this.report(request, { phase: 'Pending', conditions }, closed);
+      return { requeueAfterMs: GATE_POLL_MS };
+    }
     if (!refusal) {
       this.beingClaimed.add(vm);
       const claim = addFinalizer(this.context.program.client, protectionRequests, request, FINALIZERS.protection);

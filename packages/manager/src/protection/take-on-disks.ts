@@ -13,12 +13,12 @@ import {
 } from '@site-recovery/kubevirt';
 import type { Catalog } from './catalog.ts';
 import { blankClaim } from './claims.ts';
-import { claimNamed, vmNameOf, type Facts } from './facts.ts';
+import { claimNamed, findClaim, isExcluded, vmNameOf, type Facts } from './facts.ts';
 import { findPlainState } from './persistent-state.ts';
 import { specFor } from './resource-spec.ts';
-import { missingDependencies, missingNetworks } from './standby/prerequisites.ts';
+import { missingDependencies, missingOnTarget } from './standby/prerequisites.ts';
 import { newVolumes, problemsOf, type Survey, type SurveyedDisk } from './validate.ts';
-import { capacityOf, isExcluded, nextVolumeNumber, volumesOn, wantedDisks } from './volumes.ts';
+import { capacityOf, nextVolumeNumber, volumesOn, wantedDisks } from './volumes.ts';
 import { writeResource } from './write-resource.ts';
 
 /** Room for KubeVirt's few files and for the file system's own journal. */
@@ -88,9 +88,7 @@ async function surveyDisks(
 
   const replicated = wantedDisks(request, vm, state !== undefined);
   const added = replicated.filter(({ name }) => !volumesOn(active).some(({ disk }) => disk === name));
-  const excluded = plainDisksOf(vm).filter(
-    ({ name, claim }) => isExcluded(request, name) && !claimNamed(active, claim),
-  );
+  const excluded = plainDisksOf(vm).filter(({ name, claim }) => isExcluded(request, name) && !findClaim(active, claim));
   return Promise.all([...added, ...excluded].map(surveyDisk));
 }
 
@@ -105,12 +103,12 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     const message = `VirtualMachine ${vmKey(name)} does not exist on ${active.name}. Protection goes on once it does.`;
     return [{ reason: 'VirtualMachineNotFound', message }];
   }
-  const [vmi, disks, twin, dependencies, networks] = await Promise.all([
+  const [vmi, disks, twin, dependencies, onTarget] = await Promise.all([
     client.get(virtualMachineInstances, name),
     surveyDisks(facts, catalogs, vm, since),
     replica.vm ? undefined : there.site.client.get(virtualMachines, name),
     missingDependencies(here, vm),
-    missingNetworks(facts, there, vm),
+    missingOnTarget(facts, there, vm),
   ]);
   const survey: Survey = {
     request,
@@ -121,7 +119,7 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     target: replica.name,
     hasVolumes: volumesOn(active).length > 0,
     vmIsTakenOnTarget: twin !== undefined,
-    missing: [...dependencies, ...networks],
+    missing: [...dependencies, ...onTarget],
   };
   const problems = problemsOf(survey);
   if (problems.length > 0) return problems;
@@ -129,8 +127,9 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
   const labels = { [LABELS.protected]: vmId(name) };
   if (!active.vm)
     await client.patch(virtualMachines, name, { metadata: { labels: { ...labels, [LABELS.role]: 'active' } } });
-  for (const { name: disk, claim, source } of disks) {
-    if (!source || claimNamed(active, claim)) continue;
+  for (const { name: disk, claim, source, isReplicated } of disks) {
+    const isBorrowed = !isReplicated && source?.metadata.labels?.[LABELS.protected] !== undefined;
+    if (!source || isBorrowed || claimNamed(active, claim)) continue;
     if (disk === PERSISTENT_STATE_DISK) await client.create(persistentVolumeClaims, source);
     else await client.patch(persistentVolumeClaims, source.metadata, { metadata: { labels } });
   }

@@ -3,16 +3,18 @@ import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@site-recovery/kubevirt';
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
-import type { Facts, Side } from './facts.ts';
+import { replicaMayBeAhead, type Facts, type Side } from './facts.ts';
 import { letVmGo, payOwedStart } from './let-go.ts';
 import { restartRequired, routine, unreachable, vmIsStopping, type Plan, type Wait } from './plan.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
-const isReleasing = ({ name, resource }: Side): Wait =>
-  routine(
+function isReleasing({ name, resource, report }: Side): Wait {
+  if (report?.problem) return { ...report.problem, message: `On ${name}: ${report.problem.message}` };
+  return routine(
     'Releasing',
     `DRBD is letting go of the disks on ${name}, node ${resource?.status?.placement?.node ?? '(none)'}. If that node is off for good, delete it or taint it out-of-service.`,
   );
+}
 
 function stopVm(facts: Facts): Plan {
   const { site, vm, vmi } = facts.active;
@@ -77,9 +79,9 @@ export const nextUnprotectStep = (facts: Facts): Plan =>
   holdStandby(facts) ?? restoreActive(facts) ?? clearReplica(facts);
 
 /** Whether the replica may hold writes that exist nowhere else, and so must be left to the user. */
-export function replicaIsPrecious({ replica, standing }: Facts, activeDisksExist: boolean): boolean {
-  const hasData = volumesOn(replica).some(({ attach }) => attach);
-  return (
-    hasData && (!activeDisksExist || replica.report?.mayBeAhead === true || standing.problem?.reason === 'Diverged')
-  );
+export function replicaIsPrecious(facts: Facts, activeDisksExist: boolean): boolean {
+  const hasData = volumesOn(facts.replica).some(({ attach }) => attach);
+  // After CopyMissing, claims with the old names may have been made anew, blank.
+  const hasFailed = facts.request.status?.phase === 'Failed';
+  return hasData && (!activeDisksExist || hasFailed || replicaMayBeAhead(facts));
 }

@@ -15,7 +15,8 @@ import {
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
-import { capacityOf, isExcluded, metadataBytesFor, requestedOf } from './volumes.ts';
+import { isExcluded } from './facts.ts';
+import { capacityOf, metadataBytesFor, requestedOf } from './volumes.ts';
 
 export interface SurveyedDisk extends ClaimDisk {
   isReplicated: boolean;

@@ -8,14 +8,14 @@ import {
   type ClaimDisk,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
+import { claimNamed, isExcluded, reportedVolume, type Facts, type Side } from './facts.ts';
 
 const MIB = 2 ** 20;
 
 /** CDI's default allowance for the file system around a disk.img. */
 const FILESYSTEM_OVERHEAD = 0.06;
 
-export const imageBytesIn = (claimBytes: number): number =>
+const imageBytesIn = (claimBytes: number): number =>
   Math.max(1, Math.floor((claimBytes * (1 - FILESYSTEM_OVERHEAD)) / MIB)) * MIB;
 
 /** One bit for each 4 KiB, and 36 KiB for the activity log. */
@@ -28,9 +28,6 @@ export const requestedOf = (claim: PersistentVolumeClaim | undefined): number =>
   parseQuantity(claim?.spec?.resources?.requests?.storage) ?? 0;
 
 export const volumesOn = (side: Side): DrbdVolume[] => side.resource?.spec.volumes ?? [];
-
-export const isExcluded = ({ spec }: ProtectionRequest, disk: string): boolean =>
-  spec.disks?.some(({ name, policy }) => name === disk && policy === 'Exclude') ?? false;
 
 /** KubeVirt's state claim holds files, which DRBD cannot replicate, so they move to a block claim of our own. */
 export const stateDiskOf = (vmName: string): ClaimDisk => ({

@@ -43,6 +43,7 @@ export const managerOnSiteAccount: Account = {
     allow('apps', ['controllerrevisions'], MANAGE),
     allow('batch', ['jobs'], MANAGE),
     allow('storage.k8s.io', ['storageclasses'], READ),
+    allow('scheduling.k8s.io', ['priorityclasses'], ['get']),
     allow('k8s.cni.cncf.io', ['network-attachment-definitions'], MANAGE),
     allow('networking.k8s.io', ['networkpolicies'], MANAGE),
     allow('snapshot.storage.k8s.io', ['volumesnapshots', 'volumesnapshotcontents'], MANAGE),

@@ -4,14 +4,13 @@ import { isAlreadyExists, jsonEqual } from '@site-recovery/kube';
 import { standbyOf, translationFrom, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
 import { disownSpec } from '../../sites/vm-ownership.ts';
 import { updateVm } from '../../sites/vm-power.ts';
-import { excludedClaimsOf } from '../claims.ts';
-import { claimNamed, type Facts } from '../facts.ts';
+import { excludedClaimsOf, findClaim, type Facts } from '../facts.ts';
 import { notReady } from '../restart.ts';
 import type { Catalogs } from '../take-on-disks.ts';
 import { passingDisks, unsupportedVolumes, vmIsTaken } from '../validate.ts';
 import { volumesOn } from '../volumes.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies } from './dependencies.ts';
-import { missingNetworks, unfitNode } from './prerequisites.ts';
+import { missingOnTarget, unfitNode } from './prerequisites.ts';
 
 async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine): Promise<Problem[]> {
   const { zone, active, replica } = facts;
@@ -40,11 +39,11 @@ export async function keepStandby(facts: Facts, catalogs: Catalogs, vm: VirtualM
   const [here, there] = [catalogs[active.site], catalogs[replica.site]];
   const dependencies = await carryDependencies(vm, here, there);
   const unplaced = notReady({ ...replica, isHeard: true }, volumesOn(replica));
-  const blanks = excludedClaimsOf(facts, vm).filter((claim) => !claimNamed(replica, claim));
+  const blanks = excludedClaimsOf(facts, vm).filter((claim) => !findClaim(replica, claim));
   return [
     ...(await writeStandby(facts, catalogs, vm)),
     ...dependencies,
-    ...(await missingNetworks(facts, there, vm)),
+    ...(await missingOnTarget(facts, there, vm)),
     ...unsupportedVolumes(request, vm),
     ...passingDisks(request, vm, active.vmi),
     ...(unplaced ? [unplaced] : unfitNode(replica, there, vm)),

@@ -1,18 +1,25 @@
 // What a VM needs on a site, and that we cannot make for it.
-import { keyOf, nodeObjection } from '@site-recovery/kube';
+import {
+  keyOf,
+  nodeObjection,
+  persistentVolumeClaims,
+  priorityClasses,
+  type KubeObject,
+  type Resource,
+} from '@site-recovery/kube';
 import type { Problem } from '@site-recovery/api';
 import {
   dependenciesOf,
   networkReference,
   secondaryNetworksOf,
   translationFrom,
-  type Dependency,
+  volumesOf,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import type { Catalog } from '../catalog.ts';
 import type { Facts, Side } from '../facts.ts';
 
-export const dependencyIsMissing = ({ kind, name }: Dependency, site: string): Problem => ({
+export const dependencyIsMissing = ({ kind, name }: { kind: string; name: string }, site: string): Problem => ({
   reason: 'DependencyMissing',
   message: `${kind} ${name}, which the VM needs in order to start, does not exist on ${site}. Create it, or remove it from the VM.`,
 });
@@ -28,11 +35,7 @@ export async function missingDependencies(catalog: Catalog, vm: VirtualMachine):
 }
 
 /** A network's definition describes one site's wiring, so it is never copied. */
-export async function missingNetworks(
-  { zone, active }: Facts,
-  target: Catalog,
-  vm: VirtualMachine,
-): Promise<Problem[]> {
+async function missingNetworks({ zone, active }: Facts, target: Catalog, vm: VirtualMachine): Promise<Problem[]> {
   const { namespace } = vm.metadata;
   const translation = translationFrom(active.site, zone.spec.mappings);
   const problems: Problem[] = [];
@@ -43,6 +46,24 @@ export async function missingNetworks(
       reason: 'NetworkMissing',
       message: `NetworkAttachmentDefinition ${keyOf(reference)} does not exist on ${target.site.name}. Create it, or map network ${network} in the zone's spec.mappings.networks.`,
     });
+  }
+  return problems;
+}
+
+/** What is never copied, and so is for the user to provide on the other site. */
+export async function missingOnTarget(facts: Facts, target: Catalog, vm: VirtualMachine): Promise<Problem[]> {
+  const { client, name: site } = target.site;
+  const needs: [Resource<KubeObject>, string | undefined][] = [
+    [priorityClasses, vm.spec.template.spec.priorityClassName],
+    ...volumesOf(vm).map(({ ephemeral }): (typeof needs)[number] => [
+      persistentVolumeClaims,
+      ephemeral?.persistentVolumeClaim?.claimName,
+    ]),
+  ];
+  const problems = await missingNetworks(facts, target, vm);
+  for (const [resource, name] of needs) {
+    if (name && !(await client.get(resource, { namespace: vm.metadata.namespace, name })))
+      problems.push(dependencyIsMissing({ kind: resource.kind, name }, site));
   }
   return problems;
 }
