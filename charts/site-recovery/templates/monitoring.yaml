@@ -16,6 +16,19 @@ spec:
   endpoints:
     - port: metrics
       interval: 30s
+      relabelings:
+        - action: replace
+          sourceLabels:
+            - __meta_kubernetes_service_label_app_kubernetes_io_component
+          regex: operator
+          targetLabel: job
+          replacement: site-recovery-operator
+        - action: replace
+          sourceLabels:
+            - __meta_kubernetes_service_label_app_kubernetes_io_component
+          regex: manager-control-plane
+          targetLabel: job
+          replacement: site-recovery-manager
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

@@ -65,6 +65,12 @@ export class KubeClient {
   }
 
   /** Resolves to undefined when there is no such object. */
+  /** Undefined for an API group that the cluster does not serve. */
+  async preferredVersion(group: string): Promise<string | undefined> {
+    type ApiGroup = { preferredVersion: { version: string } };
+    return (await this.request<ApiGroup>('GET', `/apis/${group}`).catch(ignoreNotFound))?.preferredVersion.version;
+  }
+
   async get<T>(resource: Resource<T>, target: ObjectName, options?: CallOptions): Promise<Stored<T> | undefined> {
     try {
       return await this.request<Stored<T>>('GET', objectPath(resource, target), options);

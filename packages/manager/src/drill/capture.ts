@@ -3,6 +3,7 @@ import { vmId, vmKey, type DrillVm } from '@site-recovery/api';
 import {
   ignoreAlreadyExists,
   isConditionTrue,
+  keyOf,
   objectPath,
   persistentVolumeClaims,
   type PersistentVolumeClaim,
@@ -17,10 +18,10 @@ import {
 import type { Site } from '../sites/site.ts';
 import { freezeDeadline } from './decide.ts';
 import { replicatedVolumes } from './member.ts';
-import { diskCopyName, drillLabels, groupSnapshotLabel, groupSnapshotName } from './names.ts';
+import { diskCopyName, drillLabels, drillSelector, groupSnapshotLabel, groupSnapshotName } from './names.ts';
 import { timeOf } from './progress.ts';
 import type { DrillRun } from './run.ts';
-import { groupClassFor, readClaim, snapshotClassFor, type Storage } from './storage.ts';
+import { groupClassFor, groupSnapshotVersion, readClaim, snapshotClassFor, type Storage } from './storage.ts';
 
 const GUEST_CALL_TIMEOUT_MS = 5000;
 
@@ -67,6 +68,17 @@ async function snapshotAsGroup(
   const metadata = { namespace: vm.namespace, name: groupSnapshotName(drill, vm.name), labels: drillLabels(drill) };
   const spec = { source: { selector: { matchLabels } }, volumeGroupSnapshotClassName: className };
   await target.client.create(volumeGroupSnapshots(version), { metadata, spec }).catch(ignoreAlreadyExists);
+}
+
+/** What the storage says of the group snapshots that it has not taken, by their keys. They have no members to say it. */
+export async function groupSnapshotErrors({ drill, target }: DrillRun): Promise<Map<string, string | undefined>> {
+  const isAwaited = ({ state, consistency }: DrillVm): boolean =>
+    state === 'Snapshotting' && consistency === 'GroupSnapshot';
+  const version = drill.status?.virtualMachines?.some(isAwaited) && (await groupSnapshotVersion(target));
+  const groups = version
+    ? await target.client.list(volumeGroupSnapshots(version), { labelSelector: drillSelector(drill) })
+    : [];
+  return new Map(groups.map(({ metadata, status }) => [keyOf(metadata), status?.error?.message]));
 }
 
 /** Resolves to how the disks are held to one instant. */

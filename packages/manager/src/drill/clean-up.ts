@@ -93,6 +93,7 @@ export async function cleanUp(run: DrillRun): Promise<string | undefined> {
   // Some drivers cannot delete a snapshot while a volume that was restored from it exists.
   const stages = [
     () => remove(run, namespaces, (sandbox) => endCopies(run, sandbox)),
+    () => reclaimVolumes(run).then(() => []),
     () => remove(run, volumeSnapshotContents),
     () => removeSnapshots(run),
   ];
@@ -100,7 +101,6 @@ export async function cleanUp(run: DrillRun): Promise<string | undefined> {
     const left = await stage();
     if (left.length > 0) return firstFew(left, ', ');
   }
-  await reclaimVolumes(run);
   await unlabelClaims(run);
   return undefined;
 }

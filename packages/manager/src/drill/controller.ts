@@ -122,7 +122,7 @@ class Drills {
     const { drill, target } = run;
     const watch = this.watches.get(target.id) ?? new SiteWatch(target, () => this.wakeRunning());
     this.watches.set(target.id, watch);
-    const facts = observe(this.context, run, watch);
+    const facts = await observe(this.context, run, watch);
     if (watch.isWarmingUp && !facts.abort) return { requeueAfterMs: GATHER_MS };
     const { status, actions, deadline } = decide(drill.status ?? {}, facts);
     const wentWell = await act(run, watch, actions);

@@ -4,9 +4,10 @@ import { isReady, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { ManagerContext } from '../context.ts';
 import { tierTimeoutMs } from '../groups/tiers.ts';
 import { copyName } from './act.ts';
+import { groupSnapshotErrors } from './capture.ts';
 import type { DrillFacts, VmFacts } from './decide.ts';
 import { replicatedVolumes } from './member.ts';
-import { sandboxName } from './names.ts';
+import { groupSnapshotName, sandboxName } from './names.ts';
 import { probePodFacts, reachOf } from './probes/pod.ts';
 import type { DrillRun } from './run.ts';
 import type { SiteWatch } from './site-watch.ts';
@@ -18,7 +19,7 @@ export const runningFailover = (context: ManagerContext, { spec }: TestFailover)
   context.failovers.byIndex('group', spec.protectionGroupRef.name).find(({ status }) => status?.phase === 'InProgress')
     ?.metadata.name;
 
-export function abortOf(context: ManagerContext, { drill, target }: DrillRun): Problem | undefined {
+function abortOf(context: ManagerContext, { drill, target }: DrillRun): Problem | undefined {
   if (drill.metadata.deletionTimestamp) return { reason: 'Deleted', message: 'The drill was deleted before it ended.' };
   const failover = runningFailover(context, drill);
   const moved = drill.status?.virtualMachines?.find(
@@ -58,8 +59,12 @@ function vmFacts(context: ManagerContext, { drill, target }: DrillRun, watch: Si
   };
 }
 
-export function observe(context: ManagerContext, run: DrillRun, watch: SiteWatch): DrillFacts {
+export async function observe(context: ManagerContext, run: DrillRun, watch: SiteWatch): Promise<DrillFacts> {
   const { drill, freezeMs } = run;
+  // They only explain a wait, so a site that is away must not keep the drill from timing out.
+  const groupErrors = await groupSnapshotErrors(run).catch(() => undefined);
+  const groupErrorOf = ({ namespace, name }: DrillVm): string | undefined =>
+    groupErrors?.get(vmKey({ namespace, name: groupSnapshotName(drill, name) }));
   const group = context.groups.get({ namespace: context.namespace, name: drill.spec.protectionGroupRef.name });
   return {
     now: Date.now(),
@@ -67,7 +72,10 @@ export function observe(context: ManagerContext, run: DrillRun, watch: SiteWatch
     freezeMs,
     startsNextTier: group?.spec.onTierTimeout !== 'LeaveHalted',
     abort: abortOf(context, run),
-    vm: (vm) => vmFacts(context, run, watch, vm),
+    vm: (vm) => {
+      const facts = vmFacts(context, run, watch, vm);
+      return { ...facts, snapshotError: facts.snapshotError ?? groupErrorOf(vm) };
+    },
     probePod: ({ podName, sourceNamespace }) => {
       const pod = watch.pods.get({ namespace: sandboxName(drill, sourceNamespace), name: podName });
       return pod && probePodFacts(pod);

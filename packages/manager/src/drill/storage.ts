@@ -28,10 +28,9 @@ export interface Storage {
 }
 
 export async function groupSnapshotVersion({ client }: Site): Promise<string | undefined> {
-  type ApiGroup = { preferredVersion: { version: string } };
-  const group = await client.request<ApiGroup>('GET', `/apis/${GROUP_SNAPSHOT_API}`).catch(ignoreNotFound);
+  const version = await client.preferredVersion(GROUP_SNAPSHOT_API);
   // Before v1beta1, a member snapshot did not name its claim.
-  return group?.preferredVersion.version.includes('alpha') ? undefined : group?.preferredVersion.version;
+  return version?.includes('alpha') ? undefined : version;
 }
 
 export async function readStorage(site: Site): Promise<Storage> {

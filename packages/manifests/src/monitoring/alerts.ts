@@ -8,7 +8,7 @@ export interface AlertRule {
   annotations: { summary: string; runbook: string };
 }
 
-/** A scrape job is named after its Service. Metrics with no prefix of ours are told from other programs' by it. */
+/** Metrics with no prefix of ours are told from other programs' by their job. Without our ServiceMonitor, that is the Service's name. */
 export const OUR_JOBS = `job=~"${programName('operator')}.*|${programName('manager')}.*"`;
 
 const DAY = 86_400;

@@ -1,9 +1,18 @@
-import { PRODUCT } from '@site-recovery/api';
-import { PRODUCT_LABELS, type Manifest } from '../manifest.ts';
+import { COMPONENTS, LABELS, PRODUCT } from '@site-recovery/api';
+import { PRODUCT_LABELS, programName, type Manifest } from '../manifest.ts';
 import { ALERT_RULES } from './alerts.ts';
 import { DASHBOARD } from './dashboard.ts';
 
 const apiVersion = 'monitoring.coreos.com/v1';
+
+/** The alerts go by the job, which would otherwise be the Service's name. A hosted manager's is the platform's choice. */
+const JOB_NAMES = (['operator', 'manager'] as const).map((program) => ({
+  action: 'replace',
+  sourceLabels: [`__meta_kubernetes_service_label_${LABELS.component.replace(/\W/g, '_')}`],
+  regex: COMPONENTS[program],
+  targetLabel: 'job',
+  replacement: programName(program),
+}));
 
 export const ALERT_GROUPS = { groups: [{ name: PRODUCT, rules: ALERT_RULES }] };
 
@@ -19,7 +28,7 @@ export function monitoringObjects(namespace?: string): Manifest[] {
         // Each zone's manager is in the zone's own namespace.
         namespaceSelector: { any: true },
         selector: { matchLabels: PRODUCT_LABELS },
-        endpoints: [{ port: 'metrics', interval: '30s' }],
+        endpoints: [{ port: 'metrics', interval: '30s', relabelings: JOB_NAMES }],
       },
     },
     { apiVersion, kind: 'PrometheusRule', metadata, spec: ALERT_GROUPS },

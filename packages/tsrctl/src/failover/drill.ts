@@ -37,7 +37,8 @@ function resultsOf({ spec, status }: TestFailover): string[] {
     vm.consistency,
     probes.map(({ type, port, state }) => `${type}:${port} ${state}`).join(', ') || undefined,
   ]);
-  const sandboxes = spec.cleanupPolicy === 'Manual' ? (status?.sandboxes ?? []) : [];
+  const wasAborted = status?.conditions?.some(({ reason }) => reason === 'AbortedByFailover');
+  const sandboxes = spec.cleanupPolicy === 'Manual' && !wasAborted ? (status?.sandboxes ?? []) : [];
   return [
     ...(rows.length > 0 ? [`\n${table(['VM', 'Result', 'Captured as', 'Probes'], rows)}\n`] : []),
     ...sandboxes.map(({ namespace }) => `Sandbox ${namespace} stays until the TestFailover is deleted.`),

@@ -1,4 +1,4 @@
-import { protectionRequests, vmKey, type ProtectionRequest } from '@site-recovery/api';
+import { LABELS, protectionRequests, vmKey, type ProtectionRequest } from '@site-recovery/api';
 import { virtualMachines } from '@site-recovery/kubevirt';
 import { parseVms, usageError, type VmName } from '../cli/arguments.ts';
 import type { ChangeOptions } from '../cli/change-options.ts';
@@ -28,7 +28,8 @@ export async function selectVms(names: string[], options: SelectionOptions): Pro
   const { client } = connect({ kubeconfig: workloadKubeconfig ?? options.kubeconfig, context: workloadContext });
   const vms = await client.list(virtualMachines, {
     namespace: vmNamespace,
-    labelSelector: selector,
+    // A drill's copies have their VMs' labels.
+    labelSelector: `${selector},!${LABELS.drill}`,
     metadataOnly: true,
   });
   if (vms.length === 0) throw new CliError(`no VM matches ${selector}${vmNamespace ? ` in ${vmNamespace}` : ''}`);

@@ -14,7 +14,13 @@ import {
   type KubeObject,
   type Resource,
 } from '@site-recovery/kube';
-import { virtualMachines, volumeSnapshotContents, volumeSnapshots } from '@site-recovery/kubevirt';
+import {
+  GROUP_SNAPSHOT_API,
+  virtualMachines,
+  volumeGroupSnapshots,
+  volumeSnapshotContents,
+  volumeSnapshots,
+} from '@site-recovery/kubevirt';
 import {
   CLAIM_LEASE,
   GUARD_REGISTRATION,
@@ -76,9 +82,10 @@ async function findInstalled(client: KubeClient): Promise<Manifest[]> {
       client.list(kind, { namespace: SYSTEM_NAMESPACE, labelSelector: OF_THE_SITE, metadataOnly: true }),
     ),
   );
+  const version = await client.preferredVersion(GROUP_SNAPSHOT_API);
   const ofDrills = await Promise.all(
-    LEFT_BY_DRILLS.map((kind) =>
-      client.list(kind, { labelSelector: LABELS.drill, metadataOnly: true }).catch(ignoreNotFound),
+    [...LEFT_BY_DRILLS, ...(version ? [volumeGroupSnapshots(version)] : [])].map((kind) =>
+      client.list<KubeObject>(kind, { labelSelector: LABELS.drill, metadataOnly: true }).catch(ignoreNotFound),
     ),
   );
   const home = await client.get(namespaces, { name: SYSTEM_NAMESPACE });

@@ -8,7 +8,7 @@ export interface Source {
   text: string;
 }
 
-export const MAX_FILE_MIB = 32;
+const MAX_FILE_MIB = 32;
 
 const STANDARD_INPUT = '-';
 
