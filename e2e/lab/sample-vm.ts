@@ -79,3 +79,10 @@ export function vmWithDisks(vm: VmName, options: VmOptions = {}): Manifest[] {
   const claims = diskNames(options).map((disk) => claimManifest({ ...vm, name: `${vm.name}-${disk}` }, options));
   return [namespaceManifest(vm.namespace), ...claims, vmManifest(vm, options)];
 }
+
+export const networkManifest = (namespace: string, name: string): Manifest => ({
+  apiVersion: 'k8s.cni.cncf.io/v1',
+  kind: 'NetworkAttachmentDefinition',
+  metadata: { namespace, name },
+  spec: { config: JSON.stringify({ name }) },
+});

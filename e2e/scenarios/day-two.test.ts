@@ -12,6 +12,7 @@ import {
   claimManifest,
   inZone,
   namespaceManifest,
+  networkManifest,
   protectionRequestFor,
   requestOf,
   useLab,
@@ -23,7 +24,7 @@ import { INTACT, recordCopy, untilNoTrace, untilReason, verdictOn } from '../har
 
 const MIB = 2 ** 20;
 
-const lab = useLab();
+const lab = useLab({ zoneSpec: { mappings: { networks: [{ cluster1: 'east', cluster2: 'west' }] } } });
 
 const request = (vm) => lab.manager.get(protectionRequests, requestOf(vm));
 const setRunStrategy = (vm, runStrategy) => lab.cluster1.patch(virtualMachines, vm, { spec: { runStrategy } });
@@ -187,7 +188,10 @@ describe('changes to one VM', () => {
         ]);
       }
     };
-    await lab.cluster1.createAll(namespaceManifest(vm.namespace));
+    manifest.spec.template.spec.networks.push({ name: 'lan', multus: { networkName: 'east' } });
+    manifest.spec.template.spec.domain.devices.interfaces.push({ name: 'lan', bridge: {} });
+    await lab.cluster1.createAll(namespaceManifest(vm.namespace), networkManifest(vm.namespace, 'east'));
+    await lab.cluster2.createAll(namespaceManifest(vm.namespace), networkManifest(vm.namespace, 'west'));
     await apply(lab.cluster1);
     await lab.untilRunning(vm, 'cluster1');
     await lab.protect(vm);

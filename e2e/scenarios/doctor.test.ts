@@ -2,7 +2,13 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { hooks, protectionRequests, SITE_CREDENTIALS_SECRET, SYSTEM_NAMESPACE } from '@site-recovery/api';
+import {
+  hooks,
+  protectionRequests,
+  protectionZones,
+  SITE_CREDENTIALS_SECRET,
+  SYSTEM_NAMESPACE,
+} from '@site-recovery/api';
 import {
   deployments,
   roles,
@@ -21,7 +27,17 @@ import {
   textsOf,
   vetKubeconfig,
 } from '@site-recovery/manifests';
-import { inZone, output, protectionRequestFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import {
+  inZone,
+  output,
+  protectionRequestFor,
+  requestOf,
+  useLab,
+  waitFor,
+  ZONE_NAME,
+  ZONE_NAMESPACE,
+} from '../harness/index.ts';
+import { untilReason } from '../harness/protection.ts';
 import { Transcripts } from '../harness/transcripts.ts';
 import { ZoneSteps } from '../harness/zone-steps.ts';
 import { servingCertificate } from '../lab/control-plane/credentials.ts';
@@ -164,6 +180,31 @@ test('webhooks that are off', async () => {
   const args = ['set', 'env', '-n', SYSTEM_NAMESPACE, `deployment/${programName('operator')}`, 'ENABLE_WEBHOOKS=false'];
   expect(await lab.manager.kubectl(args)).toMatchObject({ exitCode: 0 });
   await examples.run('An invalid request is accepted');
+});
+
+test('with webhooks off, a request waits for its zone, and one that is edited to name a taken VM stops acting', async () => {
+  const [first, second] = ['first', 'second'].map((name) => ({ namespace: 'shop', name }));
+  const protocolA = protectionRequestFor(first, { replicationConfig: { replicationProtocol: 'A' } });
+  await waitFor('the webhooks to be off', () => lab.manager.create(protectionRequests, protocolA, { dryRun: true }));
+  await zones.untilAvailable();
+  await lab.stop('operator');
+  const { conditions } = (await lab.manager.get(protectionZones, inZone(ZONE_NAME)))!.status!;
+  const setConditions = (list: unknown) =>
+    lab.manager.patch(protectionZones, inZone(ZONE_NAME), { status: { conditions: list } }, { subresource: 'status' });
+  await setConditions(conditions!.map((one) => ({ ...one, status: 'False' })));
+  // A new manager lists the zone before it looks at any request.
+  await lab.kill('manager');
+  await lab.manager.createAll([first, second].map((vm) => protectionRequestFor(vm)));
+  await untilReason(lab, second, 'ZoneNotValidated');
+  await setConditions(conditions);
+  await Promise.all([first, second].map((vm) => untilReason(lab, vm, 'VirtualMachineNotFound')));
+
+  await lab.manager.patch(protectionRequests, requestOf(second), { spec: { virtualMachine: first } });
+  const both = () => Promise.all([first, second].map((vm) => lab.manager.get(protectionRequests, requestOf(vm))));
+  const settled = await waitFor('one to fail', both, {
+    until: (all) => all.some((one) => one?.status?.phase === 'Failed'),
+  });
+  expect(settled.filter((one) => one?.metadata.finalizers?.length)).toHaveLength(1);
 });
 
 test("every example in the troubleshooting page's other chapters has been run", () => {

@@ -29,7 +29,7 @@ import {
   volumeSnapshots,
 } from '@site-recovery/kubevirt';
 import { follow, inZone, requestOf, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
-import { db, protectEstate } from './drills/estate.ts';
+import { db, protectEstate, web } from './drills/estate.ts';
 
 const lab = useLab({
   drillApis: true,
@@ -246,6 +246,13 @@ describe('a drill', () => {
     },
   );
 
+  test.concurrent('fails, naming the VM, when a copy does not come up in time', async () => {
+    const drill = await drillInStep('Start', 'unbootable', {});
+    await lab.manager.patch(protectionGroups, inZone('unbootable'), { spec: { tierTimeout: '2s' } });
+    const message = expect.stringContaining('unbootable/vm');
+    expect(verdictOf(await cleanedUp(drill))).toMatchObject({ reason: 'StartTimedOut', message });
+  });
+
   test.concurrent('is refused for a secondary network with no test mapping', async () => {
     expect(verdictOf(await runDrill('unmapped'))).toMatchObject({
       reason: 'NoTestNetwork',
@@ -312,6 +319,21 @@ describe('a drill, alone', () => {
     expect(verdictOf(drill)?.message).toContain(
       `plain/vm would not fit: node ${node.name}, which holds its replica, has the taint repair`,
     );
+  });
+
+  test("is refused for a node selector that the replica's node no longer matches", async () => {
+    const label = (value: string | null) =>
+      Promise.all(
+        [lab.cluster1, lab.cluster2].flatMap((site) =>
+          [1, 2].map((index) =>
+            site.patch(nodes, { name: `${site.name}-node${index}` }, { metadata: { labels: { gpu: value } } }),
+          ),
+        ),
+      );
+    await label('yes');
+    await lab.protectedVm('picky', { instanceSpec: { nodeSelector: { gpu: 'yes' } } });
+    await label(null);
+    expect(verdictOf(await runDrill('picky'))?.message).toMatch(/picky\/vm.*node cluster2-node\d.*gpu/is);
   });
 
   test('goes on after the manager is killed', async () => {

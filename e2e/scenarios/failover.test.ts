@@ -280,23 +280,27 @@ describe('side by side', () => {
     },
   );
 
-  test.concurrent(
-    'a tier that is not ready in time fails the request and names its VM, and the next tier starts',
-    async () => {
-      const vms = await protectedVms('late', { stuck: { bootMs: 'never' }, web: { bootOrder: 1 } });
-      await lab.createGroup('late', vms);
-      const { metadata } = await begin('late', 'cluster2');
+  test.concurrent.each([
+    ['the next tier starts', 'late', undefined, 'Ready'],
+    ['with LeaveHalted the next tier does not', 'halted', 'LeaveHalted', 'Halted'],
+  ] as const)(
+    'a tier that is not ready in time fails the request and names its VM, and %s',
+    async (_what, name, onTierTimeout, nextTier) => {
+      const vms = await protectedVms(name, { stuck: { bootMs: 'never' }, web: { bootOrder: 1 } });
+      await lab.createGroup(name, vms, { onTierTimeout });
+      const { metadata } = await begin(name, 'cluster2');
       await lab.manager.until(
         failoverRequests,
         metadata,
         ({ status }) => status?.virtualMachines?.[0]?.reason === 'NotReady',
       );
       // Shortened only now, so that a busy machine cannot make another step time out.
-      await lab.manager.patch(protectionGroups, inZone('late'), { spec: { tierTimeout: '8s' } });
+      await lab.manager.patch(protectionGroups, inZone(name), { spec: { tierTimeout: '8s' } });
 
       const { status } = await lab.manager.untilPhase(failoverRequests, metadata, 'Failed');
-      expect(status?.failure).toEqual({ reason: 'TimedOut', message: expect.stringContaining('late/stuck') });
-      expect(status?.virtualMachines?.map(({ state }) => state)).toEqual(['Failed', 'Ready']);
+      expect(status?.failure).toEqual({ reason: 'TimedOut', message: expect.stringContaining(`${name}/stuck`) });
+      expect(status?.virtualMachines?.map(({ state }) => state)).toEqual(['Failed', nextTier]);
+      expect(isReady(await lab.cluster2.get(virtualMachineInstances, vms[1]!))).toBe(nextTier === 'Ready');
     },
   );
 });

@@ -4,12 +4,15 @@ import {
   protectionGroups,
   replicationGroupStatuses,
   rpoEvents,
+  serviceAccountUser,
   testFailovers,
 } from '@site-recovery/api';
 import { ALERT_RULES, DASHBOARD, monitoringObjects } from '@site-recovery/manifests';
-import { inZone, scrape, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import { inFlight, inZone, scrape, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
 
-const lab = useLab({ operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: 'replication-monitor' } });
+const MONITOR_ACCOUNT = 'replication-monitor';
+
+const lab = useLab({ operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: MONITOR_ACCOUNT } });
 
 const db = { namespace: 'shop', name: 'db' };
 const web = { namespace: 'shop-front', name: 'web' };
@@ -128,4 +131,28 @@ test("removes a deleted group's status, and keeps its audit records", async () =
   await lab.manager.delete(protectionGroups, inZone('shop'));
   await lab.manager.untilGone(replicationGroupStatuses, statusOf('shop'));
   expect(await rpoEventsOf('shop')).toHaveLength(2);
+});
+
+test('keeps 200 events of a group whose link flaps, and counts further losses as relapses of one outage', async () => {
+  const impersonate = { user: serviceAccountUser(ZONE_NAMESPACE, MONITOR_ACCOUNT) };
+  const protectionGroupRef = { name: 'moving', namespace: 'moving' };
+  // Each loss in the last hour doubles the time for which redundancy must last, so these make it ten minutes.
+  const episodes = Array.from({ length: 105 }, (_, index) => index + 10);
+  await inFlight(8, episodes, async (episode) => {
+    for (const type of ['RedundancyRestored', 'RedundancyLost'] as const) {
+      const metadata = { ...inZone(`${type.toLowerCase()}-${episode}`), labels: { [LABELS.group]: 'moving' } };
+      const spec = { protectionGroupRef, type, episode, occurredAt: new Date().toISOString() };
+      await lab.manager.create(rpoEvents, { metadata, spec }, { impersonate });
+    }
+  });
+  for (const relapses of [0, 1]) {
+    await lab.cut('link');
+    await untilHealth('moving', 'Degraded', ({ outage }) => outage?.relapses === relapses);
+    await lab.heal('link');
+    await untilHealth('moving', 'Healthy', ({ outage }) => outage?.backAt);
+  }
+  const kept = await waitFor('old events to go', () => rpoEventsOf('moving'), {
+    until: ({ length }) => length === 200,
+  });
+  expect(kept.filter(({ episode }) => episode! > 114)).toMatchObject([{ type: 'RedundancyLost', episode: 115 }]);
 });

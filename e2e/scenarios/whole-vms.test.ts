@@ -18,6 +18,7 @@ import {
 import {
   claimManifest,
   namespaceManifest,
+  networkManifest,
   protectionRequestFor,
   requestOf,
   useLab,
@@ -33,13 +34,6 @@ const lab = useLab({
       networks: [{ cluster1: 'default/vlan10', cluster2: 'default/vlan20' }],
     },
   },
-});
-
-const network = (namespace, name) => ({
-  apiVersion: 'k8s.cni.cncf.io/v1',
-  kind: 'NetworkAttachmentDefinition',
-  metadata: { namespace, name },
-  spec: { config: '{}' },
 });
 
 async function addClass(cluster, name) {
@@ -70,8 +64,8 @@ beforeAll(async () => {
     addClass(lab.cluster2, 'silver'),
     addClass(lab.cluster1, 'only-here'),
   ]);
-  await lab.cluster1.createAll(network('default', 'vlan10'));
-  await lab.cluster2.createAll(network('default', 'vlan20'));
+  await lab.cluster1.createAll(networkManifest('default', 'vlan10'));
+  await lab.cluster2.createAll(networkManifest('default', 'vlan20'));
 });
 
 test.concurrent('a VM comes up on the other site as itself, with all that it needs, kept current', async () => {
@@ -217,6 +211,23 @@ test.concurrent('an excluded disk comes up blank on the other site, and the othe
   expect(Object.keys(lostByDisk).filter((disk) => lostByDisk[disk] > 0)).toEqual(['disk1']);
 });
 
+test.concurrent("VMs share an excluded claim, and unprotecting one leaves the other's in place", async () => {
+  const [first, second] = ['first', 'second'].map((name) => ({ namespace: 'sharing', name }));
+  const named = (name) => ({ namespace: 'sharing', name });
+  await lab.cluster2.createAll(namespaceManifest('sharing'), claimManifest(named('own')));
+  await lab.cluster1.createAll(namespaceManifest('sharing'), claimManifest(named('iso')), claimManifest(named('own')));
+  for (const vm of [first, second]) {
+    const [, claim, manifest] = vmWithDisks(vm, { runStrategy: 'Halted' });
+    for (const name of ['iso', 'own']) addVolume(manifest, { name, persistentVolumeClaim: { claimName: name } });
+    await lab.cluster1.createAll(claim, manifest);
+    await lab.protect(vm, { disks: ['iso', 'own'].map((name) => ({ name, policy: 'Exclude' })) });
+  }
+  await lab.unprotect(first);
+  await lab.untilProtected(second);
+  for (const name of ['iso', 'own'])
+    expect((await lab.cluster2.get(persistentVolumeClaims, named(name))).metadata.deletionTimestamp).toBeUndefined();
+});
+
 test.concurrent('a VM that has never run is protected and moved without being started', async () => {
   const vm = await lab.createVm(
     { namespace: 'stopped', name: 'vm' },
@@ -304,6 +315,8 @@ test.concurrent('all that cannot be protected is said at once, before anything i
   addVolume(manifest, { name: 'local', hostDisk: { path: '/data/disk.img', type: 'Disk' } });
   addVolume(manifest, { name: 'init', cloudInitNoCloud: { secretRef: { name: 'absent' } } });
   addNetwork(manifest, 'nowhere');
+  manifest.spec.template.spec.priorityClassName = 'urgent';
+  addVolume(manifest, { name: 'base', ephemeral: { persistentVolumeClaim: { claimName: 'golden' } } });
   const neighbour: any = vmManifest(named('neighbour'), { disks: 0, runStrategy: 'Halted' });
   addVolume(neighbour, { name: 'borrowed', persistentVolumeClaim: { claimName: 'vm-disk0' } });
   await lab.cluster2.createAll(namespace, claimManifest(named('taken')), vmManifest(vm, { runStrategy: 'Halted' }));
@@ -326,6 +339,8 @@ test.concurrent('all that cannot be protected is said at once, before anything i
     'StorageClass only-here, for disk classless, does not exist on cluster2',
     'NetworkAttachmentDefinition refused/nowhere does not exist on cluster2',
     'Secret absent',
+    'PriorityClass urgent, which the VM needs in order to start, does not exist on cluster2',
+    'PersistentVolumeClaim golden',
     'Claim taken already exists on cluster2',
     'VirtualMachine vm already exists on cluster2',
   ]) {
@@ -347,8 +362,8 @@ test.concurrent('a VM is not Protected while its standby could not start, and a 
   const settings = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { ...vm, name: 'settings' }, data: { a: 'b' } };
   addNetwork(manifest, 'lan');
   addVolume(manifest, { name: 'settings', configMap: { name: 'settings' } });
-  await lab.cluster2.createAll(namespace, network('upkeep', 'lan'));
-  await lab.cluster1.createAll(namespace, network('upkeep', 'lan'), settings, claim, manifest);
+  await lab.cluster2.createAll(namespace, networkManifest('upkeep', 'lan'));
+  await lab.cluster1.createAll(namespace, networkManifest('upkeep', 'lan'), settings, claim, manifest);
   await lab.untilRunning(vm, 'cluster1');
   await lab.protect(vm);
 
@@ -357,7 +372,7 @@ test.concurrent('a VM is not Protected while its standby could not start, and a 
   await lab.cluster2.delete(networkAttachmentDefinitions, { ...vm, name: 'lan' });
   expect(await untilReason(lab, vm, 'NetworkMissing', 'StandbyReady')).toMatchObject({ status: 'False' });
   expect((await lab.manager.get(protectionRequests, requestOf(vm))).status.phase).toBe('Activating');
-  await lab.cluster2.createAll(network('upkeep', 'lan'));
+  await lab.cluster2.createAll(networkManifest('upkeep', 'lan'));
   await lab.untilProtected(vm);
 
   await lab.unprotect(vm);

@@ -1,5 +1,6 @@
 // Every rule, with a write that breaks it and the nearest one that does not.
 import { ZONE_NAMESPACE } from '../../harness/standalone.ts';
+import { formatCases } from './format-cases.ts';
 import { drill, failover, groupStatus, hook, ofGroup, rpoEvent, type Fields } from './objects.ts';
 import { groupCases, requestCases, zoneCases } from './protection-cases.ts';
 import {
@@ -189,6 +190,12 @@ export const MONITOR_ACCOUNT_CASES = [
   onlyByTheMonitor('a delete', remove(groupStatus, 'calm-replication'), ONLY_THE_MONITOR),
 ];
 
-export const RULE_CASES = [zoneCases, requestCases, groupCases, drillCases, failoverAndHookCases, monitorCases].flatMap(
-  (cases) => cases(),
-);
+export const RULE_CASES = [
+  zoneCases,
+  requestCases,
+  groupCases,
+  drillCases,
+  failoverAndHookCases,
+  monitorCases,
+  formatCases,
+].flatMap((cases) => cases());

@@ -1,18 +1,17 @@
 import { volumeSnapshotClasses } from '@site-recovery/kubevirt';
-import { namespaceManifest, SNAPSHOT_CLASS, STORAGE_DRIVER, type RunningLab } from '../../harness/standalone.ts';
-import type { Manifest } from '../../lab/manifest.ts';
+import {
+  namespaceManifest,
+  networkManifest,
+  SNAPSHOT_CLASS,
+  STORAGE_DRIVER,
+  type RunningLab,
+} from '../../harness/standalone.ts';
 import type { VmName, VmOptions } from '../../lab/sample-vm.ts';
 import { GROUP_SNAPSHOT_CLASS } from '../../lab/storage/group-snapshotter.ts';
 
 export const db = { namespace: 'shop', name: 'db' };
-const web = { namespace: 'shop-front', name: 'web' };
+export const web = { namespace: 'shop-front', name: 'web' };
 
-const network = (namespace: string, name: string): Manifest => ({
-  apiVersion: 'k8s.cni.cncf.io/v1',
-  kind: 'NetworkAttachmentDefinition',
-  metadata: { namespace, name },
-  spec: { config: JSON.stringify({ name }) },
-});
 const onNetwork = (networkName: string): Record<string, unknown> => ({
   networks: [
     { name: 'default', pod: {} },
@@ -33,12 +32,12 @@ export async function protectEstate(lab: RunningLab): Promise<void> {
     retaining,
     namespaceManifest(web.namespace),
     namespaceManifest('unmapped'),
-    network('unmapped', 'dmz'),
+    networkManifest('unmapped', 'dmz'),
   ];
   const key = { apiVersion: 'v1', kind: 'Secret', metadata: { ...web, name: 'ssh' }, stringData: { key: 'public' } };
   await Promise.all([
-    lab.cluster1.applyAll(shared, network(web.namespace, 'lan-east'), key, GROUP_SNAPSHOT_CLASS),
-    lab.cluster2.applyAll(shared, network(web.namespace, 'lan-west'), network(web.namespace, 'bubble')),
+    lab.cluster1.applyAll(shared, networkManifest(web.namespace, 'lan-east'), key, GROUP_SNAPSHOT_CLASS),
+    lab.cluster2.applyAll(shared, networkManifest(web.namespace, 'lan-west'), networkManifest(web.namespace, 'bubble')),
     lab.cluster2.patch(volumeSnapshotClasses, { name: SNAPSHOT_CLASS }, { deletionPolicy: 'Retain' }),
   ]);
   const protect = async (vm: VmName, options: VmOptions): Promise<unknown> =>
@@ -68,6 +67,7 @@ export async function protectEstate(lab: RunningLab): Promise<void> {
     lab.protectedVm('plain', { disks: 2, serve: 'http:8080', storageClassName: 'retaining' }),
     lab.protectedVm('moving'),
     lab.protectedVm('whole', { disks: 2, instanceSpec: withTpm }, { disks: [{ name: 'disk1', policy: 'Exclude' }] }),
+    lab.protectedVm('unbootable', { bootMs: 'never' }),
     lab.protectedVm('huge', { instanceSpec: huge }),
     lab.protectedVm('unmapped', { instanceSpec: onNetwork('dmz') }),
   ]);
