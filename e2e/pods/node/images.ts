@@ -9,7 +9,7 @@ export const IMAGE_REPOSITORY = 'pods.invalid/site-recovery';
 export const PAUSE_IMAGE = `${IMAGE_REPOSITORY}:pause`;
 
 /** Two names for one image, so that there is something to upgrade to. */
-export const IMAGE_TAGS = ['installed', 'upgraded'] as const;
+const IMAGE_TAGS = ['installed', 'upgraded'] as const;
 
 // What the holder, the agent's device lookup and the tests take from the Containerfile's base image.
 const SYSTEM_PROGRAMS = ['sleep', 'ls', 'stat', 'mkdir', 'ln', 'head', 'dd', 'blockdev', 'losetup'];

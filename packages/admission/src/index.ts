@@ -1,3 +1,3 @@
 export * from './handlers.ts';
 export { serveWebhooks } from './serve-webhooks.ts';
-export { AdmissionServer, type AdmissionServerOptions } from './server.ts';
+export { AdmissionServer } from './server.ts';

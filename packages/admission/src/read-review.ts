@@ -4,7 +4,7 @@ import type { ReviewRequest } from './review.ts';
 /** An update carries two objects of up to 3 MiB each. */
 export const MAX_BODY_BYTES = 7 * 1024 * 1024;
 /** Far beyond any real object, and far short of what would overflow the stack while copying or comparing one. */
-export const MAX_DEPTH = 200;
+const MAX_DEPTH = 200;
 
 const OPERATIONS: unknown[] = ['CREATE', 'UPDATE', 'DELETE', 'CONNECT'];
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');

@@ -8,7 +8,7 @@ const operation = object('A FailoverRequest.', {
 });
 export type Operation = Static<typeof operation>;
 
-export const arbitrationRecord = object('Who may write. The manager changes it only by compare-and-swap.', {
+const arbitrationRecord = object('Who may write. The manager changes it only by compare-and-swap.', {
   seq: integer('Rises with every change.'),
   epoch: integer('Rises with every failover.'),
   active: clusterId('The site that may be Primary.'),

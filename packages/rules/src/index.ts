@@ -1,7 +1,7 @@
 export * from './field-errors.ts';
 export { metadataErrors } from './formats.ts';
 export * from './judge.ts';
-export type { Judged, Operation, Surroundings, Write } from './rule.ts';
+export type { Judged } from './rule.ts';
 export { noZoneError, zoneIsValidated } from './shared-rules.ts';
 export * from './zone-view.ts';
 export { byStanding } from './kinds/protection-request.ts';

@@ -5,7 +5,7 @@ import { Files, type Folder } from './files.ts';
 import type { Device, Disk, Resource } from './kernel/state.ts';
 import type { Network } from './network.ts';
 
-export const DRBD_VERSION = '8.4.11';
+const DRBD_VERSION = '8.4.11';
 
 export interface Process {
   /** The DRBD devices that it holds open. */

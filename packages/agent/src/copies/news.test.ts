@@ -23,9 +23,9 @@ test.each([
 
 test('the first five of a burst go at once, and the rest at its end, without waiting a second time', () => {
   const queue = new NewsQueue();
-  const waits = [...'abcdefg'].map((copy) => queue.waitMs(copy, 100, 1000));
+  const waits = [...'abcdefg'].map((copy) => queue.waitMs(copy, 60, 1000));
   expect(waits).toEqual([0, 0, 0, 0, 0, 6000, 6000]);
-  expect([queue.waitMs('g', 100, 6000), queue.waitMs('g', 100, 7000)]).toEqual([1000, 0]);
+  expect([queue.waitMs('g', 60, 6000), queue.waitMs('g', 60, 7000)]).toEqual([1000, 0]);
 });
 
 test('no report waits for more than ten seconds', () => {

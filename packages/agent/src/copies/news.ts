@@ -3,7 +3,7 @@ import type { ReplicaReport } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
 
 const PROMPT_REPORTS = 5;
-const WAIT_MS_PER_COPY = 60;
+const WAIT_MS_PER_COPY = 100;
 const LONGEST_WAIT_MS = 10_000;
 
 function apartFromTheLink(report: ReplicaReport): unknown {

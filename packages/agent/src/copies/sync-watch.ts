@@ -1,7 +1,7 @@
 import type { Problem } from '@site-recovery/api';
 import type { DrbdState } from '../drbd/events.ts';
 
-export const STALLED_AFTER_SECONDS = 15;
+const STALLED_AFTER_SECONDS = 15;
 
 /** DRBD sends no event as a sync advances, so one that runs has to be polled. */
 export const isSyncing = (drbd: DrbdState | undefined): boolean =>

@@ -126,7 +126,7 @@ export function isDiverged(now: Situation): boolean {
 }
 
 /** The active copy could not promote, so nothing has been written there, and it needs this copy's data. */
-export const mustFeedPeer = ({ spec: { peer }, record }: Situation): boolean =>
+const mustFeedPeer = ({ spec: { peer }, record }: Situation): boolean =>
   peer?.strandedEpoch === record.epoch && peer.promotedEpoch !== record.epoch;
 
 /** Deleting the active copy leaves the VM on its backing disks, so they must be current while a peer can make them so. */

@@ -3,7 +3,7 @@ import { defineKind, phaseColumn, reasonColumn, type ObjectOf } from '../kind.ts
 import { flag, integer, list, object, oneOf, optional, text, timestamp, type Static } from '../schema.ts';
 import { HOOK_MOMENTS } from './hook.ts';
 
-export const FAILOVER_MODES = ['planned', 'unplanned'] as const;
+const FAILOVER_MODES = ['planned', 'unplanned'] as const;
 export type FailoverMode = (typeof FAILOVER_MODES)[number];
 
 const step = object('One step.', {

@@ -12,40 +12,28 @@ export type Service = Named<models.V1Service>;
 export type ServiceAccount = Named<models.V1ServiceAccount>;
 export type PersistentVolume = Named<models.V1PersistentVolume>;
 export type PersistentVolumeClaim = Named<models.V1PersistentVolumeClaim>;
-export type ResourceQuota = Named<models.V1ResourceQuota>;
 export type KubeEvent = Named<models.CoreV1Event>;
 export type Deployment = Named<models.V1Deployment>;
 export type DaemonSet = Named<models.V1DaemonSet>;
-export type ReplicaSet = Named<models.V1ReplicaSet>;
 export type ControllerRevision = Named<models.V1ControllerRevision>;
 export type Job = Named<models.V1Job>;
 export type Lease = Named<models.V1Lease>;
 export type StorageClass = Named<models.V1StorageClass>;
 export type NetworkPolicy = Named<models.V1NetworkPolicy>;
-export type EndpointSlice = Named<models.V1EndpointSlice>;
 export type PriorityClass = Named<models.V1PriorityClass>;
-export type PodDisruptionBudget = Named<models.V1PodDisruptionBudget>;
 export type Role = Named<models.V1Role>;
 export type RoleBinding = Named<models.V1RoleBinding>;
 export type ClusterRole = Named<models.V1ClusterRole>;
 export type ClusterRoleBinding = Named<models.V1ClusterRoleBinding>;
 export type ValidatingWebhookConfiguration = Named<models.V1ValidatingWebhookConfiguration>;
 export type MutatingWebhookConfiguration = Named<models.V1MutatingWebhookConfiguration>;
-export type ValidatingAdmissionPolicy = Named<models.V1ValidatingAdmissionPolicy>;
-export type ValidatingAdmissionPolicyBinding = Named<models.V1ValidatingAdmissionPolicyBinding>;
 export type CustomResourceDefinition = Named<models.V1CustomResourceDefinition>;
-export type SelfSubjectAccessReview = Named<models.V1SelfSubjectAccessReview>;
-export type SelfSubjectRulesReview = Named<models.V1SelfSubjectRulesReview>;
-export type SubjectAccessReview = Named<models.V1SubjectAccessReview>;
 export type SelfSubjectReview = Named<models.V1SelfSubjectReview>;
 
 export type Container = Wire<models.V1Container>;
 export type PodSpec = Wire<models.V1PodSpec>;
-export type PodTemplateSpec = Wire<models.V1PodTemplateSpec>;
 export type Volume = Wire<models.V1Volume>;
 export type OwnerReference = Wire<models.V1OwnerReference>;
-export type PolicyRule = Wire<models.V1PolicyRule>;
-export type LabelSelector = Wire<models.V1LabelSelector>;
 export type Toleration = Wire<models.V1Toleration>;
 export type Affinity = Wire<models.V1Affinity>;
 
@@ -70,23 +58,15 @@ export const persistentVolumeClaims = namespaced<PersistentVolumeClaim>(
   'PersistentVolumeClaim',
   'persistentvolumeclaims',
 );
-export const resourceQuotas = namespaced<ResourceQuota>('', 'ResourceQuota', 'resourcequotas');
 export const events = namespaced<KubeEvent>('', 'Event', 'events');
 export const deployments = namespaced<Deployment>('apps', 'Deployment', 'deployments');
 export const daemonSets = namespaced<DaemonSet>('apps', 'DaemonSet', 'daemonsets');
-export const replicaSets = namespaced<ReplicaSet>('apps', 'ReplicaSet', 'replicasets');
 export const controllerRevisions = namespaced<ControllerRevision>('apps', 'ControllerRevision', 'controllerrevisions');
 export const jobs = namespaced<Job>('batch', 'Job', 'jobs');
 export const leases = namespaced<Lease>('coordination.k8s.io', 'Lease', 'leases');
 export const storageClasses = clusterScoped<StorageClass>('storage.k8s.io', 'StorageClass', 'storageclasses');
 export const networkPolicies = namespaced<NetworkPolicy>('networking.k8s.io', 'NetworkPolicy', 'networkpolicies');
-export const endpointSlices = namespaced<EndpointSlice>('discovery.k8s.io', 'EndpointSlice', 'endpointslices');
 export const priorityClasses = clusterScoped<PriorityClass>('scheduling.k8s.io', 'PriorityClass', 'priorityclasses');
-export const podDisruptionBudgets = namespaced<PodDisruptionBudget>(
-  'policy',
-  'PodDisruptionBudget',
-  'poddisruptionbudgets',
-);
 export const roles = namespaced<Role>('rbac.authorization.k8s.io', 'Role', 'roles');
 export const roleBindings = namespaced<RoleBinding>('rbac.authorization.k8s.io', 'RoleBinding', 'rolebindings');
 export const clusterRoles = clusterScoped<ClusterRole>('rbac.authorization.k8s.io', 'ClusterRole', 'clusterroles');
@@ -105,35 +85,10 @@ export const mutatingWebhookConfigurations = clusterScoped<MutatingWebhookConfig
   'MutatingWebhookConfiguration',
   'mutatingwebhookconfigurations',
 );
-export const validatingAdmissionPolicies = clusterScoped<ValidatingAdmissionPolicy>(
-  'admissionregistration.k8s.io',
-  'ValidatingAdmissionPolicy',
-  'validatingadmissionpolicies',
-);
-export const validatingAdmissionPolicyBindings = clusterScoped<ValidatingAdmissionPolicyBinding>(
-  'admissionregistration.k8s.io',
-  'ValidatingAdmissionPolicyBinding',
-  'validatingadmissionpolicybindings',
-);
 export const customResourceDefinitions = clusterScoped<CustomResourceDefinition>(
   'apiextensions.k8s.io',
   'CustomResourceDefinition',
   'customresourcedefinitions',
-);
-export const selfSubjectAccessReviews = clusterScoped<SelfSubjectAccessReview>(
-  'authorization.k8s.io',
-  'SelfSubjectAccessReview',
-  'selfsubjectaccessreviews',
-);
-export const selfSubjectRulesReviews = clusterScoped<SelfSubjectRulesReview>(
-  'authorization.k8s.io',
-  'SelfSubjectRulesReview',
-  'selfsubjectrulesreviews',
-);
-export const subjectAccessReviews = clusterScoped<SubjectAccessReview>(
-  'authorization.k8s.io',
-  'SubjectAccessReview',
-  'subjectaccessreviews',
 );
 export const selfSubjectReviews = clusterScoped<SelfSubjectReview>(
   'authentication.k8s.io',

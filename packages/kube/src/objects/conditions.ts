@@ -36,10 +36,7 @@ export function setCondition<C extends { type: string; status: string; lastTrans
   return previous ? all.map((condition) => (condition === previous ? next : condition)) : [...all, next];
 }
 
-export function findCondition<C extends { type: string }>(
-  conditions: readonly C[] | undefined,
-  type: string,
-): C | undefined {
+function findCondition<C extends { type: string }>(conditions: readonly C[] | undefined, type: string): C | undefined {
   return conditions?.find((condition) => condition.type === type);
 }
 

@@ -40,7 +40,7 @@ function vmsOfRun({ group, plan }: HookStep, run: HookRun): VmProgress[] {
 }
 
 /** A hook is not run for VMs that will not start, nor after VMs that did not. */
-export function whySkipped({ when, state }: HookRun, vms: VmProgress[]): string | undefined {
+function whySkipped({ when, state }: HookRun, vms: VmProgress[]): string | undefined {
   const failed = vms.filter((vm) => vm.state === 'Failed').map(vmKey);
   const isMoot = failed.length > 0 && (when === 'PostStart' || failed.length === vms.length);
   return state === 'Pending' && isMoot ? `${someOf(failed, 1)} failed` : undefined;

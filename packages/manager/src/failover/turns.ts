@@ -9,7 +9,7 @@ export interface Turns<Request> {
   waiting: Request[];
 }
 
-export const isUnplanned = ({ spec }: FailoverRequest): boolean => spec.mode === 'unplanned';
+const isUnplanned = ({ spec }: FailoverRequest): boolean => spec.mode === 'unplanned';
 
 /** One request of a group runs at a time. Unplanned ones go first, and do not wait for a planned one to end. */
 export function takeTurns<Request extends FailoverRequest>(requests: readonly Request[]): Turns<Request> {

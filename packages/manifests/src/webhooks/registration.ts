@@ -52,7 +52,7 @@ export const updatesOnlyOf = (...paths: string[]): V1MatchCondition => ({
   expression: ['request.operation != "UPDATE"', ...paths.map(changes)].join(' || '),
 });
 
-export const clientConfigOf = ({ service, caBundle }: WebhookEndpoint, path: string): Webhook['clientConfig'] => ({
+const clientConfigOf = ({ service, caBundle }: WebhookEndpoint, path: string): Webhook['clientConfig'] => ({
   service: { ...service, path },
   ...(caBundle && { caBundle: Buffer.from(caBundle).toString('base64') }),
 });

@@ -5,7 +5,7 @@ const FIXED_METADATA_BYTES = 36 * 1024;
 /** One bit of the bitmap stands for 4 KiB. */
 const DATA_BYTES_PER_BITMAP_BYTE = 8 * 4096;
 
-export function bytesCoveredBy(metadataBytes: number): number {
+function bytesCoveredBy(metadataBytes: number): number {
   return Math.max(0, metadataBytes - FIXED_METADATA_BYTES) * DATA_BYTES_PER_BITMAP_BYTE;
 }
 
