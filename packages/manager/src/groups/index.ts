@@ -11,6 +11,7 @@ import {
 import { Controller, setCondition, type Cache, type Stored } from '@site-recovery/kube';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import { observeGroup } from './observe.ts';
 import { activeSiteOf, epochOf, lastSuccessfulDrill, readinessOf, type Readiness } from './status.ts';
 
@@ -61,7 +62,7 @@ export function startGroups(context: ManagerContext, arbiter: Arbiter): void {
   const controller = new Controller({
     name: 'group',
     log: program.log,
-    reconcile: (name) => refreshGroup(context, arbiter, name),
+    reconcile: async (name) => (context.rush.isOn ? AFTER_THE_RUSH : refreshGroup(context, arbiter, name)),
   });
   const soon = (group: ProtectionGroup): void => controller.addAfter(group.metadata.name, gatherMs(group));
   const all = (): void => groups.list().forEach(soon);
