@@ -21,6 +21,7 @@ import {
   ZONE_NAME,
 } from '../harness/index.ts';
 import { INTACT, recordCopy, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
+import { addNetwork, addVolume } from '../harness/vm-edits.ts';
 
 const MIB = 2 ** 20;
 
@@ -168,8 +169,7 @@ describe('changes to one VM', () => {
     const manifest: any = vmManifest(vm, { disks: 0, instanceSpec: { evictionStrategy: 'LiveMigrate' } });
     const storage = { resources: { requests: { storage: '16Mi' } } };
     manifest.spec.dataVolumeTemplates = [{ metadata: { name: 'root' }, spec: { source: { blank: {} }, storage } }];
-    manifest.spec.template.spec.volumes.push({ name: 'root', dataVolume: { name: 'root' } });
-    manifest.spec.template.spec.domain.devices.disks.push({ name: 'root' });
+    addVolume(manifest, { name: 'root', dataVolume: { name: 'root' } });
     const apply = async (cluster) => {
       const { exitCode, stderr } = await cluster.kubectl(['apply', ...flags, '-f', '-'], {
         input: JSON.stringify(manifest),
@@ -188,8 +188,7 @@ describe('changes to one VM', () => {
         ]);
       }
     };
-    manifest.spec.template.spec.networks.push({ name: 'lan', multus: { networkName: 'east' } });
-    manifest.spec.template.spec.domain.devices.interfaces.push({ name: 'lan', bridge: {} });
+    addNetwork(manifest, 'east');
     await lab.cluster1.createAll(namespaceManifest(vm.namespace), networkManifest(vm.namespace, 'east'));
     await lab.cluster2.createAll(namespaceManifest(vm.namespace), networkManifest(vm.namespace, 'west'));
     await apply(lab.cluster1);

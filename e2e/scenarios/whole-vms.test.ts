@@ -26,6 +26,7 @@ import {
   vmWithDisks,
 } from '../harness/index.ts';
 import { INTACT, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
+import { addNetwork, addVolume } from '../harness/vm-edits.ts';
 
 const lab = useLab({
   zoneSpec: {
@@ -39,16 +40,6 @@ const lab = useLab({
 async function addClass(cluster, name) {
   const { provisioner, volumeBindingMode } = await cluster.get(storageClasses, { name: 'standard' });
   await cluster.create(storageClasses, { metadata: { name }, provisioner, volumeBindingMode });
-}
-
-function addVolume(manifest, volume, disk = {}) {
-  manifest.spec.template.spec.volumes.push(volume);
-  manifest.spec.template.spec.domain.devices.disks.push({ name: volume.name, ...disk });
-}
-
-function addNetwork(manifest, networkName) {
-  manifest.spec.template.spec.networks.push({ name: 'lan', multus: { networkName } });
-  manifest.spec.template.spec.domain.devices.interfaces.push({ name: 'lan', bridge: {} });
 }
 
 async function protectInGroup(vm, spec?) {
@@ -260,6 +251,28 @@ test.concurrent('a VM that was started by hand is started again after each move'
   expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
   const { metadata, spec } = await lab.cluster2.get(virtualMachines, vm);
   expect([metadata.labels, metadata.annotations, spec.runStrategy]).toEqual([undefined, undefined, 'Manual']);
+});
+
+test.concurrent('a RerunOnFailure VM that was stopped stays stopped', async () => {
+  const vm = await lab.createVm({ namespace: 'rerun', name: 'vm' }, { runStrategy: 'RerunOnFailure' });
+  await lab.untilWriting(vm, 'cluster1');
+  const stop = { action: 'Stop', uid: (await lab.cluster1.get(virtualMachineInstances, vm)).metadata.uid };
+  await lab.cluster1.patch(virtualMachines, vm, { status: { stateChangeRequests: [stop] } }, { subresource: 'status' });
+  await lab.cluster1.until(virtualMachines, vm, ({ status }) => !status.created && !status.stateChangeRequests);
+  const instances = await Promise.all(
+    [lab.cluster1, lab.cluster2].map((site) => site.record(virtualMachineInstances, vm)),
+  );
+
+  await lab.protect(vm);
+  await lab.unprotect(vm);
+  await protectInGroup(vm);
+  expect((await lab.cluster1.get(virtualMachines, vm)).spec.runStrategy).toBe('RerunOnFailure');
+  await lab.failover(vm.namespace, 'cluster2');
+  expect((await lab.cluster2.get(virtualMachines, vm)).spec.runStrategy).toBe('Halted');
+  expect(await Promise.all(instances.map((seen) => seen()))).toEqual([[], []]);
+
+  await lab.cluster2.patch(virtualMachines, vm, { spec: { runStrategy: 'RerunOnFailure' } });
+  expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
 });
 
 test.concurrent('TPM and EFI state is replicated, and is the only state that KubeVirt finds', async () => {

@@ -113,7 +113,8 @@ export class VmController {
   private async report(key: string): Promise<void> {
     const vm = this.vms.get(key);
     if (!vm) return;
-    const wanted = { ...vm.status, ...summary(this.vmis.get(key), this.memory.get(key)?.failure) };
+    const { actedOn, failure } = this.memory.get(key) ?? {};
+    const wanted = { ...vm.status, ...summary(this.vmis.get(key), failure), runStrategy: actedOn };
     const status = mergePatchBetween(vm.status, wanted);
     if (!status) return;
     await this.view.client

@@ -11,6 +11,8 @@ export interface Hold extends Pick<VirtualMachineSpec, 'runStrategy' | 'running'
   started?: boolean;
 }
 
+const HALTED: Omit<Hold, 'purpose'> = { runStrategy: 'Halted' };
+
 export function holdOf(vm: VirtualMachine): Hold | undefined {
   const saved = vm.metadata.annotations?.[ANNOTATIONS.runPolicy];
   return saved === undefined ? undefined : (JSON.parse(saved) as Hold);
@@ -53,11 +55,24 @@ function setRole(vm: VirtualMachine, role: Role): void {
   }
 }
 
+/** Stopped, under a strategy that starts the VM whenever it is set anew. */
+function hasRunItsCourse({ spec, status }: VirtualMachine): boolean {
+  if (status?.printableStatus !== 'Stopped' || status.stateChangeRequests?.length) return false;
+  if (spec.runStrategy === 'Once') return status.created === true;
+  return spec.runStrategy === 'RerunOnFailure' && status.runStrategy === spec.runStrategy && !status.created;
+}
+
+/**
+ * A VM that has run its course would start if it were halted and given its strategy back. So a restart leaves the
+ * strategy in place, and relies on the guard, and a standby stays Halted when it is let go.
+ */
 export function held(vm: VirtualMachine, purpose: Hold['purpose']): VirtualMachine {
   const result = structuredClone(vm);
-  const hold: Hold = { purpose, ...runPolicyOf(vm) };
-  saveHold(result, hold);
-  setRunPolicy(result.spec, hold.running === undefined ? { runStrategy: 'Halted' } : { running: false });
+  const staysStopped = hasRunItsCourse(vm);
+  const policy = staysStopped && purpose === 'Standby' ? HALTED : runPolicyOf(vm);
+  saveHold(result, { purpose, ...policy });
+  if (!staysStopped || purpose === 'Standby')
+    setRunPolicy(result.spec, policy.running === undefined ? HALTED : { running: false });
   setRole(result, 'standby');
   return result;
 }

@@ -65,6 +65,25 @@ test('a start during the restart is kept for afterwards, and one on a standby is
   expect([wantsToRun(afterStart('Restart')), wantsToRun(afterStart('Standby'))]).toEqual([true, false]);
 });
 
+test.each([
+  ['RerunOnFailure', { runStrategy: 'RerunOnFailure' }, false],
+  ['RerunOnFailure', { runStrategy: 'Halted' }, true],
+  ['RerunOnFailure', { runStrategy: 'RerunOnFailure', stateChangeRequests: [{ action: 'Start' }] }, true],
+  ['RerunOnFailure', { runStrategy: 'RerunOnFailure', printableStatus: 'CrashLoopBackOff' }, true],
+  ['RerunOnFailure', { runStrategy: 'RerunOnFailure', created: true }, true],
+  ['Once', { created: true }, false],
+  ['Once', {}, true],
+  ['Always', { runStrategy: 'Always' }, true],
+] as const)('whether a stopped %s VM with status %j is to run again is %s', (runStrategy, status: any, runs) => {
+  const vm = sampleVm();
+  vm.spec.runStrategy = runStrategy;
+  vm.status = { printableStatus: 'Stopped', ...status };
+  const [restarting, standby] = [held(vm, 'Restart'), held(vm, 'Standby')];
+  expect([restarting.spec.runStrategy, standby.spec.runStrategy]).toEqual([runs ? 'Halted' : runStrategy, 'Halted']);
+  expect(letGo(restarting).spec.runStrategy).toBe(runStrategy);
+  expect(letGo(standby).spec.runStrategy).toBe(runs ? runStrategy : 'Halted');
+});
+
 test('identity that only the instance shows is pinned, and a value of the user wins', () => {
   const vmi: any = {
     spec: { domain: { firmware: { uuid: 'seen' } } },

@@ -129,6 +129,8 @@ export interface VirtualMachineStatus {
   created?: boolean;
   ready?: boolean;
   printableStatus?: string;
+  /** The strategy that KubeVirt last carried out. */
+  runStrategy?: RunStrategy;
   conditions?: KubeVirtCondition[];
   instancetypeRef?: MatcherStatus;
   preferenceRef?: MatcherStatus;

@@ -67,6 +67,16 @@ describe('the restart', () => {
     expect([holdOf(action.wanted), action.wanted.spec.runStrategy]).toEqual([undefined, 'Always']);
   });
 
+  test('halts a VM that was held while stopped, and turns out to run', () => {
+    const facts = protectedFacts();
+    const { vm } = facts.active;
+    vm.spec.runStrategy = 'RerunOnFailure';
+    vm.status = { printableStatus: 'Stopped', runStrategy: 'RerunOnFailure' };
+    facts.active.vm = { ...held(vm, 'Restart'), status: { printableStatus: 'Running', created: true } };
+    const { action }: any = decide(facts, true);
+    expect([action.wanted.spec.runStrategy, holdOf(action.wanted).runStrategy]).toEqual(['Halted', 'RerunOnFailure']);
+  });
+
   test('owes a VM that was started by hand its start, whenever the manager is killed', () => {
     const facts = protectedFacts();
     const { vm } = facts.active;

@@ -56,6 +56,3 @@ export const restartRequired = ({ active }: Facts, purpose: string): Wait => ({
   message: `Stop the VM on ${active.name} so that ${purpose}, and then start it again. spec.restartPolicy is Manual.`,
   poll: true,
 });
-
-export const vmIsStopping = ({ active }: Facts): Wait =>
-  routine('Restarting', `The VM is shutting down on ${active.name}, so that its disks can be changed.`, true);

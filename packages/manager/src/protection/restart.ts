@@ -13,7 +13,7 @@ import {
 } from '@site-recovery/kubevirt';
 import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
 import { letVmGo } from './let-go.ts';
-import { restartRequired, routine, vmIsStopping, type Plan, type Wait } from './plan.ts';
+import { restartRequired, routine, type Plan, type Wait } from './plan.ts';
 import { specFor } from './resource-spec.ts';
 import { inventoryOf, volumesOn } from './volumes.ts';
 
@@ -79,11 +79,18 @@ function notWritable(facts: Facts, vm: VirtualMachine): Wait | undefined {
   return standing.problem ?? notReady(active, volumes) ?? routine('Restarting', starting);
 }
 
+/** A VM that was stopped is held without being halted, and KubeVirt may have been starting it just then. */
+export function awaitStop({ active }: Facts, vm: VirtualMachine): Plan {
+  const wanted = held(vm, 'Restart');
+  if (wanted.spec.runStrategy !== vm.spec.runStrategy) return { do: 'updateVm', site: active.site, vm, wanted };
+  return routine('Restarting', `The VM is shutting down on ${active.name}, so that its disks can be changed.`, true);
+}
+
 export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
   const { active } = facts;
   const { site, resource } = active;
   if (holdOf(vm)?.purpose !== 'Restart' || !resource) return undefined;
-  if (isLive(active.vmi)) return vmIsStopping(facts);
+  if (isLive(active.vmi)) return awaitStop(facts, vm);
 
   const { kept, dropped } = inventoryOf(facts, vm);
   const swapped = onFrontends(vm, disksOf(kept));

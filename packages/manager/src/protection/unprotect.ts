@@ -5,7 +5,8 @@ import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
 import { replicaMayBeAhead, type Facts, type Side } from './facts.ts';
 import { letVmGo, payOwedStart } from './let-go.ts';
-import { restartRequired, routine, unreachable, vmIsStopping, type Plan, type Wait } from './plan.ts';
+import { restartRequired, routine, unreachable, type Plan, type Wait } from './plan.ts';
+import { awaitStop } from './restart.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
 function isReleasing({ name, resource, report }: Side): Wait {
@@ -19,7 +20,7 @@ function isReleasing({ name, resource, report }: Side): Wait {
 function stopVm(facts: Facts): Plan {
   const { site, vm, vmi } = facts.active;
   if (!vm || !(originalOf(vm) || holdOf(vm))) return undefined;
-  if (holdOf(vm)) return isLive(vmi) ? vmIsStopping(facts) : undefined;
+  if (holdOf(vm)) return isLive(vmi) ? awaitStop(facts, vm) : undefined;
   if (facts.request.spec.restartPolicy === 'Manual' && isLive(vmi)) {
     return restartRequired(facts, 'it can go back to its plain disks');
   }
