@@ -281,8 +281,8 @@ describe('side by side', () => {
   );
 
   test.concurrent.each([
-    ['the next tier starts', 'late', undefined, 'Ready'],
-    ['with LeaveHalted the next tier does not', 'halted', 'LeaveHalted', 'Halted'],
+    ['the next tier starts', 'late', undefined, { state: 'Ready' }],
+    ['with LeaveHalted the next tier does not', 'halted', 'LeaveHalted', { state: 'Failed', reason: 'Unfinished' }],
   ] as const)(
     'a tier that is not ready in time fails the request and names its VM, and %s',
     async (_what, name, onTierTimeout, nextTier) => {
@@ -299,8 +299,8 @@ describe('side by side', () => {
 
       const { status } = await lab.manager.untilPhase(failoverRequests, metadata, 'Failed');
       expect(status?.failure).toEqual({ reason: 'TimedOut', message: expect.stringContaining(`${name}/stuck`) });
-      expect(status?.virtualMachines?.map(({ state }) => state)).toEqual(['Failed', nextTier]);
-      expect(isReady(await lab.cluster2.get(virtualMachineInstances, vms[1]!))).toBe(nextTier === 'Ready');
+      expect(status?.virtualMachines).toMatchObject([{ state: 'Failed', reason: 'TimedOut' }, nextTier]);
+      expect(isReady(await lab.cluster2.get(virtualMachineInstances, vms[1]!))).toBe(nextTier.state === 'Ready');
     },
   );
 });

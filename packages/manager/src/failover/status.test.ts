@@ -3,7 +3,7 @@ import { factsOf, member, NOW } from '../groups/facts.fixture.ts';
 import { logBudget } from '../hooks/log-tail.ts';
 import { planFor } from './plan.ts';
 import { planStatus } from './status.ts';
-import { currentStep, endStep, undo } from './steps.ts';
+import { abandon, currentStep, endStep, undo } from './steps.ts';
 
 const ETCD_LIMIT = 1.5 * 2 ** 20;
 const problem = { reason: 'TimedOut', message: 'it is late' };
@@ -37,6 +37,22 @@ test('a tier that is not ready fails the request, and the group chooses whether 
   const onward = endStep(plan, currentStep(plan)!, { now: NOW, problem });
   expect([onward.failure, currentStep(onward)?.tier]).toEqual([problem, 0]);
   expect(currentStep(endStep(plan, currentStep(plan)!, { now: NOW, problem, leaveHalted: true }))).toBeUndefined();
+});
+
+test.each([
+  ['Stopping', 'Failed', 'Unfinished'],
+  ['Promoting', 'Failed', 'Unfinished'],
+  ['Starting', 'Failed', 'Unfinished'],
+  ['Pending', 'Pending', undefined],
+  ['Ready', 'Ready', undefined],
+] as const)('a VM that is %s when its request is cut short ends as %s', (state, shown, reason) => {
+  const facts = factsOf([member('db')]);
+  const plan = planFor(facts, NOW);
+  plan.virtualMachines[0]!.state = state;
+  const entryIn = (current: typeof plan) => planStatus(facts.request, current, NOW).virtualMachines![0]!;
+  expect(entryIn(plan).state).toBe(state);
+  const ended = entryIn(abandon(plan, problem, NOW));
+  expect([ended.state, ended.reason]).toEqual([shown, reason]);
 });
 
 function fullestStatusBytes(nameLength: number, namespaceLength: number, hookCount: number): number {

@@ -81,6 +81,14 @@ function aftermath({ steps, virtualMachines, sourceCluster, targetCluster }: Pla
   return `${notReady}Once the cause is fixed, a new FailoverRequest to ${undoing.length > 0 ? sourceCluster : targetCluster} finishes the work.`;
 }
 
+const UNDER_WAY: VmProgress['state'][] = ['Stopping', 'Promoting', 'Starting'];
+
+/** Nothing moves a VM on once its request has ended, so its entry must not say that something does. */
+const atTheEnd = (vm: VmProgress): VmProgress =>
+  UNDER_WAY.includes(vm.state)
+    ? { ...vm, state: 'Failed', reason: 'Unfinished', message: 'the request ended before it was ready' }
+    : vm;
+
 function outcome(plan: Plan): Problem {
   const { failure, targetCluster } = plan;
   if (!failure) return { reason: 'Completed', message: `The group is on ${targetCluster}` };
@@ -99,5 +107,6 @@ export function planStatus(request: FailoverRequest, plan: Plan, now: string): F
   }
   const duration = formatDuration(Date.parse(now) - Date.parse(plan.startedAt ?? now));
   const phase = plan.failure ? 'Failed' : 'Completed';
-  return withCondition(request, { ...bounded(plan), phase, step: undefined, finishedAt: now, duration }, outcome(plan));
+  const ended = bounded({ ...plan, virtualMachines: plan.virtualMachines.map(atTheEnd) });
+  return withCondition(request, { ...ended, phase, step: undefined, finishedAt: now, duration }, outcome(plan));
 }
