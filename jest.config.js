@@ -11,7 +11,7 @@ const project = (displayName, ...folders) => ({
 });
 
 export default {
-  testTimeout: 120_000,
+  testTimeout: 420_000,
   maxConcurrency: 16,
   projects: [
     project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer', 'e2e/chaos'),

@@ -109,7 +109,7 @@ export class Estate {
     });
     return {
       seconds,
-      finished: () => manager.untilPhase(failoverRequests, request.metadata, 'Completed', PATIENCE.timeoutMs),
+      finished: () => manager.untilPhase(failoverRequests, request.metadata, 'Completed'),
     };
   }
 

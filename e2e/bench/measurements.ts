@@ -56,7 +56,7 @@ export async function thaw(lab: RunningLab, estate: Estate): Promise<Measured> {
   const { size } = estate;
   const floor = await estate.floor('cluster1');
   const untilBlocked = (until: (count: number) => boolean): Promise<number> =>
-    waitFor('the guests', () => lab.blockedGuests(), { until, intervalMs: 50, timeoutMs: 120_000 });
+    waitFor('the guests', () => lab.blockedGuests(), { until, intervalMs: 50 });
   const sinceCut = await profiled(lab, `Link cut under ${size}`, () =>
     secondsFor(async () => {
       await lab.cut('link');

@@ -6,9 +6,7 @@ import { NAMESPACE } from './plan.ts';
 
 async function whileCordoned(site: Cluster, name: string, work: () => Promise<unknown>): Promise<void> {
   const set = (unschedulable: boolean): Promise<unknown> =>
-    waitFor(`${name} to be patched`, () => site.patch(nodes, { name }, { spec: { unschedulable } }), {
-      timeoutMs: 60_000,
-    });
+    waitFor(`${name} to be patched`, () => site.patch(nodes, { name }, { spec: { unschedulable } }));
   await set(true);
   await work().finally(() => set(false));
 }
@@ -34,7 +32,7 @@ export function abandonedDrain(site: Cluster, node: string, forMs: number): Prom
 const vmOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[LABELS.protected];
 
 /** A VM that came back to its node before its copy had left keeps the evicted holder there, until it is drained again. */
-export async function finishDrains(site: Cluster, timeoutMs: number): Promise<void> {
+export async function finishDrains(site: Cluster): Promise<void> {
   for (const { metadata } of await site.list(nodes)) {
     const stragglers = async (): Promise<Pod[]> => {
       const tenants = await podsOn(site, metadata.name);
@@ -54,7 +52,6 @@ export async function finishDrains(site: Cluster, timeoutMs: number): Promise<vo
     await whileCordoned(site, metadata.name, () =>
       waitFor(`${metadata.name} to drain`, evictTheRest, {
         until: ({ length }) => length === 0,
-        timeoutMs,
         intervalMs: 500,
       }),
     );

@@ -7,7 +7,6 @@ import { finishDrains } from './drain.ts';
 import { perform } from './perform.ts';
 import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf, SITES } from './plan.ts';
 
-const CONVERGENCE_TIMEOUT_MS = 60_000;
 const INSIST_MS = 20_000;
 const zone = { namespace: ZONE_NAMESPACE };
 
@@ -15,7 +14,7 @@ export const say = (text: string): void =>
   console.error(`${(performance.now() / 1000).toFixed(1).padStart(6)}s  ${text}`);
 
 const untilNone = (what: string, probe: () => Promise<string[]>): Promise<unknown> =>
-  waitFor(what, probe, { until: ({ length }) => length === 0, timeoutMs: CONVERGENCE_TIMEOUT_MS, intervalMs: 500 });
+  waitFor(what, probe, { until: ({ length }) => length === 0, intervalMs: 500 });
 
 /** As a GitOps tool does, tries again while an API server or a webhook is away. A denial is final. */
 async function insist(act: () => Promise<unknown>): Promise<unknown> {
@@ -63,7 +62,7 @@ async function finishFailedMoves(lab: RunningLab): Promise<void> {
       return status?.phase === 'Completed' && members.every((vm) => homeOf(requests, vm) === failed.spec.targetCluster);
     };
     say(`finishing ${failed.metadata.name}`);
-    await waitFor(`the group ${name} to move`, isMoved, { intervalMs: 2000, timeoutMs: CONVERGENCE_TIMEOUT_MS });
+    await waitFor(`the group ${name} to move`, isMoved, { intervalMs: 2000 });
   }
 }
 
@@ -91,7 +90,7 @@ export async function playSeed(lab: RunningLab, seed: number, durationMs: number
   await Promise.all(playing);
   say('healed');
   try {
-    await Promise.all(SITES.map((site) => finishDrains(lab.cluster(site), CONVERGENCE_TIMEOUT_MS)));
+    await Promise.all(SITES.map((site) => finishDrains(lab.cluster(site))));
     await untilNone('the operations to end', () => operationsInFlight(lab));
     await finishFailedMoves(lab);
     await untilNone('everything to converge', () => troubles(lab));

@@ -8,7 +8,6 @@ import type { Cluster, RunningLab, SiteName } from '../harness/standalone.ts';
 import { usage } from '../lab/usage.ts';
 
 const VM = { namespace: 'shop', name: 'database' };
-const STEP_TIMEOUT_MS = 120_000;
 
 type Phased = { status?: { phase?: string; conditions?: unknown } };
 
@@ -46,7 +45,6 @@ async function applyAndFollow(
     await (applied = apply(manager, example));
     const status = await waitFor(`${resource.kind} ${name} to be ${goal}`, () => cache.get(inZone(name))?.status, {
       until: ({ phase }) => phase === goal || phase === 'Failed',
-      timeoutMs: STEP_TIMEOUT_MS,
       intervalMs: 20,
     });
     if (status.phase !== goal) throw new Error(`${resource.kind} ${name} failed: ${JSON.stringify(status.conditions)}`);

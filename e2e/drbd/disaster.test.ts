@@ -7,22 +7,19 @@ import { requestOf, useLab, waitFor, type SiteName, type VmName } from '../harne
 const lab = useLab({ drbd: 'real' });
 
 const MIB = 2 ** 20;
-const PATIENCE_MS = 90_000;
 const GROUP = 'shop';
 const onBlock = { namespace: 'shop', name: 'database' };
 const onFile = { namespace: 'shop', name: 'web' };
 const vms = [onBlock, onFile];
 
 const forEachVm = <T>(act: (vm: VmName) => Promise<T>) => Promise.all(vms.map(act));
-const untilWriting = (site: SiteName) => forEachVm((vm) => lab.untilWriting(vm, site, PATIENCE_MS));
+const untilWriting = (site: SiteName) => forEachVm((vm) => lab.untilWriting(vm, site));
 const acknowledgedOn = (site: SiteName) =>
   forEachVm(async (vm) => (await lab.auditVm(keyOf(vm))).acknowledgedBySite[site]);
 const untilRequests = (check: (request: any) => unknown) =>
-  forEachVm((vm) => lab.manager.until(protectionRequests, requestOf(vm), check, PATIENCE_MS));
+  forEachVm((vm) => lab.manager.until(protectionRequests, requestOf(vm), check));
 const untilCopies = (site: SiteName, check: (replica: any) => unknown) =>
-  forEachVm((vm) =>
-    lab.cluster(site).until(drbdResources, vm, ({ status }) => check(status?.replica ?? {}), PATIENCE_MS),
-  );
+  forEachVm((vm) => lab.cluster(site).until(drbdResources, vm, ({ status }) => check(status?.replica ?? {})));
 
 async function untilProtectedOn(site: SiteName) {
   await untilRequests(
@@ -44,21 +41,17 @@ const checksums = async (vm: VmName, site: SiteName) => (await backings(vm, site
 
 async function setRunning(vm: VmName, site: SiteName, running: boolean) {
   await lab.cluster(site).patch(virtualMachines, vm, { spec: { runStrategy: running ? 'Always' : 'Halted' } });
-  await (running ? lab.untilWriting(vm, site, PATIENCE_MS) : lab.cluster(site).untilGone(virtualMachineInstances, vm));
+  await (running ? lab.untilWriting(vm, site) : lab.cluster(site).untilGone(virtualMachineInstances, vm));
 }
 
 let derailedAt: string | undefined;
 function step(name: string, play: () => Promise<void>) {
-  test(
-    name,
-    async () => {
-      if (derailedAt) throw new Error(`Not run, because this failed first: ${derailedAt}`);
-      derailedAt = name;
-      await play();
-      derailedAt = undefined;
-    },
-    3 * PATIENCE_MS,
-  );
+  test(name, async () => {
+    if (derailedAt) throw new Error(`Not run, because this failed first: ${derailedAt}`);
+    derailedAt = name;
+    await play();
+    derailedAt = undefined;
+  });
 }
 
 step('protecting disks that hold data leaves them identical, and a running VM loses no write', async () => {

@@ -47,27 +47,25 @@ export class Cluster extends KubeClient {
     resource: Resource<T>,
     target: ObjectName,
     check: (object: Stored<T>) => unknown = () => true,
-    timeoutMs?: number,
   ): Promise<Stored<T>> {
     const description = `${resource.kind} ${keyOf(target)} on ${this.name} to pass ${String(check)}`;
-    return waitFor(description, () => this.get(resource, target), { until: check, timeoutMs });
+    return waitFor(description, () => this.get(resource, target), { until: check });
   }
 
   untilPhase<T extends { status?: { phase?: string } }>(
     resource: Resource<T>,
     target: ObjectName,
     phase: string,
-    timeoutMs?: number,
   ): Promise<Stored<T>> {
     const description = `${resource.kind} ${keyOf(target)} on ${this.name} to be ${phase}`;
     const until = (object: T): boolean => object.status?.phase === phase;
-    return waitFor(description, () => this.get(resource, target), { until, timeoutMs });
+    return waitFor(description, () => this.get(resource, target), { until });
   }
 
-  async untilGone(resource: Resource<unknown>, target: ObjectName, timeoutMs?: number): Promise<void> {
+  async untilGone(resource: Resource<unknown>, target: ObjectName): Promise<void> {
     const description = `${resource.kind} ${keyOf(target)} on ${this.name} to be gone`;
     const probe = async (): Promise<{ left: unknown }> => ({ left: await this.get(resource, target) });
-    await waitFor(description, probe, { until: ({ left }) => !left, timeoutMs });
+    await waitFor(description, probe, { until: ({ left }) => !left });
   }
 
   /** Collects every version of an object from now on, until the returned function is called. */

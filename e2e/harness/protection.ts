@@ -23,14 +23,12 @@ import { waitFor } from '../lab/wait-for.ts';
 import { requestOf } from './requests.ts';
 import type { RunningLab } from './running-lab.ts';
 
-const TIMEOUT_MS = 60_000;
-
 /** Resolves to the condition of the VM's request, once it has this reason. */
 export async function untilReason(lab: RunningLab, vm: VmName, reason: string, type = 'Ready'): Promise<Condition> {
   const probe = async (): Promise<Condition | undefined> =>
     findCondition(await lab.manager.get(protectionRequests, requestOf(vm)), type);
   const until = (condition: Condition): boolean => condition.reason === reason;
-  return waitFor(`${type} of ${keyOf(vm)} to be ${reason}`, probe, { until, timeoutMs: TIMEOUT_MS });
+  return waitFor(`${type} of ${keyOf(vm)} to be ${reason}`, probe, { until });
 }
 
 /** Resolves once the VM writes on the site, to the audit's verdict on all that it has written. */
@@ -39,7 +37,7 @@ export async function verdictOn(
   vm: VmName,
   site: SiteName,
 ): Promise<{ lost: number; dualWriters: number }> {
-  await lab.untilWriting(vm, site, TIMEOUT_MS);
+  await lab.untilWriting(vm, site);
   const { lost, dualWriters } = await lab.auditVm(keyOf(vm));
   return { lost, dualWriters };
 }

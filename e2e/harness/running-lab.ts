@@ -21,8 +21,6 @@ import { failoverRequestFor, protectionGroupFor, protectionRequestFor, requestOf
 /** The lab's controls, its clusters, and the steps that many scenarios share. */
 export type RunningLab = LabSteps & LabControls;
 
-const OPERATION_TIMEOUT_MS = 90_000;
-
 type SitedVmOptions = VmOptions & { site?: SiteName };
 
 class LabSteps {
@@ -56,16 +54,16 @@ class LabSteps {
     return vm;
   }
 
-  untilRunning(vm: VmName, site: SiteName, timeoutMs = OPERATION_TIMEOUT_MS): Promise<Stored<VirtualMachineInstance>> {
-    return this.cluster(site).until(virtualMachineInstances, vm, (vmi) => isReady(vmi), timeoutMs);
+  untilRunning(vm: VmName, site: SiteName): Promise<Stored<VirtualMachineInstance>> {
+    return this.cluster(site).until(virtualMachineInstances, vm, (vmi) => isReady(vmi));
   }
 
   /** Waits until the VM has a write acknowledged on the site, later than this call. */
-  async untilWriting(this: RunningLab, vm: VmName, site: SiteName, timeoutMs?: number): Promise<VmAudit> {
+  async untilWriting(this: RunningLab, vm: VmName, site: SiteName): Promise<VmAudit> {
     const probe = (): Promise<VmAudit> => this.auditVm(keyOf(vm));
     const writes = (audit: VmAudit): number => audit.acknowledgedBySite[site] ?? 0;
     const before = writes(await probe());
-    return waitFor(`${keyOf(vm)} to write on ${site}`, probe, { until: (audit) => writes(audit) > before, timeoutMs });
+    return waitFor(`${keyOf(vm)} to write on ${site}`, probe, { until: (audit) => writes(audit) > before });
   }
 
   /** Creates the ProtectionRequest `requestOf(vm)`, and waits until it is Protected. */
@@ -74,14 +72,14 @@ class LabSteps {
     return this.untilProtected(vm);
   }
 
-  untilProtected(vm: VmName, timeoutMs = OPERATION_TIMEOUT_MS): Promise<Stored<ProtectionRequest>> {
-    return this.manager.untilPhase(protectionRequests, requestOf(vm), 'Protected', timeoutMs);
+  untilProtected(vm: VmName): Promise<Stored<ProtectionRequest>> {
+    return this.manager.untilPhase(protectionRequests, requestOf(vm), 'Protected');
   }
 
   /** Deletes the VM's ProtectionRequest, and waits until it is gone. */
   async unprotect(vm: VmName): Promise<void> {
     await this.manager.delete(protectionRequests, requestOf(vm));
-    await this.manager.untilGone(protectionRequests, requestOf(vm), OPERATION_TIMEOUT_MS);
+    await this.manager.untilGone(protectionRequests, requestOf(vm));
   }
 
   createGroup(...args: Parameters<typeof protectionGroupFor>): Promise<Stored<ProtectionGroup>> {
@@ -107,7 +105,6 @@ class LabSteps {
       failoverRequests,
       metadata,
       ({ status }) => status?.phase === 'Completed' || status?.phase === 'Failed',
-      OPERATION_TIMEOUT_MS,
     );
   }
 

@@ -71,6 +71,6 @@ export class ZoneSteps {
 
   untilAvailable = async (zone = PROD): Promise<Stored<ProtectionZone>> => {
     await this.nudge(zone);
-    return this.lab.manager.untilPhase(protectionZones, zone, 'Available', 60_000);
+    return this.lab.manager.untilPhase(protectionZones, zone, 'Available');
   };
 }

@@ -11,7 +11,7 @@ export interface RunOptions {
 
 /** Resolves whatever the exit code. Rejects if the program cannot start, or outlives its deadline. */
 export function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<CommandResult> {
-  const { input, env, cwd, timeoutMs = 90_000 } = options;
+  const { input, env, cwd, timeoutMs = 240_000 } = options;
   return new Promise((resolve, reject) => {
     const settings = { env: { ...process.env, ...env }, cwd, timeout: timeoutMs, maxBuffer: 256 * 2 ** 20 };
     const child = execFile(program, args, settings, (error, stdout, stderr) => {

@@ -12,8 +12,6 @@ import { LAB_IMAGE, ZONE_NAMESPACE, type LabOptions, type SiteName } from './opt
 import { namespaceManifest } from './sample-vm.ts';
 import { waitFor } from './wait-for.ts';
 
-const STEP_TIMEOUT_MS = 120_000;
-
 export function linkTools(layout: Layout, kubectl: string): void {
   const folder = dirname(layout.tool('kubectl'));
   rmSync(folder, { recursive: true, force: true });
@@ -38,7 +36,7 @@ export async function installOperator(client: KubeClient, { operatorEnv = {} }: 
 export async function untilOperatorAdmits(client: KubeClient, { operatorEnv = {} }: LabOptions): Promise<void> {
   if (operatorEnv.ENABLE_WEBHOOKS === 'false') return;
   const isRegistered = async (): Promise<boolean> => (await client.list(validatingWebhookConfigurations)).length > 0;
-  await waitFor('the operator to register its webhooks', isRegistered, { timeoutMs: STEP_TIMEOUT_MS });
+  await waitFor('the operator to register its webhooks', isRegistered);
 }
 
 export async function createCredential(layout: Layout, site: SiteName): Promise<void> {
@@ -54,7 +52,6 @@ export async function createZone(client: KubeClient, { zoneSpec }: LabOptions): 
   await client.create(protectionZones, zone, { strict: true });
   await waitFor('the zone to be Available', async () => (await client.get(protectionZones, zone.metadata))?.status, {
     until: ({ phase }) => phase === 'Available',
-    timeoutMs: STEP_TIMEOUT_MS,
     intervalMs: 100,
   });
 }

@@ -94,7 +94,6 @@ export class Lab {
       );
     await waitFor(`the ${program} to be ready`, states, {
       until: (all) => all.length > 0 && all.every(({ ready }) => ready),
-      timeoutMs: 90_000,
       intervalMs: 50,
     });
   }

@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 
+/** Only there to end a hang, so it leaves room for a machine that is several times slower than usual. */
+const PATIENCE_MS = 180_000;
+
 export interface WaitOptions<T> {
   /** When the value is good. The default is any truthy value. */
   until?: (value: NonNullable<T>) => unknown;
@@ -15,7 +18,7 @@ export const timeoutListeners = new Set<(description: string) => Promise<unknown
 export async function waitFor<T>(
   description: string,
   probe: () => T | Promise<T>,
-  { until = Boolean, timeoutMs = 30_000, intervalMs = 150 }: WaitOptions<T> = {},
+  { until = Boolean, timeoutMs = PATIENCE_MS, intervalMs = 150 }: WaitOptions<T> = {},
 ): Promise<Exclude<NonNullable<T>, false>> {
   const deadline = Date.now() + timeoutMs;
   let last: unknown;

@@ -96,7 +96,7 @@ const release = (tag: string) => [
   CHART,
   `--set=image.repository=${IMAGE_REPOSITORY},image.tag=${tag}`,
   '--wait',
-  '--timeout=80s',
+  '--timeout=180s',
 ];
 const podsOf = (program: Component) => cluster.list(pods, { labelSelector: selectorOf(program) });
 const registrations = async () =>
@@ -210,7 +210,7 @@ describe('the chart', () => {
     const { admitted, failures } = await admissionsDuring(async () => {
       await helm('upgrade', ...release('upgraded'));
       const until = (all: string[]) => all.length === 2 && all.every((image) => image.endsWith(':upgraded'));
-      await waitFor('the old pods to be gone', images, { until, timeoutMs: 60_000 });
+      await waitFor('the old pods to be gone', images, { until });
     });
     expect(failures).toEqual([]);
     expect(admitted).toBeGreaterThan(50);

@@ -59,12 +59,7 @@ describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
     expect(await lab.manager.kubectl(args)).toMatchObject({ exitCode: 0 });
     const has = (spec: any) =>
       (spec.containers[0].env.find((variable: any) => variable.name === name)?.value ?? '') === value;
-    await lab.manager.until(
-      deployments,
-      inZone(programName('manager')),
-      ({ spec }) => has(spec?.template.spec),
-      60_000,
-    );
+    await lab.manager.until(deployments, inZone(programName('manager')), ({ spec }) => has(spec?.template.spec));
     const serving = async () =>
       (await lab.manager.list(pods, { namespace: ZONE_NAMESPACE })).filter(
         ({ metadata }) => !metadata.deletionTimestamp,
@@ -377,11 +372,8 @@ describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
 
     const settled = await Promise.all(
       rivals.map(({ metadata }) =>
-        lab.manager.until(
-          protectionRequests,
-          metadata,
-          ({ status }) => ['Protected', 'Failed'].includes(status?.phase ?? ''),
-          60_000,
+        lab.manager.until(protectionRequests, metadata, ({ status }) =>
+          ['Protected', 'Failed'].includes(status?.phase ?? ''),
         ),
       ),
     );

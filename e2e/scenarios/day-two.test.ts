@@ -232,14 +232,14 @@ describe('nodes', () => {
   async function drain(site, node) {
     const { exitCode, stderr } = await lab
       .cluster(site)
-      .kubectl(['drain', node, '--ignore-daemonsets', '--delete-emptydir-data', '--timeout=60s']);
+      .kubectl(['drain', node, '--ignore-daemonsets', '--delete-emptydir-data', '--timeout=180s']);
     expect([exitCode, exitCode === 0 ? '' : stderr]).toEqual([0, '']);
   }
 
   async function untilMovedFrom(site, node) {
     const isElsewhere = ({ status: { placement, replica } }) =>
       placement && placement.node !== node && replica?.placement === placement.id && replica.inSync;
-    await lab.cluster(site).until(drbdResources, vm, isElsewhere, 60_000);
+    await lab.cluster(site).until(drbdResources, vm, isElsewhere);
   }
 
   const mostOutOfSync = (versions) =>

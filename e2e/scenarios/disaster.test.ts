@@ -18,8 +18,7 @@ const causeOf = (request: FailoverRequest) => `${request.status?.phase}: ${JSON.
 const untilReported = (vm: VmName, site: SiteName, fact: 'frozen' | 'diverged' | 'inSync') =>
   lab.cluster(site).until(drbdResources, vm, ({ status }) => status?.replica?.[fact]);
 
-const untilAtRest = (vm: VmName) =>
-  lab.manager.until(protectionRequests, requestOf(vm), (request) => !unrest(request), 60_000);
+const untilAtRest = (vm: VmName) => lab.manager.until(protectionRequests, requestOf(vm), (request) => !unrest(request));
 
 async function claimsOn(vm: VmName, site: SiteName) {
   const { volumes } = (await copyOf(vm, site)).spec;

@@ -44,11 +44,11 @@ const ENDLESS = probing({ type: 'tcp', port: 9999, timeout: '10m' });
 
 const startDrill = async (group: string, spec: any = {}) =>
   (await lab.manager.create(testFailovers, testFailoverFor(group, spec))).metadata;
-const ended = (drill: any) => lab.manager.until(testFailovers, drill, (latest) => !isInFlight(latest), 45_000);
+const ended = (drill: any) => lab.manager.until(testFailovers, drill, (latest) => !isInFlight(latest));
 const runDrill = async (group: string, spec?: any) => ended(await startDrill(group, spec));
 const verdictOf = (drill: any) => findCondition(drill, 'Succeeded');
 const cleanedUp = (drill: any) =>
-  lab.manager.until(testFailovers, drill, (latest) => findCondition(latest, 'CleanedUp')?.status === 'True', 45_000);
+  lab.manager.until(testFailovers, drill, (latest) => findCondition(latest, 'CleanedUp')?.status === 'True');
 
 /** Starts a drill, and resolves as soon as a watch shows it in the step. */
 async function drillInStep(step: string, group: string, spec: any) {
@@ -144,7 +144,7 @@ describe('a drill', () => {
       );
 
       await lab.manager.delete(testFailovers, drill.metadata);
-      await lab.manager.untilGone(testFailovers, drill.metadata, 45_000);
+      await lab.manager.untilGone(testFailovers, drill.metadata);
       expect(await lab.cluster2.get(namespaces, { name: namespace })).toBeUndefined();
     },
   );
@@ -266,7 +266,7 @@ describe('a drill', () => {
       const drill = await drillInStep(step, 'plain', { cleanupPolicy: 'Manual', ...ENDLESS });
       const { uid } = (await lab.manager.get(testFailovers, drill))!.metadata;
       await lab.manager.delete(testFailovers, drill);
-      await lab.manager.untilGone(testFailovers, drill, 45_000);
+      await lab.manager.untilGone(testFailovers, drill);
       for (const kind of [namespaces, volumeSnapshots, volumeSnapshotContents] as any[]) {
         expect(await lab.cluster2.list(kind, { labelSelector: { [LABELS.drill]: uid } })).toEqual([]);
       }

@@ -177,7 +177,7 @@ test('with all four programs stopped, a protected VM restarts, and everything el
 test("deleting an application's namespace finishes, and keeps its disk on both sites", async () => {
   const { spec } = (await lab.cluster1.get(persistentVolumeClaims, backingOf(doomed)))!;
   await lab.cluster1.delete(namespaces, { name: doomed.namespace });
-  await lab.cluster1.untilGone(namespaces, { name: doomed.namespace }, 60_000);
+  await lab.cluster1.untilGone(namespaces, { name: doomed.namespace });
 
   const volume = await lab.cluster1.untilPhase(persistentVolumes, { name: spec!.volumeName! }, 'Released');
   expect(volume.spec?.persistentVolumeReclaimPolicy).toBe('Retain');
@@ -194,7 +194,7 @@ test("deleting the zone's namespace finishes, and its VMs go on writing to their
     );
   const before = await claims();
   await lab.manager.delete(namespaces, { name: ZONE_NAMESPACE });
-  await lab.manager.untilGone(namespaces, { name: ZONE_NAMESPACE }, 60_000);
+  await lab.manager.untilGone(namespaces, { name: ZONE_NAMESPACE });
 
   expect(await claims()).toEqual(before);
   for (const vm of [guarded, gitops]) expect(await lab.untilWriting(vm, 'cluster1')).toMatchObject({ lost: 0 });

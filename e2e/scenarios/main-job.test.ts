@@ -39,7 +39,7 @@ const applyExample = (cluster: Cluster, file: string) => kubectl(cluster, ['appl
 const applyYaml = (cluster: Cluster, ...objects: object[]) =>
   kubectl(cluster, ['apply', '-f', '-'], objects.map((object) => stringify(object)).join('---\n'));
 const untilPhase = (object: string, phase: string) =>
-  inZone('wait', object, `--for=jsonpath={.status.phase}=${phase}`, '--timeout=45s');
+  inZone('wait', object, `--for=jsonpath={.status.phase}=${phase}`, '--timeout=180s');
 
 describe('the examples, through kubectl', () => {
   test('the zone is Available', async () => {
@@ -83,7 +83,7 @@ describe('the examples, through kubectl', () => {
     const instances = ['get', 'vmi', '-n', 'shop', '-o', 'jsonpath={.items[*].status.phase}'];
     expect(await kubectl(lab.cluster(target), instances)).toBe('Running');
     expect(await kubectl(lab.cluster(source), instances)).toBe('');
-    await inZone('wait', 'pr/database', `--for=jsonpath={.status.activeCluster}=${target}`, '--timeout=10s');
+    await inZone('wait', 'pr/database', `--for=jsonpath={.status.activeCluster}=${target}`, '--timeout=180s');
     await lab.untilWriting(database, target);
   });
 

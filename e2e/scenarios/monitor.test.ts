@@ -19,7 +19,7 @@ const web = { namespace: 'shop-front', name: 'web' };
 
 async function runDrill(group: string, spec?: any) {
   const { metadata } = await lab.manager.create(testFailovers, testFailoverFor(group, spec));
-  return lab.manager.until(testFailovers, metadata, (latest) => !isInFlight(latest), 45_000);
+  return lab.manager.until(testFailovers, metadata, (latest) => !isInFlight(latest));
 }
 
 const statusOf = (group: string) => inZone(`${group}-replication`);
@@ -28,7 +28,6 @@ const untilHealth = (group: string, health: string, check: (status: any) => unkn
     replicationGroupStatuses,
     statusOf(group),
     ({ status }) => status?.health === health && check(status),
-    45_000,
   );
 const rpoEventsOf = async (group: string) =>
   (await lab.manager.list(rpoEvents, { labelSelector: { [LABELS.group]: group } })).map(({ spec }) => spec);

@@ -164,7 +164,7 @@ describe('without the manager', () => {
     const before = await instances();
     await lab.start('manager');
     const request = (vm: Vm, check: Parameters<typeof lab.manager.until<any>>[2]) =>
-      lab.manager.until(protectionRequests, requestOf(vm), check, 60_000);
+      lab.manager.until(protectionRequests, requestOf(vm), check);
     await request(db, ({ status }) => status.record.emergency?.action === 'resume' && status.record.grant);
     await request(
       cache,

@@ -88,7 +88,7 @@ describe('the bundle', () => {
     expect(metadata.ownerReferences).toMatchObject([{ kind: 'ClusterRole', name: `${csv.metadata.name}-7d9c5b` }]);
     await lab.untilReady('operator');
     await create(zoneExample);
-    await lab.manager.untilPhase(protectionZones, zone, 'Available', 60_000);
+    await lab.manager.untilPhase(protectionZones, zone, 'Available');
   });
 
   test.each<any>(examples)('the example $kind passes admission', async (example) => {

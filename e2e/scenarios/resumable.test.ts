@@ -41,7 +41,6 @@ import { PROGRAMS } from '../lab/controls.ts';
 
 const lab = useLab();
 
-const STAGE_TIMEOUT_MS = 120_000;
 const LANES = 3;
 const MOST_JOURNEYS = 12;
 
@@ -144,13 +143,10 @@ class Killer {
 
 /** The webhooks are down for much of the time. */
 const admitted = (write: () => Promise<unknown>) =>
-  waitFor(
-    'admission',
-    () =>
-      write()
-        .catch(ignoreAlreadyExists)
-        .then(() => true),
-    { timeoutMs: STAGE_TIMEOUT_MS },
+  waitFor('admission', () =>
+    write()
+      .catch(ignoreAlreadyExists)
+      .then(() => true),
   );
 
 async function journey(killer: Killer, name: string): Promise<VmName> {
@@ -159,27 +155,22 @@ async function journey(killer: Killer, name: string): Promise<VmName> {
 
   killer.stages.set(vm, 'protection');
   await admitted(() => lab.manager.create(protectionRequests, protectionRequestFor(vm)));
-  await lab.untilProtected(vm, STAGE_TIMEOUT_MS);
-  await lab.untilWriting(vm, 'cluster1', STAGE_TIMEOUT_MS);
+  await lab.untilProtected(vm);
+  await lab.untilWriting(vm, 'cluster1');
   await admitted(() => lab.manager.create(protectionGroups, protectionGroupFor(name, [vm])));
 
   killer.stages.set(vm, 'failover');
   const request = failoverRequestFor(name, 'cluster2');
   await admitted(() => lab.manager.create(failoverRequests, request));
-  const ended = await lab.manager.until(
-    failoverRequests,
-    request.metadata,
-    ({ status }) => status?.finishedAt,
-    STAGE_TIMEOUT_MS,
-  );
+  const ended = await lab.manager.until(failoverRequests, request.metadata, ({ status }) => status?.finishedAt);
   expect([ended.status?.phase, ended.status?.failure]).toEqual(['Completed', undefined]);
-  await lab.untilWriting(vm, 'cluster2', STAGE_TIMEOUT_MS);
+  await lab.untilWriting(vm, 'cluster2');
 
   killer.stages.set(vm, 'unprotection');
   await admitted(() => lab.manager.delete(protectionRequests, requestOf(vm)));
-  await lab.manager.untilGone(protectionRequests, requestOf(vm), STAGE_TIMEOUT_MS);
+  await lab.manager.untilGone(protectionRequests, requestOf(vm));
   killer.stages.delete(vm);
-  await lab.untilWriting(vm, 'cluster2', STAGE_TIMEOUT_MS);
+  await lab.untilWriting(vm, 'cluster2');
   expect((await lab.cluster2.get(virtualMachines, vm))?.spec).toMatchObject(
     original!.spec as object as Record<string, unknown>,
   );
@@ -212,7 +203,7 @@ test('killing every program after each step of protection, failover and unprotec
     };
     await waitFor(`nothing of ours to be left on ${site.name}`, leftovers, { until: (left) => left.length === 0 });
   }
-}, 280_000);
+}, 900_000);
 
 /** Leaves the manager cluster as a new one would be: without the zone and its objects, and nothing cleaned up. */
 async function loseTheManagerCluster(): Promise<void> {
@@ -255,7 +246,7 @@ test('a manager cluster rebuilt from the manifests adopts a VM with no restart o
     ) => admitted(() => lab.manager.create<unknown>(kind, { metadata: inZone(name), spec }));
     const outcomeOf = async (name: string) =>
       findCondition(
-        await lab.manager.until(failoverRequests, inZone(name), ({ status }) => status?.finishedAt, STAGE_TIMEOUT_MS),
+        await lab.manager.until(failoverRequests, inZone(name), ({ status }) => status?.finishedAt),
         'Completed',
       )?.reason;
 

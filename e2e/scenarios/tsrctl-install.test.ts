@@ -14,7 +14,7 @@ async function install(project: string, from: string) {
   const cwd = join(home, project);
   mkdirSync(cwd);
   writeFileSync(join(cwd, 'package.json'), '{}');
-  await output('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', from], { cwd, timeoutMs: 240_000 });
+  await output('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', from], { cwd });
 }
 
 const tsrctl = (args: string[], options: RunOptions = {}, project = 'packed') =>
@@ -99,4 +99,4 @@ test('it installs from a git URL', async () => {
   await install('cloned', `git+${pathToFileURL(cwd).href}`);
   rmSync(cwd, { recursive: true });
   expect(await tsrctl(validate('protection-zone.yaml'), {}, 'cloned')).toMatchObject({ exitCode: 0 });
-}, 300_000);
+});
