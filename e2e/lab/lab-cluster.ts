@@ -59,7 +59,7 @@ async function installCrds(client: KubeClient, crds: readonly { metadata: { name
     (await client.get(customResourceDefinitions, { name }))?.status?.conditions?.some(
       ({ type, status }) => type === 'Established' && status === 'True',
     );
-  for (const { metadata } of crds) await waitFor(metadata.name, () => isServed(metadata.name), { intervalMs: 30 });
+  for (const { metadata } of crds) await waitFor(metadata.name, () => isServed(metadata.name));
 }
 
 async function startControlPlane(

@@ -92,7 +92,7 @@ export class ControlPlane {
     this.apiServer = server;
     this.settings.reaper?.watch(server);
     const isSettled = async (): Promise<boolean> => !server.running || this.isReady();
-    await server.whileRunning(waitFor(`the API server of ${name}`, isSettled, { intervalMs: 100 }));
+    await server.whileRunning(waitFor(`the API server of ${name}`, isSettled, { intervalMs: 250 }));
   }
 
   /** Call this once the CRDs are in: the garbage collector looks for new kinds only every 30 seconds. */
