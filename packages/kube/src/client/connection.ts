@@ -109,8 +109,9 @@ export class Connection {
         this.closeIdleSockets();
         abandon(new ConnectionError(`${this.server} did not answer in time`, 'ETIMEDOUT'));
       };
+      const timeLeft = (): number => Math.max(deadline - Date.now(), 0);
       // A stream opens at once. Waiting out its whole length for that would delay recovery from a partition.
-      let timer = setTimeout(onSilent, (deadline - Date.now()) / (stream ? 3 : 1));
+      let timer = setTimeout(onSilent, timeLeft() / (stream ? 3 : 1));
       signal?.addEventListener('abort', onAbort);
 
       request.on('error', onBroken).on('response', (response) => {
@@ -120,7 +121,7 @@ export class Connection {
         let text = '';
         if (ok && stream) {
           clearTimeout(timer);
-          timer = setTimeout(onSilent, deadline - Date.now());
+          timer = setTimeout(onSilent, timeLeft());
           stream.onOpen();
         }
         response.setEncoding('utf8').on('error', onBroken);

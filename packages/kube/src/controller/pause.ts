@@ -1,4 +1,7 @@
-/** Waits for a time, or until the signal aborts. It never rejects. */
+/**
+ * Waits for a time, or until the signal aborts. It never rejects. Callers pass what is left of a deadline, and Node 22
+ * and later would print a warning into the log for a negative time.
+ */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return Promise.resolve();
   return new Promise((resolve) => {
@@ -7,7 +10,7 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
       signal?.removeEventListener('abort', finish);
       resolve();
     };
-    const timer = setTimeout(finish, ms);
+    const timer = setTimeout(finish, Math.max(ms, 0));
     signal?.addEventListener('abort', finish);
   });
 }
