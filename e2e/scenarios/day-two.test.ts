@@ -2,11 +2,12 @@ import {
   drbdResources,
   findCondition,
   frontendClaimName,
+  LABELS,
   protectionRequests,
   protectionZones,
   vmId,
 } from '@site-recovery/api';
-import { nodes, persistentVolumeClaims, persistentVolumes } from '@site-recovery/kube';
+import { nodes, persistentVolumeClaims, persistentVolumes, pods } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
 import {
   claimManifest,
@@ -22,6 +23,7 @@ import {
 } from '../harness/index.ts';
 import { INTACT, recordCopy, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
 import { addNetwork, addVolume } from '../harness/vm-edits.ts';
+import { LAUNCHER_LABELS } from '../lab/pods/kubelet.ts';
 
 const MIB = 2 ** 20;
 
@@ -291,6 +293,24 @@ describe('nodes', () => {
     expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
     expect(mostOutOfSync(await recorded())).toBeLessThan(32 * MIB);
     await lab.untilProtected(vm);
+  });
+
+  test('a pod of the VM that a late scheduler binds to a node without the copy is ended', async () => {
+    const [node, uid] = [await nodeOf(vm, 'cluster1'), await instanceUid(vm)];
+    const nodeName = (await lab.cluster1.list(nodes))
+      .map(({ metadata }) => metadata.name)
+      .find((name) => name !== node);
+    const { metadata } = await lab.cluster1.create(pods, {
+      metadata: { ...vm, name: 'stranded', labels: { ...LAUNCHER_LABELS, [LABELS.protected]: vmId(vm) } },
+      spec: {
+        nodeName,
+        containers: [{ name: 'compute', image: 'lab.invalid/virt-launcher' }],
+        volumes: [{ name: 'disk0', persistentVolumeClaim: { claimName: frontendClaimName(vm.name, 'disk0') } }],
+      },
+    });
+    await lab.cluster1.until(pods, metadata, (pod) => pod.metadata.deletionTimestamp);
+    await lab.cluster1.delete(pods, metadata, { gracePeriodSeconds: 0 });
+    expect([await instanceUid(vm), await verdictOn(lab, vm, 'cluster1')]).toEqual([uid, INTACT]);
   });
 
   test("a dead node's copy moves only once the node is fenced", async () => {

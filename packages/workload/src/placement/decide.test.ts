@@ -24,6 +24,7 @@ function cluster(neighbours = []) {
       status: {},
     },
     holders: [],
+    consumers: [],
     claims: [0, 1].map((number) => ({ metadata: { name: `data${number}` }, spec: { volumeName: `pv${number}` } })),
     frontendVolumes: [],
     nodeNamed: (name) => nodes.get(name),
@@ -161,19 +162,41 @@ test('device numbers are split as Linux does', () => {
   expect([0x801n, 0x3093e8n].map(majorAndMinor)).toEqual(['8:1', '147:1000']);
 });
 
-test("a pod that keeps the old node's frontend claim after a move is not waited for", () => {
-  const { facts, nodes, settle, report } = cluster();
-  settle();
-  const frontend = facts.claims.find(({ metadata }) => metadata.name.includes('drbd'));
-  frontend.metadata.deletionTimestamp = NOW;
-  expect(nextStep({ ...facts, node: nodes.get('a') }).do).toBe('wait');
-  nodes.get('a').spec.unschedulable = true;
-  Object.assign(facts.holders[0].metadata, { deletionTimestamp: NOW, deletionGracePeriodSeconds: 1000 });
-  settle();
-  report({ released: true });
-  settle();
-  expect(nextStep({ ...facts, node: nodes.get('b') })).toMatchObject({
-    do: 'freeClaim',
-    claim: frontend.metadata.name,
+describe('after a move from node a to node b', () => {
+  function moved({ oldClaimStays }) {
+    const { facts, nodes, settle, report } = cluster();
+    settle();
+    const frontend = facts.claims.find(({ metadata }) => metadata.name.includes('drbd'));
+    if (oldClaimStays) frontend.metadata.deletionTimestamp = NOW;
+    nodes.get('a').spec.unschedulable = true;
+    Object.assign(facts.holders[0].metadata, { deletionTimestamp: NOW, deletionGracePeriodSeconds: 1000 });
+    settle();
+    report({ released: true });
+    settle();
+    const pod = ({ nodeName = 'a', claimName = frontend.metadata.name, ...metadata } = {}) => ({
+      metadata: { namespace: 'shop', name: 'launcher', ...metadata },
+      spec: { nodeName, volumes: [{ persistentVolumeClaim: { claimName } }] },
+    });
+    return { pod, stepWith: (consumer) => nextStep({ ...facts, consumers: [consumer], node: nodes.get('b') }) };
+  }
+
+  test.each([true, false])('a pod that was sent to node a is ended (the old claim stays: %s)', (oldClaimStays) => {
+    const { pod, stepWith } = moved({ oldClaimStays });
+    expect(stepWith(pod())).toEqual({ do: 'endStranded', pods: [pod()] });
   });
+
+  test('the old claim is waited for while that pod ends', () => {
+    const { pod, stepWith } = moved({ oldClaimStays: true });
+    expect(stepWith(pod({ deletionTimestamp: NOW }))).toMatchObject({
+      problem: { message: expect.stringContaining('still leads to the node that the copy has left') },
+    });
+  });
+
+  test.each([{ nodeName: 'b' }, { nodeName: '' }, { claimName: 'data0' }, { namespace: 'drill' }])(
+    'a pod with %j is left alone',
+    (difference) => {
+      const { pod, stepWith } = moved({ oldClaimStays: false });
+      expect(stepWith(pod(difference))).toEqual({ do: 'nothing' });
+    },
+  );
 });

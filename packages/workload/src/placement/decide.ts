@@ -36,7 +36,7 @@ export type Step =
   | { do: 'remove'; objects: Objects }
   | { do: 'place'; placement: Placement | undefined }
   | { do: 'labelNode'; value: string | undefined }
-  | { do: 'freeClaim'; claim: string; problem: Problem }
+  | { do: 'endStranded'; pods: Pod[] }
   | { do: 'wait'; problem: Problem; isRoutine?: boolean };
 
 type Check = (facts: Facts) => Step | undefined;
@@ -269,16 +269,27 @@ const holderIsPending: Check = (facts) => {
       );
 };
 
-/** A VM that was scheduled to the copy's old node just before it left can never start there, and keeps the old claim. */
+/** A VM that the scheduler sent to the copy's old node as it left can never start there, and may keep the old claim. */
+const hasStrandedPods: Check = (facts) => {
+  const { metadata, status } = facts.resource;
+  const frontends = wantedFrontends(facts).map(({ claim }) => claim.metadata.name);
+  const isElsewhere = ({ spec }: Pod): boolean => !!spec?.nodeName && spec.nodeName !== status?.placement?.node;
+  const usesFrontend = (pod: Pod): boolean =>
+    pod.metadata.namespace === metadata.namespace &&
+    !!pod.spec?.volumes?.some(({ persistentVolumeClaim }) =>
+      frontends.includes(persistentVolumeClaim?.claimName ?? ''),
+    );
+  const pods = facts.consumers.filter((pod) => isElsewhere(pod) && usesFrontend(pod) && !isTerminating(pod));
+  return pods.length > 0 ? { do: 'endStranded', pods } : undefined;
+};
+
 const oldFrontendLingers: Check = (facts) => {
   const old = wantedFrontends(facts).find(({ claim }) => {
     const actual = named(facts.claims, claim.metadata.name);
     return actual && isTerminating(actual) && actual.spec?.volumeName !== claim.spec?.volumeName;
-  });
+  })?.claim.metadata.name;
   if (!old) return undefined;
-  const claim = old.claim.metadata.name;
-  const message = `Claim ${claim} still leads to the node that the copy has left, until no pod uses it.`;
-  return { do: 'freeClaim', claim, problem: { reason: 'Starting', message } };
+  return wait('Starting', `Claim ${old} still leads to the node that the copy has left, until no pod uses it.`, true);
 };
 
 const frontendIsPending: Check = (facts) => {
@@ -303,6 +314,7 @@ const CHECKS = [
   placementIsOutdated,
   frontendsAreOutdated,
   holderIsPending,
+  hasStrandedPods,
   oldFrontendLingers,
   frontendIsPending,
 ];

@@ -87,14 +87,3 @@ export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: str
     },
   };
 }
-
-/** What placement reads of a holder. */
-export const trimHolder = <P extends Pod>({ spec, status, ...pod }: P): P =>
-  ({
-    ...pod,
-    spec: { nodeName: spec?.nodeName, containers: [] },
-    status: {
-      phase: status?.phase,
-      conditions: status?.conditions?.filter(({ type }) => type === 'PodScheduled'),
-    },
-  }) as unknown as P;

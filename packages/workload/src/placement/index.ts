@@ -28,11 +28,11 @@ import {
 import type { WorkloadContext } from '../context.ts';
 import { parsePortRange } from './allocate.ts';
 import { nextStep } from './decide.ts';
-import type { Facts } from './facts.ts';
-import { trimHolder } from './holder.ts';
+import { trimPod, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
 
 const idOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.protected];
+const isHolder = ({ metadata }: KubeObject): boolean => metadata.labels?.[LABELS.component] === COMPONENTS.holder;
 
 async function report(
   program: Program,
@@ -55,15 +55,11 @@ async function report(
 export async function startPlacement({ program, resources }: WorkloadContext): Promise<void> {
   const settings = { image: requiredSetting('IMAGE'), ports: parsePortRange(requiredSetting('PORT_RANGE')) };
   const ofVms = { labelSelector: LABELS.protected, indexes: { vmId: idOf } };
-  const holders = program.cache(pods, {
-    ...ofVms,
-    labelSelector: `${LABELS.protected},${LABELS.component}=${COMPONENTS.holder}`,
-    transform: trimHolder,
-  });
+  const vmPods = program.cache(pods, { ...ofVms, transform: trimPod });
   const claims = program.cache(persistentVolumeClaims, ofVms);
   const frontendVolumes = program.cache(persistentVolumes, ofVms);
   const allNodes = program.cache(nodes, { transform: ({ status: _status, ...node }) => node });
-  await Promise.all([holders, claims, frontendVolumes, allNodes].map(({ synced }) => synced));
+  await Promise.all([vmPods, claims, frontendVolumes, allNodes].map(({ synced }) => synced));
   resources.addIndex('vmId', ({ metadata }) => vmId(metadata));
 
   /** Placements that are being written, whose ports and minors are taken already. */
@@ -82,7 +78,8 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       // A node that is missing counts as fenced, so the cache's word is not enough.
       node: name ? (allNodes.get(name) ?? (await program.client.get(nodes, { name }))) : undefined,
       resource,
-      holders: holders.byIndex('vmId', id),
+      holders: vmPods.byIndex('vmId', id).filter(isHolder),
+      consumers: vmPods.byIndex('vmId', id).filter((pod) => !isHolder(pod)),
       claims: claims.byIndex('vmId', id),
       frontendVolumes: frontendVolumes.byIndex('vmId', id),
       nodeNamed: (other) => allNodes.get(other),
@@ -100,9 +97,6 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     try {
       await perform(program.client, facts, step);
       promised.delete(key);
-      if (step.do !== 'freeClaim') return;
-      controller.addAfter(key, 2000);
-      await report(program, resource, step.problem, true);
     } catch (error) {
       if (error instanceof ApiError && !isConflict(error) && !isAlreadyExists(error)) {
         await report(program, resource, { reason: 'Refused', message: error.message });
@@ -114,7 +108,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
   const ownerOf = (object: KubeObject): string[] => resources.byIndex('vmId', idOf(object) ?? '').map(keyOf);
   const controller: Controller = new Controller({ name: 'placement', log: program.log, reconcile, concurrency: 16 })
     .watch(resources)
-    .watch(holders, ownerOf)
+    .watch(vmPods, ownerOf)
     .watch(claims, ownerOf)
     .watch(frontendVolumes, ownerOf);
   allNodes.onChange((node, old) => {

@@ -1,4 +1,4 @@
-import { drbdResources, FINALIZERS, LABELS, vmId, type Placement } from '@site-recovery/api';
+import { drbdResources, FINALIZERS, LABELS, type Placement } from '@site-recovery/api';
 import {
   addFinalizer,
   nodes,
@@ -33,15 +33,11 @@ async function dismiss(client: KubeClient, { metadata, spec }: Pod): Promise<voi
   await client.delete(pods, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: isAnswered ? 1 : 0 });
 }
 
-/** Deletes the VM's pods that wait for the claim's device on a node that no longer has it. KubeVirt starts the VM anew. */
-async function freeClaim(client: KubeClient, { resource }: Facts, claim: string): Promise<void> {
-  const labelSelector = { [LABELS.protected]: vmId(resource.metadata) };
-  for (const { metadata, spec } of await client.list(pods, { namespace: resource.metadata.namespace, labelSelector })) {
-    const isElsewhere = spec?.nodeName !== undefined && spec.nodeName !== resource.status?.placement?.node;
-    const usesClaim = spec?.volumes?.some((volume) => volume.persistentVolumeClaim?.claimName === claim);
-    if (!isElsewhere || !usesClaim || metadata.deletionTimestamp) continue;
-    await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
-  }
+/** KubeVirt starts the VM anew. A late cache must never end one that runs, so the placement is read afresh. */
+async function endStranded(client: KubeClient, { resource }: Facts, stranded: Pod[]): Promise<void> {
+  const latest = await client.get(drbdResources, resource.metadata);
+  if (latest?.status?.placement?.id !== resource.status?.placement?.id) return;
+  for (const { metadata } of stranded) await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
 }
 
 export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
@@ -83,8 +79,8 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       for (const claim of step.objects.claims ?? []) await remove(persistentVolumeClaims, claim);
       for (const volume of step.objects.volumes ?? []) await remove(persistentVolumes, volume);
       return;
-    case 'freeClaim':
-      return freeClaim(client, facts, step.claim);
+    case 'endStranded':
+      return endStranded(client, facts, step.pods);
     case 'wait':
     case 'nothing':
   }
