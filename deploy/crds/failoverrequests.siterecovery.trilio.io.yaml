@@ -172,6 +172,9 @@ spec:
                 targetCluster:
                   description: The cluster that it goes to.
                   type: string
+                takesOverFrom:
+                  description: The request to the same target that it superseded. If no VM can be moved, it restarts what that stopped.
+                  type: string
                 step:
                   description: The step that is running, such as Start/1 for tier 1.
                   type: string

@@ -4,6 +4,7 @@ import {
   hooks,
   LABELS,
   protectionGroups,
+  protectionRequests,
   stepLabel,
   type FailoverRequest,
   type Hook,
@@ -14,6 +15,7 @@ import { isReady, virtualMachineInstances, virtualMachines } from '@site-recover
 import {
   failoverRequestFor,
   inZone,
+  protectionRequestFor,
   useLab,
   waitFor,
   ZONE_NAMESPACE,
@@ -67,6 +69,37 @@ const stepsOf = ({ status }: FailoverRequest) => status?.steps?.map((step) => `$
 const runsIn = async (namespace: string) => (await lab.simulatedRuns()).filter((run) => run.namespace === namespace);
 
 const instanceUid = async (vm: VmName) => (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid;
+
+/** Has the API server refuse any record that gives one of these VMs to cluster2. */
+async function refuseMoves(vms: VmName[]) {
+  const [apiVersion, name] = ['admissionregistration.k8s.io/v1', `pin-${vms[0]!.namespace}`];
+  const requests = vms.map((vm) => protectionRequestFor(vm).metadata);
+  const rule = { apiGroups: ['*'], apiVersions: ['*'], resources: ['protectionrequests/status'], operations: ['*'] };
+  await lab.manager.applyAll(
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicy',
+      metadata: { name },
+      spec: {
+        matchConstraints: { resourceRules: [{ ...rule, resourceNames: requests.map((request) => request.name) }] },
+        validations: [{ expression: "object.status.record.active != 'cluster2'" }],
+      },
+    },
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata: { name },
+      spec: { policyName: name, validationActions: ['Deny'] },
+    },
+  );
+  const move = { status: { record: { active: 'cluster2' } } };
+  await waitFor('the policy to hold', () =>
+    lab.manager.patch(protectionRequests, requests[0]!, move, { subresource: 'status', dryRun: true }).then(
+      () => false,
+      (error: Error) => error.message.includes(name),
+    ),
+  );
+}
 
 describe('side by side', () => {
   test.concurrent(
@@ -251,6 +284,33 @@ describe('side by side', () => {
       expect((await lab.manager.get(failoverRequests, planned.metadata))?.status?.failure?.reason).toBe('Superseded');
       await lab.untilWriting(vm!, 'cluster2');
       expect(await lab.cluster1.list(jobs, { namespace: 'superseded' })).toHaveLength(1);
+    },
+  );
+
+  test.concurrent(
+    'an unplanned request that can move no VM restarts those that the superseded one stopped',
+    async () => {
+      const [db, web] = await protectedVms('stranded', { db: {}, web: { bootOrder: 1 } });
+      await lab.createGroup('stranded', [db!, web!], { hooks: [await hook('linger', 'PreStop', 'sleep 100', db)] });
+      const planned = await untilHookRuns(await begin('stranded', 'cluster2'));
+      expect(await instanceUid(web!)).toBeUndefined();
+      await refuseMoves([db!, web!]);
+
+      const { metadata } = await begin('stranded', 'cluster2', { mode: 'unplanned' });
+      await lab.manager.until(failoverRequests, metadata, ({ status }) =>
+        status?.virtualMachines?.every(({ reason }) => reason === 'RequestFailed'),
+      );
+      const limitSteps = (tierTimeout: string) =>
+        lab.manager.patch(protectionGroups, inZone('stranded'), { spec: { tierTimeout } });
+      await limitSteps('8s');
+      await lab.manager.until(failoverRequests, metadata, ({ status }) => status?.failure);
+      await limitSteps('10m');
+
+      const failed = await lab.manager.untilPhase(failoverRequests, metadata, 'Failed');
+      expect(failed.status?.takesOverFrom).toBe(planned.metadata.name);
+      expect(findCondition(failed, 'Completed')?.message).toContain('The VMs are back as they were, on cluster1.');
+      await lab.untilWriting(web!, 'cluster1');
+      await untilGroup('stranded', 'Ready');
     },
   );
 

@@ -383,6 +383,9 @@ spec:
           - path: targetCluster
             displayName: Target Cluster
             description: The cluster that it goes to.
+          - path: takesOverFrom
+            displayName: Takes Over From
+            description: The request to the same target that it superseded. If no VM can be moved, it restarts what that stopped.
           - path: step
             displayName: Step
             description: The step that is running, such as Start/1 for tier 1.

@@ -101,6 +101,9 @@ export const failoverRequests = defineKind({
     duration: optional(text('How long it took, as a Go duration.')),
     sourceCluster: optional(text('The cluster that the group leaves.')),
     targetCluster: optional(text('The cluster that it goes to.')),
+    takesOverFrom: optional(
+      text('The request to the same target that it superseded. If no VM can be moved, it restarts what that stopped.'),
+    ),
     step: optional(text('The step that is running, such as Start/1 for tier 1.')),
     failure: optional(
       object('The first thing that went wrong. The request may still be undoing its work, or starting other VMs.', {

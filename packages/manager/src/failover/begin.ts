@@ -20,6 +20,7 @@ import { planFor } from './plan.ts';
 import { report } from './report.ts';
 import type { RunParts } from './run.ts';
 import { pendingStatus, planStatus, unbegunStatus } from './status.ts';
+import { takeTurns } from './turns.ts';
 
 /** How long a request waits for an obstacle that should clear by itself. It must not go off by surprise much later. */
 const PATIENCE_MS = 30_000;
@@ -35,11 +36,13 @@ function observe({ context, arbiter }: RunParts, request: FailoverRequest, waite
   const target = zone && findCluster(zone, request.spec.targetCluster);
   if (!zone || !group || !target) return { reason: 'NoZone', message: `${context.namespace} has no ProtectionZone` };
   const facts = observeGroup(context, arbiter, group, intentOf(request, target.clusterID));
+  const ofGroup = context.failovers.byIndex('group', name);
   return {
     ...facts,
     request,
     zoneUid: zone.metadata.uid,
-    unfinished: unfinishedBefore(context.failovers.byIndex('group', name), facts),
+    unfinished: unfinishedBefore(ofGroup, facts),
+    running: takeTurns(ofGroup).running,
     outOfPatience: waitedMs >= Math.min(PATIENCE_MS, tierTimeoutMs(group)),
   };
 }

@@ -106,6 +106,15 @@ describe('turns', () => {
     expect(takeTurns([unplanned, request('d', 'unplanned', 'InProgress')]).next).toBeUndefined();
   });
 
+  test('an unplanned request that has turned back holds up no other unplanned one', () => {
+    const turnedBack = request('a', 'unplanned', 'InProgress');
+    turnedBack.status!.steps = [{ name: 'Reclaim', state: 'Running' }];
+    expect(takeTurns([turnedBack, unplanned]).next).toBe(unplanned);
+    expect(takeTurns([turnedBack, request('c', 'planned')]).next).toBeUndefined();
+    const begun = request('b', 'unplanned', 'InProgress');
+    expect(takeTurns([turnedBack, begun])).toMatchObject({ running: begun, superseded: [turnedBack] });
+  });
+
   test('a planned request gives way once an unplanned one has begun', () => {
     const [first, second] = [request('a', 'planned', 'InProgress'), request('b', 'unplanned', 'InProgress')];
     expect(takeTurns([first, second])).toMatchObject({ running: second, superseded: [first] });

@@ -10,6 +10,8 @@ export interface CheckFacts extends GroupFacts {
   zoneUid: string;
   /** The group's last request, if it failed on its way to the same target. */
   unfinished?: FailoverRequest;
+  /** The request that this one supersedes if it begins. */
+  running?: FailoverRequest;
   /** It has waited long enough for what should have cleared by itself. */
   outOfPatience: boolean;
 }

@@ -76,6 +76,7 @@ export function planFor(facts: CheckFacts, now: string): Plan {
     startedAt: now,
     sourceCluster: facts.source.name,
     targetCluster: facts.target.name,
+    takesOverFrom: facts.running?.status?.targetCluster === facts.target.name ? facts.running.metadata.name : undefined,
     warnings: warningsOf(facts, runs),
     steps: [{ name: 'Check', state: 'Succeeded', startedAt: now, finishedAt: now }, ...steps],
     virtualMachines: vms,

@@ -3,7 +3,7 @@ import { factsOf, member, NOW } from '../groups/facts.fixture.ts';
 import { logBudget } from '../hooks/log-tail.ts';
 import { planFor } from './plan.ts';
 import { planStatus } from './status.ts';
-import { abandon, currentStep, endStep, undo } from './steps.ts';
+import { abandon, currentStep, endStep, undo, type Plan } from './steps.ts';
 
 const ETCD_LIMIT = 1.5 * 2 ** 20;
 const problem = { reason: 'TimedOut', message: 'it is late' };
@@ -37,6 +37,35 @@ test('a tier that is not ready fails the request, and the group chooses whether 
   const onward = endStep(plan, currentStep(plan)!, { now: NOW, problem });
   expect([onward.failure, currentStep(onward)?.tier]).toEqual([problem, 0]);
   expect(currentStep(endStep(plan, currentStep(plan)!, { now: NOW, problem, leaveHalted: true }))).toBeUndefined();
+});
+
+describe('an unplanned request that fails', () => {
+  const facts = factsOf([member('db'), member('web', { bootOrder: 1 })], { mode: 'unplanned' });
+  const superseding = (targetCluster: string) =>
+    planFor({ ...facts, running: { ...facts.request, status: { targetCluster } } }, NOW);
+
+  function stepsAfterFailing(failing: string, start: Plan): string {
+    let plan = start;
+    for (let step; (step = currentStep(plan));) {
+      plan = endStep(plan, step, { now: NOW, problem: stepLabel(step) === failing ? problem : undefined });
+    }
+    return plan.steps.map(stepLabel).join(' ');
+  }
+
+  test.each(['TakeOver', 'Start/0'])('at %s with no VM moved restarts what the superseded one stopped', (failing) => {
+    expect(stepsAfterFailing(failing, superseding(facts.target.name))).toMatch(/1 Reclaim Restart\/0 Restart\/1$/);
+  });
+
+  test.each([{ stays: true }, { handedOverAt: NOW }, { startedAt: NOW }])('goes only forward with %j', (onTarget) => {
+    const plan = superseding(facts.target.name);
+    Object.assign(plan.virtualMachines[0]!, onTarget);
+    expect(stepsAfterFailing('TakeOver', plan)).not.toContain('Reclaim');
+  });
+
+  test('asks nothing of the source if it superseded no request, or one the other way', () => {
+    expect(stepsAfterFailing('TakeOver', planFor(facts, NOW))).not.toContain('Reclaim');
+    expect(stepsAfterFailing('TakeOver', superseding(facts.source.name))).not.toContain('Reclaim');
+  });
 });
 
 test.each([

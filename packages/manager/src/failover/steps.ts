@@ -76,10 +76,21 @@ export function undo(plan: Plan, problem: Problem, now: string): Plan {
   };
 }
 
-export function endStep(plan: Plan, step: FailoverStep, { now, problem, leaveHalted }: Ending): Plan {
+function closeStep(plan: Plan, step: FailoverStep, { now, problem, leaveHalted }: Ending): Plan {
   if (!problem) return replaceStep(plan, step, { state: 'Succeeded', finishedAt: now });
   const noneCrossed = step.name === 'Promote' && !plan.virtualMachines.some(({ handedOverAt }) => handedOverAt);
   if (isBeforePromotion(plan) || noneCrossed) return undo(plan, problem, now);
   if (step.hook !== undefined || (step.name === 'Start' && leaveHalted)) return abandon(plan, problem, now);
   return { ...replaceStep(plan, step, { state: 'Failed', finishedAt: now }), failure: plan.failure ?? problem };
+}
+
+/** The request that it superseded was stopping the VMs, and did not live to start them again. */
+const owesRestart = ({ takesOverFrom, steps, virtualMachines }: Plan): boolean =>
+  takesOverFrom !== undefined &&
+  !steps.some((step) => isOpen(step) || isUndo(step)) &&
+  !virtualMachines.some(({ stays, handedOverAt, startedAt }) => stays ?? handedOverAt ?? startedAt);
+
+export function endStep(plan: Plan, step: FailoverStep, ending: Ending): Plan {
+  const next = closeStep(plan, step, ending);
+  return next.failure && owesRestart(next) ? undo(next, next.failure, ending.now) : next;
 }

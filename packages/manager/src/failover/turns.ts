@@ -1,4 +1,5 @@
 import { bySeniority, type FailoverRequest } from '@site-recovery/api';
+import { isUndo } from './steps.ts';
 
 export interface Turns<Request> {
   running?: Request;
@@ -9,17 +10,19 @@ export interface Turns<Request> {
   waiting: Request[];
 }
 
-const isUnplanned = ({ spec }: FailoverRequest): boolean => spec.mode === 'unplanned';
+/** One that has turned back waits for the source, which may be lost. */
+const isUrgent = ({ spec, status }: FailoverRequest): boolean =>
+  spec.mode === 'unplanned' && !status?.steps?.some(isUndo);
 
 /** One request of a group runs at a time. Unplanned ones go first, and do not wait for a planned one to end. */
 export function takeTurns<Request extends FailoverRequest>(requests: readonly Request[]): Turns<Request> {
   const inPhase = (phase: string): Request[] =>
     requests
       .filter(({ status }) => (status?.phase ?? 'Pending') === phase)
-      .sort((a, b) => Number(isUnplanned(b)) - Number(isUnplanned(a)) || bySeniority(a, b));
+      .sort((a, b) => Number(isUrgent(b)) - Number(isUrgent(a)) || bySeniority(a, b));
   const [running, ...superseded] = inPhase('InProgress');
   const pending = inPhase('Pending').filter(({ metadata }) => !metadata.deletionTimestamp);
   const [first, ...rest] = pending;
-  const mayBegin = first && (!running || (isUnplanned(first) && !isUnplanned(running)));
+  const mayBegin = first && (!running || (isUrgent(first) && !isUrgent(running)));
   return mayBegin ? { running, superseded, next: first, waiting: rest } : { running, superseded, waiting: pending };
 }
