@@ -118,6 +118,8 @@ describe('side by side', () => {
       });
       expect((await untilGroup('tiers', 'Ready')).status?.activeCluster).toBe('cluster1');
 
+      // Protection restarts a VM, and does not wait for it to boot.
+      await Promise.all(vms.map((vm) => lab.untilRunning(vm, 'cluster1')));
       const seen: string[] = [];
       const watching = new AbortController();
       for (const site of [lab.cluster1, lab.cluster2]) {
