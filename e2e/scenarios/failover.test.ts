@@ -15,7 +15,7 @@ import { isReady, virtualMachineInstances, virtualMachines } from '@site-recover
 import {
   failoverRequestFor,
   inZone,
-  protectionRequestFor,
+  requestOf,
   useLab,
   waitFor,
   ZONE_NAMESPACE,
@@ -73,7 +73,7 @@ const instanceUid = async (vm: VmName) => (await lab.cluster1.get(virtualMachine
 /** Has the API server refuse any record that gives one of these VMs to cluster2. */
 async function refuseMoves(vms: VmName[]) {
   const [apiVersion, name] = ['admissionregistration.k8s.io/v1', `pin-${vms[0]!.namespace}`];
-  const requests = vms.map((vm) => protectionRequestFor(vm).metadata);
+  const requests = vms.map(requestOf);
   const rule = { apiGroups: ['*'], apiVersions: ['*'], resources: ['protectionrequests/status'], operations: ['*'] };
   await lab.manager.applyAll(
     {

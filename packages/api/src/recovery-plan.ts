@@ -11,6 +11,8 @@ export type PlannedVm = Pick<VmProgress, 'name' | 'namespace' | 'tier' | 'stays'
 export const stepLabel = ({ name, tier, hook }: { name: string; tier?: number; hook?: number }): string =>
   (tier ?? hook) === undefined ? name : `${name}/${tier ?? hook}`;
 
+export const isUndo = ({ name }: FailoverStep): boolean => name === 'Reclaim' || name === 'Restart';
+
 /** One step for each tier, in boot order. */
 export const tierSteps = (name: FailoverStep['name'], vms: PlannedVm[]): FailoverStep[] =>
   [...new Set(vms.map(({ tier = 0 }) => tier))].sort((a, b) => a - b).map((tier) => ({ name, tier, state: 'Pending' }));

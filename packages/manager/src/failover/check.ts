@@ -1,9 +1,9 @@
 // Whether a request may begin. Nothing has been touched yet.
-import { bySeniority, findCondition, vmKey, type FailoverRequest, type Problem } from '@site-recovery/api';
+import { bySeniority, findCondition, isUndo, vmKey, type FailoverRequest, type Problem } from '@site-recovery/api';
 import { isHeldAsStandby, isOnTarget, NOT_PROTECTED, obstacleTo } from '../groups/obstacles.ts';
 import type { GroupFacts, MemberFacts } from '../groups/observe.ts';
 import { epochOf } from '../groups/status.ts';
-import { isHandover, isUndo } from './steps.ts';
+import { isHandover } from './steps.ts';
 
 export interface CheckFacts extends GroupFacts {
   request: FailoverRequest;

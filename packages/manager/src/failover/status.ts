@@ -1,6 +1,7 @@
 // What a FailoverRequest's status says, within a size that etcd takes for the largest group.
 import {
   formatDuration,
+  isUndo,
   stepLabel,
   vmKey,
   type FailoverRequest,
@@ -11,7 +12,7 @@ import {
 import { setCondition } from '@site-recovery/kube';
 import { someOf } from '@site-recovery/rules';
 import { summarize } from '../groups/obstacles.ts';
-import { currentStep, isUndo, type Plan } from './steps.ts';
+import { currentStep, type Plan } from './steps.ts';
 
 const MOST_VM_MESSAGES = 20;
 const MOST_WARNINGS = 20;

@@ -1,5 +1,6 @@
 // How a plan goes from step to step, and what a failure does to the rest of it.
 import {
+  isUndo,
   tierSteps,
   type FailoverStatus,
   type FailoverStep,
@@ -20,8 +21,6 @@ export interface Ending {
 }
 
 export const isHandover = ({ name }: FailoverStep): boolean => name === 'Promote' || name === 'TakeOver';
-
-export const isUndo = ({ name }: FailoverStep): boolean => name === 'Reclaim' || name === 'Restart';
 
 const isOpen = ({ state }: FailoverStep): boolean => state === 'Pending' || state === 'Running';
 

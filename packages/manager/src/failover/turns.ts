@@ -1,5 +1,4 @@
-import { bySeniority, type FailoverRequest } from '@site-recovery/api';
-import { isUndo } from './steps.ts';
+import { bySeniority, isUndo, type FailoverRequest } from '@site-recovery/api';
 
 export interface Turns<Request> {
   running?: Request;

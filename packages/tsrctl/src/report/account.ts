@@ -1,6 +1,7 @@
 // The facts of a report, in one shape for a failover and a drill.
 import {
   findCondition,
+  isUndo,
   vmKey,
   type DrillStep,
   type FailoverRequest,
@@ -135,7 +136,7 @@ export function failoverAccount(request: FailoverRequest, events: RpoEvent[], no
       spans: spansOf(stages, vm.state === 'Halted' ? (startedAt ?? handedOverAt ?? stoppedAt) : readyAt),
     };
   });
-  const wasUndone = status?.steps?.some(({ name }) => name === 'Reclaim' || name === 'Restart');
+  const wasUndone = status?.steps?.some(isUndo);
   return {
     kind: 'FailoverRequest',
     ...sharedAccount(request, 'Completed', events, now),
