@@ -17,6 +17,8 @@ export default {
     project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer', 'e2e/chaos'),
     project('scenarios', 'e2e/scenarios'),
     project('drbd', 'e2e/drbd'),
+    project('kubevirt', 'e2e/kubevirt'),
+    project('olm', 'e2e/olm'),
     project('pods', 'e2e/pods'),
   ],
 };
