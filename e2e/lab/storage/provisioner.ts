@@ -1,5 +1,6 @@
 import { parseQuantity } from '@site-recovery/api';
 import {
+  EventRecorder,
   ignoreAlreadyExists,
   keyOf,
   persistentVolumeClaims,
@@ -16,6 +17,7 @@ import { usableImageBytes, type Machines, type VolumeMode } from '../machines/ma
 import type { Manifest } from '../manifest.ts';
 import { LOCAL_STORAGE_CLASS, NETWORK_STORAGE_CLASS, STORAGE_DRIVER } from '../options.ts';
 import { boundVolume, SELECTED_NODE } from '../pods/scheduler.ts';
+import { refusalOf } from './limits.ts';
 import type { Snapshotter } from './snapshotter.ts';
 
 type Claim = Stored<PersistentVolumeClaim>;
@@ -46,11 +48,14 @@ const capacityOf = (bytes: number): { storage: string } => ({ storage: `${bytes 
 
 /** A CSI driver's provisioner and resizer. The real controller manager binds and releases the volumes. */
 export class Provisioner {
+  private readonly events: EventRecorder;
+
   constructor(
     private readonly view: ClusterView,
     private readonly machines: Machines,
     private readonly snapshotter: Snapshotter,
   ) {
+    this.events = new EventRecorder(view.client, STORAGE_DRIVER, view.log);
     view
       .controller('provisioner', (key) => this.syncClaim(key))
       .watch(view.claims)
@@ -72,6 +77,8 @@ export class Provisioner {
     const isLocal = storage.volumeBindingMode === 'WaitForFirstConsumer';
     const node = metadata.annotations?.[SELECTED_NODE];
     if (this.view.volumes.get(name) || (isLocal && !node)) return undefined;
+    const refusal = refusalOf(claim, storage);
+    if (refusal) return this.refuse(claim, refusal);
     const content = spec.dataSource && this.snapshotter.contentOf({ ...metadata, name: spec.dataSource.name });
     if (spec.dataSource && !content) return { requeueAfterMs: 200 };
     // The lab's devices hold no file system, so a restore into another mode, where that is allowed, comes up empty.
@@ -100,6 +107,13 @@ export class Provisioner {
       },
     };
     await this.view.client.create(persistentVolumes, volume).catch(ignoreAlreadyExists);
+    return undefined;
+  }
+
+  /** As with a real provisioner, the claim stays Pending and only an Event says why. */
+  private refuse(claim: Claim, cause: string): undefined {
+    const failure = `failed to provision volume with StorageClass "${claim.spec?.storageClassName}"`;
+    this.events.warning(claim, 'ProvisioningFailed', `${failure}: rpc error: code = InvalidArgument desc = ${cause}`);
     return undefined;
   }
 
