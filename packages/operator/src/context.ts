@@ -4,6 +4,7 @@ import {
   deployments,
   mutatingWebhookConfigurations,
   secrets,
+  services,
   validatingWebhookConfigurations,
   type Cache,
   type ClusterRoleBinding,
@@ -11,6 +12,7 @@ import {
   type MutatingWebhookConfiguration,
   type Program,
   type Secret,
+  type Service,
   type ValidatingWebhookConfiguration,
 } from '@site-recovery/kube';
 import { PRODUCT_SELECTOR, selectorOf, settingsFrom, type Settings } from '@site-recovery/manifests';
@@ -25,6 +27,8 @@ export interface OperatorContext {
   zones: Cache<ProtectionZone>;
   /** Names and versions only, to hear of changes. */
   secrets: Cache<Secret>;
+  /** The operator's own. */
+  services: Cache<Service>;
   managers: Cache<Deployment>;
   mutating: Cache<MutatingWebhookConfiguration>;
   validating: Cache<ValidatingWebhookConfiguration>;
@@ -41,6 +45,7 @@ export async function createContext(program: Program): Promise<OperatorContext> 
       // kubectl copies a Secret's data into an annotation.
       transform: (secret) => ({ ...secret, metadata: { ...secret.metadata, annotations: undefined } }),
     }),
+    services: program.cache(services, { namespace: program.namespace, labelSelector: selectorOf('operator') }),
     managers: program.cache(deployments, { labelSelector: selectorOf('manager') }),
     mutating: program.cache(mutatingWebhookConfigurations, { labelSelector: PRODUCT_SELECTOR }),
     validating: program.cache(validatingWebhookConfigurations, { labelSelector: PRODUCT_SELECTOR }),

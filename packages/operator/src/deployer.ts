@@ -1,6 +1,14 @@
 import { createHash } from 'node:crypto';
 import { LABELS, PRODUCT } from '@site-recovery/api';
-import { errorMessage, isInvalid, keyOf, type Deployment, type KubeClient, type Stored } from '@site-recovery/kube';
+import {
+  clusterRoles,
+  errorMessage,
+  isInvalid,
+  keyOf,
+  type Deployment,
+  type KubeClient,
+  type Stored,
+} from '@site-recovery/kube';
 import { programName, resourceOf, type Manifest } from '@site-recovery/manifests';
 
 /** What to do on finding an object of the same name that Site Recovery did not create. */
@@ -16,6 +24,16 @@ function fingerprint(desired: Manifest, live: Stored<Manifest> & { status?: unkn
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
 }
 
+/** A role that became an owner since the manifest was made may be the only one to outlast an upgrade. */
+function ownersOf(live: Manifest, desired: Manifest): Pick<Manifest['metadata'], 'ownerReferences'> {
+  const wanted = desired.metadata.ownerReferences;
+  if (!wanted) return {};
+  const otherRoles = (live.metadata.ownerReferences ?? []).filter(
+    ({ kind, uid }) => kind === clusterRoles.kind && !wanted.some((owner) => owner.uid === uid),
+  );
+  return { ownerReferences: [...wanted, ...otherRoles] };
+}
+
 /** Our content in place of the live object's. Others' labels, annotations and top-level fields stay. */
 function overlay<T extends Manifest>(live: Stored<T>, desired: T): T {
   const labels = { ...live.metadata.labels, ...desired.metadata.labels };
@@ -23,7 +41,7 @@ function overlay<T extends Manifest>(live: Stored<T>, desired: T): T {
   const next = structuredClone({
     ...live,
     ...desired,
-    metadata: { ...live.metadata, ...desired.metadata, labels, annotations },
+    metadata: { ...live.metadata, ...desired.metadata, ...ownersOf(live, desired), labels, annotations },
   });
   // `kubectl rollout restart` works by annotating the pod template.
   const [before, after] = [live, next].map((object) => (object as Partial<Deployment>).spec?.template?.metadata);

@@ -36,7 +36,8 @@ export function controlPlaneService(program: ControlPlane, namespace: string, se
     spec: {
       selector: labelsOf(program),
       ports: [
-        { name: 'webhook', port, targetPort: settings.webhook.containerPort },
+        // By name, so that it leads to the old pod and the new one alike while `containerPort` changes.
+        { name: 'webhook', port, targetPort: 'webhook' },
         { name: 'metrics', port: HEALTH_PORT, targetPort: HEALTH_PORT },
       ],
     },

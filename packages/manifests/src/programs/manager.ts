@@ -5,15 +5,17 @@ import { environmentOf, type Settings } from '../settings.ts';
 import { controlPlaneDeployment, type DeploymentManifest } from './control-plane.ts';
 
 // The monitor is part of the manager, so the monitor's account is the pod's.
-const serviceAccountOf = (settings: Settings): string => settings.monitorServiceAccountName ?? managerAccount.name;
+export const managerAccountName = (settings: Settings): string =>
+  settings.monitorServiceAccountName ?? managerAccount.name;
 
-export const managerAccountObjects = (settings: Settings, namespace: string): Manifest[] =>
-  accountObjects(managerAccount, namespace, labelsOf('manager'), serviceAccountOf(settings));
+/** `outgoing` are earlier accounts whose pods have yet to go. */
+export const managerAccountObjects = (settings: Settings, namespace: string, outgoing: string[] = []): Manifest[] =>
+  accountObjects(managerAccount, namespace, labelsOf('manager'), managerAccountName(settings), outgoing);
 
 export const managerDeployment = (settings: Settings, namespace: string): DeploymentManifest =>
   controlPlaneDeployment('manager', settings, {
     namespace,
-    serviceAccountName: serviceAccountOf(settings),
+    serviceAccountName: managerAccountName(settings),
     environment: environmentOf({
       WATCH_NAMESPACE: namespace,
       IMAGE: settings.image,

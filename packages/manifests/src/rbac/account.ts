@@ -42,9 +42,14 @@ export function accountObjects(
   namespace: string,
   labels: Record<string, string>,
   serviceAccountName = name,
+  alsoBound: string[] = [],
 ): Manifest[] {
   const apiVersion = `${RBAC_GROUP}/v1`;
-  const subjects = [{ kind: 'ServiceAccount', name: serviceAccountName, namespace }];
+  const subjects = [serviceAccountName, ...alsoBound].map((each) => ({
+    kind: 'ServiceAccount',
+    name: each,
+    namespace,
+  }));
   const grant = (kind: string, rules: Rule[], metadata: Manifest['metadata']): (Role | Binding)[] =>
     rules.length === 0
       ? []

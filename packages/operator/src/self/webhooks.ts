@@ -8,7 +8,7 @@ import {
 } from '@site-recovery/manifests';
 import { keepCertificate } from '../certificates/keeper.ts';
 import type { OperatorContext } from '../context.ts';
-import { installationOwner, ownedBy } from './owner.ts';
+import { installationOwners, ownedBy } from './owner.ts';
 
 const CHECK_INTERVAL_MS = 5000;
 
@@ -23,10 +23,10 @@ export function isHandedOver({ validating }: OperatorContext, namespace: string)
 async function keepOwnWebhooks(context: OperatorContext): Promise<void> {
   const { program, settings, deployer, validating } = context;
   const { namespace, log } = program;
-  const owner = await installationOwner(context);
+  const owners = await installationOwners(context);
   const service = webhookServiceOf('operator', namespace, settings);
   const managed = validating.list().flatMap(({ metadata }) => metadata.labels?.[ZONE_LABEL] ?? []);
-  await deployer.converge(ownedBy(owner, controlPlaneService('operator', namespace, settings)));
+  await deployer.converge(ownedBy(owners, controlPlaneService('operator', namespace, settings)));
   await keepCertificate({
     deployer,
     settings,
@@ -34,7 +34,7 @@ async function keepOwnWebhooks(context: OperatorContext): Promise<void> {
     namespace,
     labels: { zone_namespace: '', site: '' },
     registrations: (caBundle) =>
-      operatorRegistrations(managed, { service, caBundle }).map((each) => ownedBy(owner, each)),
+      operatorRegistrations(managed, { service, caBundle }).map((each) => ownedBy(owners, each)),
   });
 }
 

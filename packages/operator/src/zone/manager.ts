@@ -14,9 +14,10 @@ import {
 } from '@site-recovery/manifests';
 import { keepCertificate, removeCertificate, type CertificateTarget } from '../certificates/keeper.ts';
 import type { OperatorContext } from '../context.ts';
-import { installationOwner, ownedBy } from '../self/owner.ts';
+import { installationOwners, ownedBy } from '../self/owner.ts';
 import { isHandedOver } from '../self/webhooks.ts';
 import { controlPlaneProblem } from '../sites/readiness.ts';
+import { outgoingAccounts } from './manager-accounts.ts';
 import { hostedManagerState, tryAdmission } from './manager-admission.ts';
 
 export interface ManagerState {
@@ -25,7 +26,7 @@ export interface ManagerState {
   problem?: Problem;
 }
 
-function certificateOf(context: OperatorContext, namespace: string, owner?: OwnerReference): CertificateTarget {
+function certificateOf(context: OperatorContext, namespace: string, owners: OwnerReference[] = []): CertificateTarget {
   const { deployer, settings, program } = context;
   const service = webhookServiceOf('manager', namespace, settings);
   return {
@@ -35,12 +36,12 @@ function certificateOf(context: OperatorContext, namespace: string, owner?: Owne
     namespace,
     labels: { zone_namespace: namespace, site: '' },
     registrations: (caBundle) =>
-      managerRegistrations(namespace, { service, caBundle }).map((each) => ownedBy(owner, each)),
+      managerRegistrations(namespace, { service, caBundle }).map((each) => ownedBy(owners, each)),
   };
 }
 
-const supportOf = ({ settings }: OperatorContext, namespace: string): Manifest[] => [
-  ...managerAccountObjects(settings, namespace),
+const supportOf = ({ settings }: OperatorContext, namespace: string, outgoing: string[] = []): Manifest[] => [
+  ...managerAccountObjects(settings, namespace, outgoing),
   ...(settings.hostedManagers ? [] : [controlPlaneService('manager', namespace, settings)]),
 ];
 
@@ -48,7 +49,7 @@ const supportOf = ({ settings }: OperatorContext, namespace: string): Manifest[]
 export async function deployManager(context: OperatorContext, namespace: string): Promise<ManagerState> {
   const { deployer, settings, managers, mutating, validating } = context;
   const desired = managerDeployment(settings, namespace);
-  for (const object of supportOf(context, namespace)) {
+  for (const object of supportOf(context, namespace, await outgoingAccounts(context, namespace))) {
     // monitorServiceAccountName may name an account of the user's.
     await deployer.converge(object, object.kind === 'ServiceAccount' ? 'leave' : 'replace');
   }
@@ -57,7 +58,7 @@ export async function deployManager(context: OperatorContext, namespace: string)
   const isRegistered = [mutating, validating].some((cache) => cache.get(managerRegistrationName(namespace)));
   const isStarting =
     settings.webhook.enabled && !isRegistered && !managers.get(desired.metadata)?.status?.readyReplicas;
-  const certificate = certificateOf(context, namespace, await installationOwner(context));
+  const certificate = certificateOf(context, namespace, await installationOwners(context));
   await keepCertificate(isStarting ? { ...certificate, registrations: () => [] } : certificate);
   const problem = await controlPlaneProblem(deployer.client, 'manager', await deployer.converge(desired));
   const admits = !settings.webhook.enabled || isHandedOver(context, namespace);
