@@ -144,7 +144,7 @@ spec:
   ports:
     - name: webhook
       port: 443
-      targetPort: 9443
+      targetPort: webhook
     - name: metrics
       port: 8081
       targetPort: 8081

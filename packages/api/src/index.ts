@@ -1,3 +1,4 @@
+export * from './anchor.ts';
 export * from './catalog.ts';
 export * from './common.ts';
 export * from './crd.ts';

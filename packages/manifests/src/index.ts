@@ -18,6 +18,7 @@ export * from './settings.ts';
 export * from './site-install.ts';
 export * from './site-objects.ts';
 export * from './vet-kubeconfig.ts';
+export * from './webhooks/policies.ts';
 export * from './webhooks/registration.ts';
 export * from './webhooks/workload.ts';
 export * from './webhooks/zone.ts';

@@ -29,5 +29,6 @@ export const programName = (component: Component): string => `${PRODUCT}-${compo
 /** Addresses the kind of one of this package's manifests, all of which have regular plurals. */
 export function resourceOf<T extends Manifest>({ apiVersion, kind, metadata }: T): Resource<T> {
   const [version = '', group = ''] = apiVersion.split('/').reverse();
-  return { group, version, kind, plural: `${kind.toLowerCase()}s`, namespaced: metadata.namespace !== undefined };
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+  return { group, version, kind, plural, namespaced: metadata.namespace !== undefined };
 }

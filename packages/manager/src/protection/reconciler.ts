@@ -25,6 +25,7 @@ import { closedGateOf, refusalOf } from '../admission/index.ts';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { AFTER_THE_RUSH } from '../rush.ts';
+import { keepAnchors } from './anchors.ts';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { observe, vmNameOf, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
@@ -100,6 +101,7 @@ export class ProtectionReconciler {
     if (isRival) return removeFinalizer(context.program.client, protectionRequests, request, FINALIZERS.protection);
 
     const facts = await observe(context, { request, zone, standing: this.arbiter.standing(request) });
+    if (await keepAnchors(context, facts)) return { requeueAfterMs: BRIEF_POLL_MS };
     const waits = await (request.metadata.deletionTimestamp ? this.unprotect(facts) : this.protect(facts));
     return this.nextPoll(key, waits);
   }

@@ -1,5 +1,11 @@
 import { API_GROUP, PRODUCT } from '@site-recovery/api';
-import { GUARD_REGISTRATION, REGISTRATION_GROUP, REGISTRATION_PLURALS } from '../webhooks/registration.ts';
+import {
+  GUARD_POLICIES,
+  GUARD_REGISTRATION,
+  POLICY_PLURALS,
+  REGISTRATION_GROUP,
+  REGISTRATION_PLURALS,
+} from '../webhooks/registration.ts';
 import { allow, RBAC_GROUP, type Account } from './account.ts';
 import { AGENT_SCC, SCC_GROUP } from './agent.ts';
 
@@ -15,7 +21,10 @@ export const zoneCredentialAccount: Account = {
     allow('apiextensions.k8s.io', ['customresourcedefinitions'], ['get', 'update'], [`drbdresources.${API_GROUP}`]),
     allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, ['create']),
     allow(REGISTRATION_GROUP, REGISTRATION_PLURALS, ['get', 'update', 'delete'], [GUARD_REGISTRATION]),
-    allow(API_GROUP, ['drbdresources'], ['list']),
+    allow(REGISTRATION_GROUP, POLICY_PLURALS, ['create']),
+    allow(REGISTRATION_GROUP, POLICY_PLURALS, ['get', 'update', 'delete'], Object.values(GUARD_POLICIES)),
+    // Only who may get a policy's parameters may write the policy.
+    allow(API_GROUP, ['drbdresources'], ['get', 'list']),
     allow(SCC_GROUP, ['securitycontextconstraints'], ['get'], [AGENT_SCC]),
     allow('authorization.k8s.io', ['subjectaccessreviews'], ['create']),
     allow(RBAC_GROUP, ['clusterroles', 'clusterrolebindings'], ['list']),

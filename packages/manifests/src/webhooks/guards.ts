@@ -23,13 +23,9 @@ import {
   type WebhookScope,
 } from './registration.ts';
 
-const claims = {
-  group: '',
-  version: 'v1',
-  kind: 'PersistentVolumeClaim',
-  plural: 'persistentvolumeclaims',
-  namespaced: true,
-};
+const CORE = { group: '', version: 'v1', namespaced: true };
+const claims = { ...CORE, kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
+const pods = { ...CORE, kind: 'Pod', plural: 'pods' };
 
 const OWN_USERS = [SERVICE_ACCOUNTS.manager, SERVICE_ACCOUNTS.workload, SERVICE_ACCOUNTS.agent].map((account) =>
   serviceAccountUser(SYSTEM_NAMESPACE, account),
@@ -49,10 +45,14 @@ const sameKeys = (map: 'labels' | 'annotations', keys: string[]): string =>
 
 const SAME_LABELS = sameKeys('labels', Object.values(LABELS));
 
-const ALWAYS_PASS = [
-  unless('not-site-recovery', `request.userInfo.username in ${JSON.stringify(OWN_USERS)}`),
-  NOT_CLEAN_UP,
-];
+const SAME_OWNERS = same('metadata.?ownerReferences');
+
+export const NOT_SITE_RECOVERY = unless(
+  'not-site-recovery',
+  `request.userInfo.username in ${JSON.stringify(OWN_USERS)}`,
+);
+
+const ALWAYS_PASS = [NOT_SITE_RECOVERY, NOT_CLEAN_UP];
 
 const NOT_ALREADY_DELETED = unless(
   'not-already-deleted',
@@ -60,18 +60,45 @@ const NOT_ALREADY_DELETED = unless(
   'has(oldObject.metadata.deletionTimestamp)',
 );
 
+/** The items of a list were all there before. */
+const gainsNothing = (path: string): string =>
+  `object.${path}.orValue([]).all(item, item in oldObject.${path}.orValue([]))`;
+
 /** Metadata edits on either site, and starting and stopping on the active one. */
 const NOT_HARMLESS_VM_EDIT = unless(
   'not-a-harmless-edit',
   IS_UPDATE,
   SAME_LABELS,
+  SAME_OWNERS,
   sameKeys('annotations', Object.values(ANNOTATIONS)),
   `(${same('?spec')} || (${IS_ACTIVE} && ${same('?spec.?template')} && ${same('?spec.?dataVolumeTemplates')}))`,
+);
+
+/** KubeVirt writes a VM's status all the time, and only a new request for a disk matters. */
+const NOT_PLAIN_STATUS = unless(
+  'not-a-plain-status-update',
+  'request.?subResource.orValue("") == "status"',
+  gainsNothing('?status.?volumeRequests'),
+);
+
+const STATUS_OR_NOT_HARMLESS: V1MatchCondition = {
+  ...NOT_HARMLESS_VM_EDIT,
+  expression: `request.?subResource.orValue("") == "status" || ${NOT_HARMLESS_VM_EDIT.expression}`,
+};
+
+// A VMI has no status subresource, so any more of its updates would hold up virt-handler.
+const NOT_SAME_VOLUMES = unless('not-the-same-volumes', IS_UPDATE, gainsNothing('?spec.?volumes'));
+
+/** A launcher follows from a VMI, which has been judged. A Job's pod has our label only if the Job is ours. */
+const NOT_FROM_CONTROLLER = unless(
+  'not-a-launcher-or-job',
+  'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in ["VirtualMachineInstance", "Job"])',
 );
 
 // A person can write any label on a VMI. KubeVirt only copies the VM's, where they are guarded.
 const NOT_START_ON_ACTIVE_SITE = unless(
   'not-a-start-on-the-active-site',
+  'request.operation == "CREATE"',
   IS_ACTIVE,
   'request.userInfo.username.matches("^system:serviceaccount:[^:]+:kubevirt-controller$")',
 );
@@ -96,7 +123,10 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
 
   const everyWrite: Operation[] = ['CREATE', 'UPDATE', 'DELETE'];
   return {
-    mutate: [labelled('mutate', virtualMachines, ['UPDATE'], NOT_HARMLESS_VM_EDIT)],
+    mutate: [
+      labelled('mutate', virtualMachines, ['UPDATE'], NOT_HARMLESS_VM_EDIT),
+      labelled('mutate', claims, ['UPDATE'], unless('not-the-same-owners', SAME_OWNERS)),
+    ],
     validate: [
       guard('validate', drbdResources, everyWrite, {
         subresources: ['status'],
@@ -105,9 +135,15 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
           updatesOnlyOf('spec', 'status', 'metadata.labels', 'metadata.annotations', 'metadata.ownerReferences'),
         ],
       }),
-      labelled('validate', virtualMachines, everyWrite, NOT_ALREADY_DELETED, NOT_HARMLESS_VM_EDIT),
-      // A VMI has no status subresource, so matching its updates would hold up virt-handler.
-      labelled('validate', virtualMachineInstances, ['CREATE'], NOT_START_ON_ACTIVE_SITE),
+      {
+        ...guard('validate', virtualMachines, everyWrite, {
+          subresources: ['status'],
+          matchConditions: [NOT_ALREADY_DELETED, NOT_PLAIN_STATUS, STATUS_OR_NOT_HARMLESS],
+        }),
+        objectSelector: PROTECTED_ONLY,
+      },
+      labelled('validate', virtualMachineInstances, ['CREATE', 'UPDATE'], NOT_START_ON_ACTIVE_SITE, NOT_SAME_VOLUMES),
+      labelled('validate', pods, ['CREATE'], NOT_FROM_CONTROLLER),
       labelled(
         'validate',
         claims,

@@ -14,6 +14,11 @@ export const REGISTRATION_PLURALS = ['mutatingwebhookconfigurations', 'validatin
 
 export const GUARD_REGISTRATION = `${PRODUCT}-guards`;
 
+export const POLICY_PLURALS = ['validatingadmissionpolicies', 'validatingadmissionpolicybindings'];
+
+/** Each names a policy and its binding. */
+export const GUARD_POLICIES = { claimUsers: `${PRODUCT}-claim-users`, operations: `${PRODUCT}-vm-operations` };
+
 /** Where an API server finds a program's webhooks. */
 export interface WebhookEndpoint {
   service: { namespace: string; name: string; port: number };

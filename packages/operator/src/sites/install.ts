@@ -12,6 +12,7 @@ import { leases, pods, secrets } from '@site-recovery/kube';
 import {
   agentDaemonSet,
   controlPlaneService,
+  guardPolicies,
   guardRegistrations,
   PEER_KEY_SECRET,
   secretOf,
@@ -71,6 +72,8 @@ export async function install(context: OperatorContext, site: Site, peerKey: str
   await deployer.converge(agentDaemonSet(settings, site.cluster));
   await keepCertificate(certificateOf(context, site));
   const deployment = await deployer.converge(workloadDeployment(settings, site.cluster));
+  if (settings.webhook.enabled) for (const policy of guardPolicies()) await deployer.converge(policy);
+  else await deployer.remove(...guardPolicies());
   const [controlPlane, agents, heartbeats] = await Promise.all([
     controlPlaneProblem(client, 'workload', deployment),
     client.list(pods, { namespace, labelSelector: selectorOf('agent') }),
@@ -86,6 +89,7 @@ export async function uninstall(context: OperatorContext, site: Site): Promise<v
   const certificate = certificateOf(context, site);
   await deployer.remove(
     ...certificate.registrations(),
+    ...guardPolicies(),
     workloadDeployment(settings, site.cluster),
     agentDaemonSet(settings, site.cluster),
     controlPlaneService('workload', namespace, settings),

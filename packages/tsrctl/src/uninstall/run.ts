@@ -24,6 +24,7 @@ import {
 import {
   CLAIM_LEASE,
   GUARD_REGISTRATION,
+  guardPolicies,
   PRODUCT_SELECTOR,
   programName,
   resourceOf,
@@ -73,6 +74,7 @@ async function findInstalled(client: KubeClient): Promise<Manifest[]> {
       .map((each) => client.get(resourceOf(each), each.metadata)),
     client.get(mutatingWebhookConfigurations, { name: GUARD_REGISTRATION }),
     client.get(validatingWebhookConfigurations, { name: GUARD_REGISTRATION }),
+    ...guardPolicies().map((each) => client.get(resourceOf(each), each.metadata)),
     ...kindsServedOn('workload')
       .map(crdOf)
       .map((crd) => client.get(resourceOf<Manifest>(crd), crd.metadata)),

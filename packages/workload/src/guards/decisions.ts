@@ -13,7 +13,7 @@ import { forbidden, type FieldError } from '@site-recovery/rules';
 
 const OWN_LABELS = Object.values(LABELS).filter((key) => key.startsWith(API_GROUP));
 
-const requestOf = ({ spec: { request } }: DrbdResource): string =>
+export const requestOf = ({ spec: { request } }: DrbdResource): string =>
   `ProtectionRequest ${request.namespace}/${request.name} on the TSR-Manager cluster`;
 
 export const protectedIdOf = (object: { metadata: ObjectMeta } | undefined): string | undefined =>
@@ -54,22 +54,28 @@ export function deletionErrors(what: 'VM' | 'claim', resource: DrbdResource | un
 const storageOf = (volume: Volume): string | undefined =>
   claimOf(volume) ?? volume.ephemeral?.persistentVolumeClaim?.claimName ?? volume.hostDisk?.path;
 
+/** What the request says of a disk, if it lists it. */
+export function policyOf({ spec }: DrbdResource, disk: string): string | undefined {
+  const listed = spec.disks?.find(({ name }) => name === disk);
+  return listed && (listed.policy ?? 'Replicate');
+}
+
+export const unlistedDisk = (field: string, disk: string, resource: DrbdResource): FieldError =>
+  forbidden(
+    field,
+    `disk "${disk}" would not be replicated; first list it, as Replicate or Exclude, in spec.disks of ${requestOf(resource)}`,
+  );
+
 export function newDiskErrors(incoming: VirtualMachine, stored: VirtualMachine, resource: DrbdResource): FieldError[] {
   const before = new Map(volumesOf(stored).map((volume) => [volume.name, storageOf(volume)]));
-  const policies = new Map(resource.spec.disks?.map(({ name, policy = 'Replicate' }) => [name, policy]));
   const replicated = new Set(resource.spec.volumes.map(({ disk }) => disk));
-  const unlisted = (field: string, disk: string): FieldError =>
-    forbidden(
-      field,
-      `disk "${disk}" would not be replicated; first list it, as Replicate or Exclude, in spec.disks of ${requestOf(resource)}`,
-    );
 
   const errors = volumesOf(incoming).flatMap((volume, index) => {
     const { name } = volume;
     const field = `spec.template.spec.volumes[${index}]`;
-    const storage = storageOf(volume);
-    if (storage === undefined || storage === before.get(name) || policies.get(name) === 'Exclude') return [];
-    if (!replicated.has(name)) return policies.has(name) ? [] : [unlisted(field, name)];
+    const [storage, policy] = [storageOf(volume), policyOf(resource, name)];
+    if (storage === undefined || storage === before.get(name) || policy === 'Exclude') return [];
+    if (!replicated.has(name)) return policy ? [] : [unlistedDisk(field, name, resource)];
     if (storage === frontendClaimName(stored.metadata.name, name)) return [];
     const detail = `disk "${name}" is replicated from another claim, so "${storage}" would not be replicated; add it under a new name, listed in spec.disks of ${requestOf(resource)}`;
     return [forbidden(field, detail)];
@@ -77,8 +83,8 @@ export function newDiskErrors(incoming: VirtualMachine, stored: VirtualMachine, 
 
   const gainsState =
     declaresPersistentState(incoming.spec.template.spec) && !declaresPersistentState(stored.spec.template.spec);
-  if (gainsState && !policies.has(PERSISTENT_STATE_DISK) && !replicated.has(PERSISTENT_STATE_DISK)) {
-    errors.push(unlisted('spec.template.spec.domain', PERSISTENT_STATE_DISK));
+  if (gainsState && !policyOf(resource, PERSISTENT_STATE_DISK) && !replicated.has(PERSISTENT_STATE_DISK)) {
+    errors.push(unlistedDisk('spec.template.spec.domain', PERSISTENT_STATE_DISK, resource));
   }
   return errors;
 }

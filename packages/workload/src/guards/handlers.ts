@@ -1,14 +1,26 @@
 import { mutator, validator, type AdmissionRequest, type Handlers } from '@site-recovery/admission';
-import { drbdResources, LABELS, webhookPath, type DrbdResource, type ObjectMeta } from '@site-recovery/api';
-import { persistentVolumeClaims, type Cache, type KubeClient } from '@site-recovery/kube';
+import {
+  drbdResources,
+  isAnchored,
+  LABELS,
+  needsAnchor,
+  webhookPath,
+  withAnchor,
+  type DrbdResource,
+  type ObjectMeta,
+} from '@site-recovery/api';
+import { namespaces, persistentVolumeClaims, pods, type Cache, type KubeClient, type Pod } from '@site-recovery/kube';
 import {
   keepProtected,
   virtualMachineInstances,
   virtualMachines,
+  volumesOf,
   type VirtualMachine,
   type VirtualMachineInstance,
+  type Volume,
 } from '@site-recovery/kubevirt';
 import type { FieldError } from '@site-recovery/rules';
+import { claimUseErrors, newUses, type Use } from './claim-users.ts';
 import {
   deletionErrors,
   labelErrors,
@@ -17,22 +29,49 @@ import {
   resourceWriteErrors,
   startErrors,
 } from './decisions.ts';
+import { hotPlugErrors, requestedUses, volumeRequestErrors } from './hot-plug.ts';
 
 export interface GuardSources {
-  resources: Pick<Cache<DrbdResource>, 'get'>;
+  resources: Pick<Cache<DrbdResource>, 'get' | 'byIndex'>;
   client: Pick<KubeClient, 'get' | 'list'>;
 }
 
 type Claim = { metadata: ObjectMeta };
 
+/** The manager anchors too, but an owner can go before it has seen that one was added. */
+async function anchored<T extends { metadata: ObjectMeta }>(object: T, { client }: GuardSources): Promise<T> {
+  const { metadata } = object;
+  if (isAnchored(metadata) || !needsAnchor(metadata)) return object;
+  const namespace = await client.get(namespaces, { name: metadata.namespace ?? '' });
+  if (!namespace) return object;
+  return { ...object, metadata: { ...metadata, ownerReferences: withAnchor(metadata, namespace.metadata) } };
+}
+
+async function resourceOfClaim(claim: Claim | undefined, { client }: GuardSources): Promise<DrbdResource | undefined> {
+  const id = protectedIdOf(claim);
+  if (!id) return undefined;
+  const selection = { namespace: claim?.metadata.namespace, labelSelector: { [LABELS.protected]: id } };
+  return (await client.list(drbdResources, selection))[0];
+}
+
+async function anchorClaim(
+  { object, oldObject: stored }: AdmissionRequest<Claim> & { object: Claim },
+  sources: GuardSources,
+): Promise<Claim | undefined> {
+  const resource = await resourceOfClaim(stored, sources);
+  const isBacking = resource?.spec.volumes.some(({ backingClaim }) => backingClaim === object.metadata.name);
+  return isBacking ? anchored(object, sources) : undefined;
+}
+
 async function mapOntoFrontends(
   { object, oldObject: stored }: AdmissionRequest<VirtualMachine> & { object: VirtualMachine },
-  { resources, client }: GuardSources,
+  sources: GuardSources,
 ): Promise<VirtualMachine | undefined> {
+  const { resources, client } = sources;
   // The schema has not been checked yet, and it has the better message for a VM that lacks its template.
   if (!stored || protectedIdOf(stored) === undefined || !object.spec?.template?.spec?.domain?.devices) return undefined;
   const resource = resources.get(stored.metadata) ?? (await client.get(drbdResources, stored.metadata));
-  return resource && keepProtected(object, stored);
+  return resource && anchored(keepProtected(object, stored), sources);
 }
 
 async function vmErrors(
@@ -42,38 +81,63 @@ async function vmErrors(
   if (!stored || protectedIdOf(stored) === undefined) {
     return object ? labelErrors(object.metadata, stored?.metadata, undefined) : [];
   }
-  const judge = (resource: DrbdResource | undefined): FieldError[] =>
-    object
-      ? [
-          ...labelErrors(object.metadata, stored.metadata, resource),
-          ...(resource ? newDiskErrors(object, stored, resource) : []),
-        ]
-      : deletionErrors('VM', resource);
+  const { name, namespace } = stored.metadata;
+  const judge = (resource: DrbdResource | undefined): FieldError[] => {
+    if (!object) return deletionErrors('VM', resource);
+    const uses = [
+      ...newUses('spec.template.spec.volumes', volumesOf(object), volumesOf(stored)),
+      ...requestedUses(object, stored),
+    ];
+    return [
+      ...labelErrors(object.metadata, stored.metadata, resource),
+      ...(resource
+        ? [...newDiskErrors(object, stored, resource), ...volumeRequestErrors(object, stored, resource)]
+        : []),
+      ...claimUseErrors(uses, resources.byIndex('namespace', namespace), name),
+    ];
+  };
   const cached = resources.get(stored.metadata);
   // The cache may not yet know that a disk was listed, or that protection has begun or ended.
   return cached && judge(cached).length === 0 ? [] : judge(await client.get(drbdResources, stored.metadata));
 }
 
 async function instanceErrors(
-  { object }: AdmissionRequest<VirtualMachineInstance>,
-  { client }: GuardSources,
+  { object, oldObject: stored, namespace }: AdmissionRequest<VirtualMachineInstance>,
+  { resources, client }: GuardSources,
 ): Promise<FieldError[]> {
   if (!object || protectedIdOf(object) === undefined) return [];
   const [vm, resource] = await Promise.all([
     client.get(virtualMachines, object.metadata),
     client.get(drbdResources, object.metadata),
   ]);
-  return startErrors(object, vm, resource);
+  const uses = newUses('spec.volumes', object.spec.volumes, stored?.spec.volumes);
+  const others = resources
+    .byIndex('namespace', namespace)
+    .filter(({ metadata }) => metadata.name !== object.metadata.name);
+  // A disk that was excluded a moment ago is back on its own claim, while DRBD is still letting go of it.
+  const isFromVm = ({ volume }: Use): boolean => vm !== undefined && newUses('', [volume], volumesOf(vm)).length === 0;
+  return [
+    ...(stored ? (resource ? hotPlugErrors(uses, vm, resource) : []) : startErrors(object, vm, resource)),
+    ...claimUseErrors(uses, others),
+    ...claimUseErrors(
+      uses.filter((use) => !isFromVm(use)),
+      resource ? [resource] : [],
+      object.metadata.name,
+    ),
+  ];
+}
+
+/** A pod that has our label from neither Site Recovery nor KubeVirt, such as a copy of a holder. */
+function podErrors({ object, namespace }: AdmissionRequest<Pod>, { resources }: GuardSources): FieldError[] {
+  const uses = newUses('spec.volumes', object?.spec?.volumes as Volume[] | undefined);
+  return claimUseErrors(uses, resources.byIndex('namespace', namespace));
 }
 
 async function claimErrors(
-  { object, oldObject: stored, namespace }: AdmissionRequest<Claim>,
-  { client }: GuardSources,
+  { object, oldObject: stored }: AdmissionRequest<Claim>,
+  sources: GuardSources,
 ): Promise<FieldError[]> {
-  const id = protectedIdOf(stored);
-  const [resource] = id
-    ? await client.list(drbdResources, { namespace, labelSelector: { [LABELS.protected]: id } })
-    : [];
+  const resource = await resourceOfClaim(stored, sources);
   return object ? labelErrors(object.metadata, stored?.metadata, resource) : deletionErrors('claim', resource);
 }
 
@@ -90,6 +154,8 @@ export const guardHandlers = (sources: GuardSources): Handlers => ({
   [webhookPath('validate', virtualMachineInstances.kind)]: validator<VirtualMachineInstance>(async (request) => ({
     errors: await instanceErrors(request, sources),
   })),
+  [webhookPath('validate', pods.kind)]: validator<Pod>((request) => ({ errors: podErrors(request, sources) })),
+  [webhookPath('mutate', persistentVolumeClaims.kind)]: mutator<Claim>((request) => anchorClaim(request, sources)),
   [webhookPath('validate', persistentVolumeClaims.kind)]: validator<Claim>(async (request) => ({
     errors: await claimErrors(request, sources),
   })),

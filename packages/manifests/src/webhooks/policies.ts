@@ -1,0 +1,168 @@
+// The guards on what is not protected but names something that is: a pod on a backing claim, a snapshot of a protected
+// VM. No label picks these out, so the API server judges them itself, against each DRBDResource of their namespace.
+import type { V1NamedRuleWithOperations, V1ValidatingAdmissionPolicySpec } from '@kubernetes/client-node';
+import { drbdResources, GROUP_VERSION, LABELS } from '@site-recovery/api';
+import { PERSISTENT_STATE_DISK } from '@site-recovery/kubevirt';
+import { labelsOf, type Manifest } from '../manifest.ts';
+import { NOT_SITE_RECOVERY } from './guards.ts';
+import { GUARD_POLICIES, NOT_CLEAN_UP, REGISTRATION_GROUP, type Operation } from './registration.ts';
+
+type Spec = V1ValidatingAdmissionPolicySpec;
+type Validation = NonNullable<Spec['validations']>[number];
+
+const rule = (group: string, resources: string[], ...operations: Operation[]): V1NamedRuleWithOperations => ({
+  apiGroups: [group],
+  apiVersions: ['*'],
+  resources,
+  operations,
+  scope: 'Namespaced',
+});
+
+const variablesOf = (expressions: Record<string, string>): Spec['variables'] =>
+  Object.entries(expressions).map(([name, expression]) => ({ name, expression }));
+
+/** In `message`, braces hold CEL. */
+const refuse = (condition: string, message: string): Validation => ({
+  expression: `!(${condition})`,
+  reason: 'Forbidden',
+  messageExpression: message
+    .split(/[{}]/)
+    .map((part, index) => (index % 2 === 0 ? JSON.stringify(part) : `string(${part})`))
+    .join(' + '),
+});
+
+const VM = 'params.metadata.name';
+const REQUEST =
+  'ProtectionRequest {params.spec.request.namespace}/{params.spec.request.name} on the TSR-Manager cluster';
+
+const isKind = (...kinds: string[]): string => `request.kind.kind in ${JSON.stringify(kinds)}`;
+
+/** CEL has no hash, so this knows a `derivedName` by its readable part, which is cut short in a long one. */
+const isDerived = (claim: string, disk: string, suffix: string): string =>
+  `(${claim}.matches("^.+-[0-9a-f]{10}$") && ` +
+  `[string(${VM} + "-" + ${disk} + "-${suffix}").findAll("[a-z0-9]+").join("-")].exists(whole, ` +
+  `[${claim}.substring(0, size(${claim}) - 11)].exists(stem, ` +
+  `whole == stem || (size(stem) >= 51 && whole.startsWith(stem)))))`;
+
+const anyVolume = (test: string): string => `params.spec.volumes.exists(volume, ${test})`;
+
+const isBacking = (claim: string): string => anyVolume(`volume.backingClaim == ${claim}`);
+const isAttached = (claim: string): string => anyVolume(`volume.backingClaim == ${claim} && volume.attach`);
+const isFrontend = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'drbd'));
+const isMetadata = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'metadata'));
+
+/** The claims that a pod, VM or VMI names, or that a VM has been asked to take. */
+const claimsIn = (root: string): string =>
+  `(${root}.?spec.?volumes.orValue([]) + ${root}.?spec.?template.?spec.?volumes.orValue([]) + ` +
+  `${root}.?status.?volumeRequests.orValue([]).map(each, each.?addVolumeOptions.?volumeSource.orValue({})))` +
+  '.map(each, string(each.?persistentVolumeClaim.?claimName.or(each.?dataVolume.?name)' +
+  '.or(each.?ephemeral.?persistentVolumeClaim.?claimName).or(each.?memoryDump.?claimName).orValue(""))) + ' +
+  `${root}.?spec.?utilityVolumes.orValue([]).map(each, string(each.claimName)) + ` +
+  `[string(${root}.?status.?memoryDumpRequest.?claimName.orValue(""))]`;
+
+const CLAIM_USERS: Spec = {
+  matchConstraints: {
+    // The webhooks see the rest. Leaving them out spares a failover a look at every DRBDResource for every VM.
+    objectSelector: { matchExpressions: [{ key: LABELS.protected, operator: 'DoesNotExist' }] },
+    resourceRules: [
+      rule('', ['pods'], 'CREATE'),
+      rule('kubevirt.io', ['virtualmachines', 'virtualmachines/status', 'virtualmachineinstances'], 'CREATE', 'UPDATE'),
+    ],
+  },
+  matchConditions: [NOT_SITE_RECOVERY],
+  variables: variablesOf({
+    before: `request.operation == "UPDATE" ? ${claimsIn('dyn(oldObject)')} : []`,
+    added: `(${claimsIn('dyn(object)')}).filter(claim, claim != "" && !(claim in variables.before))`,
+    // These follow from a VMI, which has been judged.
+    isKubeVirtPod: `${isKind('Pod')} && object.metadata.?labels[?"kubevirt.io"].orValue("") in ["virt-launcher", "hotplug-disk"]`,
+    isJobPod: `${isKind('Pod')} && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "Job")`,
+    isItself: `!(${isKind('Pod')}) && request.name == ${VM}`,
+    // Until DRBD has a disk, the VM itself still runs on it.
+    backing:
+      `variables.added.filter(claim, variables.isItself && ${isKind('VirtualMachine')} ? false : ` +
+      `variables.isItself || variables.isKubeVirtPod ? ${isAttached('claim')} : ${isBacking('claim')})`,
+    // A long name reads as both a frontend and a metadata claim, so the frontend decides.
+    others:
+      `variables.added.filter(claim, ` +
+      `!(variables.isJobPod && ${isDerived('claim', JSON.stringify(PERSISTENT_STATE_DISK), 'drbd')}) && ` +
+      `(${isFrontend('claim')} ? !variables.isKubeVirtPod : ${isMetadata('claim')}))`,
+    taken: 'variables.backing + variables.others',
+  }),
+  validations: [
+    refuse(
+      'size(variables.taken) > 0',
+      `claim "{variables.taken[0]}" belongs to the protected VM "{${VM}}", and a second user would corrupt its disk; use a copy restored from a VolumeSnapshot, or first delete ${REQUEST}`,
+    ),
+  ],
+};
+
+const namesVm = (field: string): string =>
+  `dyn(object).spec.?${field}.?kind.orValue("") == "VirtualMachine" && dyn(object).spec.${field}.name == ${VM}`;
+
+const IS_PROTECTED = `VM "{${VM}}" is protected`;
+const INSTEAD = `take VolumeSnapshots of its own claims, or first delete ${REQUEST}`;
+
+const OPERATIONS: Spec = {
+  matchConstraints: {
+    resourceRules: [
+      rule('cdi.kubevirt.io', ['datavolumes'], 'DELETE'),
+      rule('snapshot.kubevirt.io', ['virtualmachinesnapshots', 'virtualmachinerestores'], 'CREATE'),
+      rule('clone.kubevirt.io', ['virtualmachineclones'], 'CREATE'),
+      rule('export.kubevirt.io', ['virtualmachineexports'], 'CREATE'),
+      rule('backup.kubevirt.io', ['virtualmachinebackups'], 'CREATE'),
+    ],
+  },
+  matchConditions: [NOT_SITE_RECOVERY, NOT_CLEAN_UP],
+  variables: variablesOf({
+    claim:
+      `string(${isKind('DataVolume')} ? oldObject.metadata.name : ` +
+      'dyn(object).spec.?source.?kind.orValue("") == "PersistentVolumeClaim" ? dyn(object).spec.source.name : ' +
+      'dyn(object).spec.?pvcName.orValue(""))',
+  }),
+  validations: [
+    refuse(
+      `${isKind('DataVolume')} && !has(oldObject.metadata.deletionTimestamp) && ${isBacking('variables.claim')}`,
+      `this DataVolume's claim holds a disk of VM "{${VM}}", which is protected; first delete ${REQUEST}`,
+    ),
+    refuse(
+      `${isKind('VirtualMachineSnapshot', 'VirtualMachineClone')} && ${namesVm('source')}`,
+      `${IS_PROTECTED}, and KubeVirt cannot snapshot its replicated disks, so a {request.kind.kind} would hold none of them; ${INSTEAD}`,
+    ),
+    refuse(
+      `${isKind('VirtualMachineRestore', 'VirtualMachineClone')} && ${namesVm('target')}`,
+      `${IS_PROTECTED}, and a {request.kind.kind} would put it on disks that are not replicated; give spec.target a new name, or first delete ${REQUEST}`,
+    ),
+    refuse(
+      `${isKind('VirtualMachineExport')} && ${namesVm('source')}`,
+      `${IS_PROTECTED}, and an export's pod would hold its disks open, which stops a failover; ${INSTEAD}`,
+    ),
+    refuse(
+      `${isKind('VirtualMachineExport', 'VirtualMachineBackup')} && ` +
+        `(${[isBacking, isFrontend, isMetadata].map((test) => test('variables.claim')).join(' || ')})`,
+      `claim "{variables.claim}" belongs to the protected VM "{${VM}}", and no other pod may open it; use another claim, or first delete ${REQUEST}`,
+    ),
+  ],
+};
+
+function policyOf(name: string, spec: Spec): (Manifest & { spec: object })[] {
+  const [apiVersion, metadata] = [`${REGISTRATION_GROUP}/v1`, { name, labels: labelsOf('workload') }];
+  const paramKind = { apiVersion: GROUP_VERSION, kind: drbdResources.kind };
+  // With no namespace of its own, a selector finds the parameters in the request's.
+  const paramRef = { selector: {}, parameterNotFoundAction: 'Allow' };
+  return [
+    // Without the CRD there is nothing to guard, and failing closed would stop every pod of the cluster.
+    { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: { ...spec, paramKind, failurePolicy: 'Ignore' } },
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: name, paramRef, validationActions: ['Deny'] },
+    },
+  ];
+}
+
+/** Each policy, and then its binding. */
+export const guardPolicies = (): Manifest[] => [
+  ...policyOf(GUARD_POLICIES.claimUsers, CLAIM_USERS),
+  ...policyOf(GUARD_POLICIES.operations, OPERATIONS),
+];
