@@ -180,6 +180,9 @@ describe('with hosted managers', () => {
     await deleteZone();
     expect(await lab.manager.get(secrets, inZone(SITE_CREDENTIALS_SECRET))).toBeUndefined();
     expect(await platformVersions()).toEqual(asThePlatformLeftThem);
+    expect(
+      (await lab.manager.until(validatingWebhookConfigurations, registration)).metadata.ownerReferences,
+    ).toBeUndefined();
     expect(await lab.manager.get(deployments, deployment.metadata)).toBeDefined();
   });
 });
