@@ -238,9 +238,7 @@ describe('a drill', () => {
       expect(copy?.spec.volumes?.[1]).toEqual({ name: 'disk1', emptyDisk: { capacity: expect.anything() } });
       expect(
         await lab.cluster2.list(persistentVolumeClaims, { namespace, labelSelector: 'persistent-state-for=vm' }),
-      ).toMatchObject([
-        { spec: { volumeMode: 'Filesystem', dataSource: { kind: 'VolumeSnapshot' } }, status: { phase: 'Bound' } },
-      ]);
+      ).toMatchObject([{ spec: { volumeMode: 'Filesystem' }, status: { phase: 'Bound' } }]);
       await lab.manager.patch(testFailovers, drill.metadata, { spec: { cleanupPolicy: 'Automatic' } });
       await cleanedUp(drill.metadata);
     },

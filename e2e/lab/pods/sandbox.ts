@@ -20,17 +20,20 @@ export class Sandbox {
   ) {
     for (const { name, mountPath, subPath = '' } of container.volumeMounts ?? []) {
       const volume = this.volumes.find((candidate) => candidate.name === name);
-      if (volume?.secret || volume?.configMap || volume?.emptyDir)
+      if (volume?.secret || volume?.configMap || volume?.emptyDir || volume?.persistentVolumeClaim)
         this.paths.set(mountPath, join(directory, name, subPath));
     }
+    for (const { name, devicePath } of container.volumeDevices ?? []) this.paths.set(devicePath, join(directory, name));
     this.paths.set(container.terminationMessagePath ?? '/dev/termination-log', this.terminationLog);
   }
 
-  /** Throws while a Secret or ConfigMap is missing. */
+  /** Throws while a Secret or ConfigMap is missing. A claim holds no files, so it is an empty folder or device. */
   mount(): void {
     mkdirSync(this.directory, { recursive: true });
     for (const volume of this.volumes) {
-      if (volume.emptyDir) mkdirSync(join(this.directory, volume.name), { recursive: true });
+      const path = join(this.directory, volume.name);
+      if (this.container.volumeDevices?.some(({ name }) => name === volume.name)) writePrivateFile(path, '');
+      else if (volume.emptyDir || volume.persistentVolumeClaim) mkdirSync(path, { recursive: true });
       else this.project(volume);
     }
   }

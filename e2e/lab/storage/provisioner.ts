@@ -11,7 +11,6 @@ import {
   type StorageClass,
   type Stored,
 } from '@site-recovery/kube';
-import { ALLOW_MODE_CHANGE_ANNOTATION } from '@site-recovery/kubevirt';
 import type { ClusterView } from '../cluster-view.ts';
 import { usableImageBytes, type Machines, type VolumeMode } from '../machines/machines.ts';
 import type { Manifest } from '../manifest.ts';
@@ -81,11 +80,11 @@ export class Provisioner {
     if (refusal) return this.refuse(claim, refusal);
     const content = spec.dataSource && this.snapshotter.contentOf({ ...metadata, name: spec.dataSource.name });
     if (spec.dataSource && !content) return { requeueAfterMs: 200 };
-    // The lab's devices hold no file system, so a restore into another mode, where that is allowed, comes up empty.
-    const isConverted =
-      content?.spec.sourceVolumeMode !== spec.volumeMode &&
-      content?.metadata.annotations?.[ALLOW_MODE_CHANGE_ANNOTATION] === 'true';
-    const snapshot = isConverted ? undefined : content?.status?.snapshotHandle;
+    const snapshot = content?.status?.snapshotHandle;
+    // Trident and LVMS go by the snapshot itself, whatever its VolumeSnapshotContent says or allows.
+    if (snapshot && this.snapshotter.modeOf(snapshot) !== spec.volumeMode) {
+      return this.refuse(claim, `a snapshot cannot be restored in another volume mode, as ${spec.volumeMode}`);
+    }
 
     const sizeBytes = requestedBytes(claim);
     const mode = spec.volumeMode as VolumeMode;

@@ -33,6 +33,7 @@ export class Snapshotter {
   private readonly classes: Cache<VolumeSnapshotClass>;
   /** The size of each snapshot that exists, by handle. */
   private readonly sizes = new Map<string, number>();
+  private readonly modes = new Map<string, string | undefined>();
   /** The handles that were cut ahead of their VolumeSnapshots, by the snapshot's key. */
   private readonly cutAhead = new Map<string, string>();
 
@@ -60,6 +61,11 @@ export class Snapshotter {
   contentOf(snapshot: ObjectName): Content | undefined {
     const content = this.contents.get(this.snapshots.get(snapshot)?.status?.boundVolumeSnapshotContentName ?? '');
     return this.sizes.has(content?.status?.snapshotHandle ?? '') ? content : undefined;
+  }
+
+  /** The volume mode that a snapshot was taken in. */
+  modeOf(handle: string): string | undefined {
+    return this.modes.get(handle);
   }
 
   /** Captures volumes at one instant, for the VolumeSnapshots that are about to be made under these names. */
@@ -114,6 +120,7 @@ export class Snapshotter {
 
     if (!cut) await this.machines.createSnapshots([{ name, volume: csi.volumeHandle }]);
     this.sizes.set(name, parseQuantity(capacity?.storage) ?? 0);
+    this.modes.set(name, volumeMode);
     return view.client.create(volumeSnapshotContents, {
       metadata: { name },
       spec: {

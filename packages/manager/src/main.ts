@@ -2,7 +2,7 @@ import { runProgram } from '@site-recovery/kube';
 import { startAdmission } from './admission/index.ts';
 import { startArbitration } from './arbitration/index.ts';
 import { createContext } from './context.ts';
-import { runProbes, startDrills } from './drill/index.ts';
+import { runProbes, runUnpackState, startDrills, UNPACK_STATE } from './drill/index.ts';
 import { startFailover } from './failover/index.ts';
 import { startGroups } from './groups/index.ts';
 import { startMonitor } from './monitor/index.ts';
@@ -10,6 +10,8 @@ import { startProtection } from './protection/index.ts';
 
 if (process.argv[2] === 'probe') {
   await runProbes(process.argv[3]);
+} else if (process.argv[2] === UNPACK_STATE) {
+  await runUnpackState(process.argv.slice(3));
 } else {
   await runProgram('manager', async (program) => {
     const context = await createContext(program);

@@ -6,6 +6,7 @@ import { capture, thaw } from './capture.ts';
 import { isFrozen, type Action } from './decide.ts';
 import { inTurn } from './in-turn.ts';
 import { drillLabels, sandboxName, type Drill } from './names.ts';
+import { refuseForeignPrimary } from './primary-network.ts';
 import type { ProbeBatch } from './probes/batches.ts';
 import { probePod, reachOf } from './probes/pod.ts';
 import { setVm, timeOf } from './progress.ts';
@@ -41,7 +42,12 @@ async function startProbePod({ drill, target }: DrillRun, watch: SiteWatch, batc
 /** Resolves to whether all that it began went well. A failure is noted on its VM, and is tried again later. */
 export async function act(run: DrillRun, watch: SiteWatch, actions: Action[]): Promise<boolean> {
   let storage: Promise<Storage> | undefined;
-  const sandboxes = new Map<string, Promise<void>>();
+  const begun = new Map<string, Promise<void>>();
+  function once(key: string, work: () => Promise<void>): Promise<void> {
+    const promise = begun.get(key) ?? work();
+    begun.set(key, promise);
+    return promise;
+  }
 
   async function perform(action: Action): Promise<void> {
     if (action.type === 'probe') return startProbePod(run, watch, action.batch);
@@ -59,11 +65,12 @@ export async function act(run: DrillRun, watch: SiteWatch, actions: Action[]): P
         await thaw(run, vm);
         return setVm(vm, vm.state);
       case 'restore':
-        if (!sandboxes.has(vm.namespace)) sandboxes.set(vm.namespace, createSandbox(run, vm.namespace));
-        await sandboxes.get(vm.namespace);
-        await restore(run, watch, vm);
-        return setVm(vm, 'Restored');
+        await once(`sandbox of ${vm.namespace}`, () => createSandbox(run, vm.namespace));
+        return setVm(vm, (await restore(run, watch, vm)) ? 'Restored' : vm.state);
       case 'start':
+        await once(`network of ${vm.namespace}`, () =>
+          refuseForeignPrimary(run.target, sandboxName(run.drill, vm.namespace)),
+        );
         await run.target.client.patch(virtualMachines, copyName(run.drill, vm), { spec: { runStrategy: 'Always' } });
         vm.startedAt = timeOf(Date.now());
         return setVm(vm, 'Starting');

@@ -21,6 +21,7 @@ import { inTurn } from './in-turn.ts';
 import { replicatedVolumes, standbyOn } from './member.ts';
 import { testNetworkOf } from './networks.ts';
 import { planOf, probeLimit, targetOf, type Member, type Obstacle } from './plan.ts';
+import { primaryNetworkProblem } from './primary-network.ts';
 import { firstFew } from './progress.ts';
 import { misfits, type Candidate, type Instancetype } from './scheduling.ts';
 import { readClaim, readStorage, snapshotClassFor } from './storage.ts';
@@ -48,6 +49,9 @@ const about = (vm: Member, site: Site, { reason, message }: Problem): Problem =>
 async function networkProblem(zone: ProtectionZone, target: Site, members: Member[]): Promise<Problem | undefined> {
   const seen = new Set<string>();
   for (const vm of members) {
+    const problem = seen.has(vm.namespace) ? undefined : await primaryNetworkProblem(target, vm.namespace);
+    if (problem) return about(vm, target, problem);
+    seen.add(vm.namespace);
     for (const network of secondaryNetworksOf(standbyOn(target, vm))) {
       const test = testNetworkOf(zone.spec.mappings, target.id, network, vm.namespace);
       if ('reason' in test) return about(vm, target, test);

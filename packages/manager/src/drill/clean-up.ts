@@ -22,6 +22,7 @@ import { inTurn } from './in-turn.ts';
 import { drillSelector, groupSnapshotLabel } from './names.ts';
 import { firstFew } from './progress.ts';
 import type { DrillRun } from './run.ts';
+import { DELETE_PROTECTION_LABEL } from './sandbox.ts';
 import { groupSnapshotVersion } from './storage.ts';
 
 const listOwn = async <T>({ drill, target }: DrillRun, resource: Resource<T>): Promise<Stored<T>[]> =>
@@ -42,6 +43,17 @@ async function remove<T>(
     },
   );
   return objects.map(({ metadata }) => `${resource.kind} ${keyOf(metadata)}`);
+}
+
+/** A copy is made without the label, but a user or a policy may have set it since. */
+async function liftDeleteProtection(run: DrillRun): Promise<string[]> {
+  const { client } = run.target;
+  const unlabel = { metadata: { labels: { [DELETE_PROTECTION_LABEL]: null } } };
+  for (const { metadata: sandbox } of await listOwn(run, namespaces)) {
+    const vms = await client.list(virtualMachines, { namespace: sandbox.name, labelSelector: DELETE_PROTECTION_LABEL });
+    await inTurn(vms, ({ metadata }) => client.patch(virtualMachines, metadata, unlabel).catch(ignoreNotFound));
+  }
+  return [];
 }
 
 /** The namespace controller would get to them only after some seconds. */
@@ -92,6 +104,7 @@ async function unlabelClaims({ drill, target: { client } }: DrillRun): Promise<v
 export async function cleanUp(run: DrillRun): Promise<string | undefined> {
   // Some drivers cannot delete a snapshot while a volume that was restored from it exists.
   const stages = [
+    () => liftDeleteProtection(run),
     () => remove(run, namespaces, (sandbox) => endCopies(run, sandbox)),
     () => reclaimVolumes(run).then(() => []),
     () => remove(run, volumeSnapshotContents),

@@ -65,6 +65,18 @@ test("a tier that is not ready in time fails the drill, and the group's policy d
   expect(play(members, [TCP], { ...neverReady('db'), startsNextTier: false }).states).toEqual(['Failed', 'Restored']);
 });
 
+test.each([
+  ['Succeeded', 'Passed', 'Every copy started'],
+  ['Failed', 'StateNotRestored', 'its TPM and EFI state could not be read: the cause'],
+  ['Pending', 'RestoreTimedOut', 'its TPM and EFI state is being unpacked: the cause'],
+])('a copy starts only with its state: an unpacking that is %s gives %s', (phase, reason, message) => {
+  const { verdict, status } = play([member('db')], [], {
+    vm: () => ({ ...WELL, unpacking: { phase, trouble: 'the cause' } }),
+  });
+  expect(verdict).toMatchObject({ reason, message: expect.stringContaining(message) });
+  expect(status.virtualMachines![0].startedAt !== undefined).toBe(phase === 'Succeeded');
+});
+
 test('a replica that falls out of sync while it is captured fails the drill before anything boots', () => {
   const { verdict, status } = play([member('db'), member('web')], [], {
     vm: ({ name }) => ({ ...WELL, replicaDisturbed: name === 'db' }),

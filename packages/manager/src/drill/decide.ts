@@ -16,6 +16,8 @@ export interface VmFacts {
   /** The least advanced of its snapshots. `Cut` means that the instant is fixed. */
   snapshots: 'Requested' | 'Cut' | 'Ready';
   snapshotError?: string;
+  /** The pod that unpacks its TPM and EFI state, once there is one. */
+  unpacking?: { phase?: string; trouble?: string };
   copyReady: boolean;
   address?: string;
   /** What KubeVirt says of the copy. */
@@ -91,9 +93,22 @@ const snapshot: Advance = (vms, facts) => {
   return { actions, waiting: inState(vms, 'Pending', 'Snapshotting') };
 };
 
-const restore: Advance = (vms) => {
-  const waiting = inState(vms, 'Captured');
-  return { actions: each('restore', waiting), waiting };
+const restore: Advance = (vms, facts) => {
+  const toRestore: DrillVm[] = [];
+  for (const vm of inState(vms, 'Captured')) {
+    const { unpacking } = facts.vm(vm);
+    const cause = unpacking?.trouble ? `: ${unpacking.trouble}` : '';
+    if (!unpacking) {
+      toRestore.push(vm);
+    } else if (unpacking.phase === 'Succeeded') {
+      setVm(vm, 'Restored');
+    } else if (unpacking.phase === 'Failed') {
+      setVm(vm, 'Failed', { reason: 'StateNotRestored', message: `its TPM and EFI state could not be read${cause}` });
+    } else {
+      setVm(vm, vm.state, { reason: 'UnpackingState', message: `its TPM and EFI state is being unpacked${cause}` });
+    }
+  }
+  return { actions: each('restore', toRestore), waiting: inState(vms, 'Captured') };
 };
 
 const start: Advance = (vms, facts) => {

@@ -1,2 +1,3 @@
 export { startDrills } from './controller.ts';
 export { runProbes } from './probes/run.ts';
+export { runUnpackState, UNPACK_STATE } from './state/unpack.ts';

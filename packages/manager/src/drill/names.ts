@@ -19,6 +19,11 @@ export const sandboxName = (drill: Drill, sourceNamespace: string): string => na
 /** Names a disk's snapshot, and its snapshot and claim in the sandbox. */
 export const diskCopyName = (drill: Drill, vmName: string, disk: string): string => nameIn(drill, vmName, disk);
 
+/** Names the claim that a copy's TPM and EFI state is unpacked into, and the pod that does it. */
+export const stateName = (drill: Drill, vmName: string): string => nameIn(drill, vmName, '', 'state');
+
+export const blankName = (drill: Drill, claim: string): string => nameIn(drill, claim, '', 'blank');
+
 export const groupSnapshotName = (drill: Drill, vmName: string): string => nameIn(drill, vmName);
 
 export const contentName = (sandbox: string, snapshot: string): string => derivedName(sandbox, snapshot);

@@ -7,7 +7,7 @@ import { copyName } from './act.ts';
 import { groupSnapshotErrors } from './capture.ts';
 import type { DrillFacts, VmFacts } from './decide.ts';
 import { replicatedVolumes } from './member.ts';
-import { groupSnapshotName, sandboxName } from './names.ts';
+import { groupSnapshotName, sandboxName, stateName } from './names.ts';
 import { probePodFacts, reachOf } from './probes/pod.ts';
 import type { DrillRun } from './run.ts';
 import type { SiteWatch } from './site-watch.ts';
@@ -44,6 +44,8 @@ function vmFacts(context: ManagerContext, { drill, target }: DrillRun, watch: Si
     snapshots.length > 0 && snapshots.every(test);
   const replica = target.liveReplica(target.resources.get(vmKey(vm)));
   const [copy, instance] = [watch.vms.get(copyName(drill, vm)), watch.vmis.get(copyName(drill, vm))];
+  const unpacker = watch.pods.get({ ...copyName(drill, vm), name: stateName(drill, vm.name) });
+  const { report, trouble } = unpacker ? probePodFacts(unpacker) : {};
   return {
     // A replica falls behind only under a grant, which raises the seq, unless the policy is Continue.
     replicaDisturbed: context.requestFor(vm)?.status?.record?.seq !== vm.seq || replica?.inSync === false,
@@ -53,6 +55,7 @@ function vmFacts(context: ManagerContext, { drill, target }: DrillRun, watch: Si
         ? 'Cut'
         : 'Requested',
     snapshotError: snapshots.find((status) => status?.error?.message)?.error?.message,
+    unpacking: unpacker && { phase: unpacker.status?.phase, trouble: report ?? trouble },
     copyReady: isReady(instance),
     address: reachOf(instance)?.address,
     copyStatus: copy && statusOfCopy(copy),

@@ -6,34 +6,55 @@ import {
   namespaces,
   networkPolicies,
   persistentVolumeClaims,
+  pods,
+  requiredSetting,
+  type PersistentVolumeClaim,
   type Resource,
 } from '@site-recovery/kube';
 import {
-  claimDisksOf,
   dependenciesOf,
   networkAttachmentDefinitions,
+  PERSISTENT_STATE_DISK,
   secondaryNetworksOf,
   virtualMachines,
   volumeSnapshotContents,
   volumeSnapshots,
+  volumesOf,
   type VirtualMachine,
+  type Volume,
 } from '@site-recovery/kubevirt';
 import { DEPENDENCY_RESOURCES } from '../protection/catalog.ts';
+import { blankDisk, needsBlank, sourceClaimOf } from './blank-disks.ts';
 import { replicatedVolumes, standbyOn } from './member.ts';
 import { drillLabels, sandboxName } from './names.ts';
 import { attachmentInSandbox, isShared, networkNameInSandbox, testNetworkOf } from './networks.ts';
+import { primaryNetworkInSandbox, primaryNetworkOf } from './primary-network.ts';
 import type { DrillRun } from './run.ts';
-import { copyOf, isolationPolicy, restoredDisk, sandboxNamespace, type CopyParts } from './sandbox.ts';
+import {
+  copyOf,
+  dependencyInSandbox,
+  isolationPolicy,
+  restoredDisk,
+  sandboxNamespace,
+  type CopyParts,
+} from './sandbox.ts';
 import type { SiteWatch } from './site-watch.ts';
+import { stateClaim, unpackPod } from './state/objects.ts';
 import { findClaim, readClaim } from './storage.ts';
 
 const ensure = <T>({ target }: DrillRun, resource: Resource<T>, object: NoInfer<T>): Promise<unknown> =>
   target.client.create(resource, object).catch(ignoreAlreadyExists);
 
 export async function createSandbox(run: DrillRun, sourceNamespace: string): Promise<void> {
-  const namespace = sandboxNamespace(run.drill, sourceNamespace);
-  await ensure(run, namespaces, namespace);
-  await ensure(run, networkPolicies, isolationPolicy(run.drill, namespace.metadata.name));
+  const { drill, target } = run;
+  const source = await target.client.get(namespaces, { name: sourceNamespace });
+  if (!source) throw new Error(`namespace ${sourceNamespace} is missing on ${target.name}`);
+  const primary = await primaryNetworkOf(target, source);
+  if (primary && 'reason' in primary) throw new Error(primary.message);
+  const sandbox = sandboxName(drill, sourceNamespace);
+  await ensure(run, namespaces, sandboxNamespace(drill, source));
+  await ensure(run, networkPolicies, isolationPolicy(drill, sandbox));
+  if (primary) await ensure(run, networkAttachmentDefinitions, primaryNetworkInSandbox(drill, sandbox, primary));
 }
 
 async function copyDependencies(run: DrillRun, standby: VirtualMachine): Promise<void> {
@@ -43,11 +64,7 @@ async function copyDependencies(run: DrillRun, standby: VirtualMachine): Promise
     const found = await target.client.get(resource, source);
     if (!found && optional) continue;
     if (!found) throw new Error(`${kind} ${keyOf(source)}, which the VM needs, is missing on ${target.name}`);
-    const metadata = { name, namespace: sandboxName(drill, source.namespace), labels: drillLabels(drill) };
-    // An account and its token are copied in name only, so a copy has none of production's rights.
-    const isIdentity =
-      kind === 'ServiceAccount' || ('type' in found && found.type === 'kubernetes.io/service-account-token');
-    await ensure(run, resource, isIdentity ? { metadata } : { ...found, metadata });
+    await ensure(run, resource, dependencyInSandbox(drill, found));
   }
 }
 
@@ -71,10 +88,11 @@ async function copyNetworks(run: DrillRun, standby: VirtualMachine): Promise<Cop
   return networks;
 }
 
-async function restoreDisks(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promise<Set<string>> {
+/** Resolves to the restored claims, by disk. */
+async function restoreDisks(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promise<Map<string, PersistentVolumeClaim>> {
   const { drill, target } = run;
-  const volumes = replicatedVolumes(target, vm);
-  for (const volume of volumes) {
+  const claims = new Map<string, PersistentVolumeClaim>();
+  for (const volume of replicatedVolumes(target, vm)) {
     const name = watch.snapshotOf(drill, vm, volume)?.status?.boundVolumeSnapshotContentName;
     const content = name === undefined ? undefined : await target.client.get(volumeSnapshotContents, { name });
     if (!content?.status?.snapshotHandle) throw new Error(`disk ${volume.disk} has no snapshot`);
@@ -83,32 +101,47 @@ async function restoreDisks(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promi
     await ensure(run, volumeSnapshotContents, restored.content);
     await ensure(run, volumeSnapshots, restored.snapshot);
     await ensure(run, persistentVolumeClaims, restored.claim);
+    claims.set(volume.disk, restored.claim);
   }
-  return new Set(volumes.map(({ disk }) => disk));
+  return claims;
 }
 
-async function blankSizesOf(
-  { target }: DrillRun,
-  standby: VirtualMachine,
-  restored: Set<string>,
-): Promise<CopyParts['blankSizes']> {
-  const sizes: CopyParts['blankSizes'] = new Map();
-  for (const { name, claim } of claimDisksOf(standby.spec.template.spec).filter(({ name }) => !restored.has(name))) {
-    const found = await findClaim(target, { namespace: standby.metadata.namespace, name: claim });
-    const template = standby.spec.dataVolumeTemplates?.find(({ metadata }) => metadata.name === claim)?.spec;
-    const size = (found?.spec ?? template?.storage ?? template?.pvc)?.resources?.requests?.storage;
-    if (size === undefined) throw new Error(`the claim ${claim} of disk ${name} is missing on ${target.name}`);
-    sizes.set(name, size);
+async function provideBlanks(run: DrillRun, standby: VirtualMachine, restored: Set<string>): Promise<Volume[]> {
+  const { namespace } = standby.metadata;
+  const blanks: Volume[] = [];
+  for (const volume of volumesOf(standby).filter((each) => needsBlank(each) && !restored.has(each.name))) {
+    const name = sourceClaimOf(volume);
+    const found = name === undefined ? undefined : await findClaim(run.target, { namespace, name });
+    const template = standby.spec.dataVolumeTemplates?.find(({ metadata }) => metadata.name === name)?.spec;
+    const like = found?.spec ?? template?.storage ?? template?.pvc;
+    if (name && !like) throw new Error(`the claim ${name} of disk ${volume.name} is missing on ${run.target.name}`);
+    const blank = blankDisk(run.drill, namespace, standby.spec.template.spec, volume, like);
+    if (blank.claim) await ensure(run, persistentVolumeClaims, blank.claim);
+    blanks.push(blank.volume);
   }
-  return sizes;
+  return blanks;
 }
 
-/** Call it once the sandbox is isolated. */
-export async function restore(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promise<void> {
+async function beginUnpacking(run: DrillRun, standby: VirtualMachine, from: PersistentVolumeClaim): Promise<void> {
+  const { drill, target } = run;
+  const to = stateClaim(drill, standby.metadata.name, from);
+  const node = target.resources.get(standby.metadata)?.status?.placement?.node;
+  const tolerations = standby.spec.template.spec.tolerations;
+  await ensure(run, persistentVolumeClaims, to);
+  await ensure(run, pods, unpackPod(drill, { from, to, image: requiredSetting('IMAGE'), node, tolerations }));
+}
+
+/** Call it once the sandbox is isolated. Resolves to whether the copy is whole, or still waits for its state. */
+export async function restore(run: DrillRun, watch: SiteWatch, vm: DrillVm): Promise<boolean> {
   const standby = standbyOn(run.target, vm);
   await copyDependencies(run, standby);
   const networks = await copyNetworks(run, standby);
-  const restored = await restoreDisks(run, watch, vm);
-  const blankSizes = await blankSizesOf(run, standby, restored);
-  await ensure(run, virtualMachines, copyOf(run.drill, standby, { restored, blankSizes, networks }));
+  const claims = await restoreDisks(run, watch, vm);
+  const restored = new Set(claims.keys());
+  const blanks = await provideBlanks(run, standby, restored);
+  await ensure(run, virtualMachines, copyOf(run.drill, standby, { restored, blanks, networks }));
+  // The pod comes last, so that it shows all the rest to be there.
+  const state = claims.get(PERSISTENT_STATE_DISK);
+  if (state) await beginUnpacking(run, standby, state);
+  return !state;
 }

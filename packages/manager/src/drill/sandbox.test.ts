@@ -1,13 +1,20 @@
 import { expect, test } from '@jest/globals';
 import { LABELS } from '@site-recovery/api';
 import { held, onFrontends } from '@site-recovery/kubevirt';
+import { blankDisk } from './blank-disks.ts';
 import { attachmentInSandbox, testNetworkOf } from './networks.ts';
-import { copyOf, restoredDisk } from './sandbox.ts';
+import { primaryNetworkAmong, primaryNetworkInSandbox } from './primary-network.ts';
+import { copyOf, dependencyInSandbox, restoredDisk, sandboxNamespace } from './sandbox.ts';
 import { groupClassFor, snapshotClassFor } from './storage.ts';
 
 const drill: any = { metadata: { uid: '1234abcd-0000' } };
 const vm: any = {
-  metadata: { namespace: 'shop', name: 'db', uid: 'x', labels: { app: 'db', 'app.kubernetes.io/instance': 'argo' } },
+  metadata: {
+    namespace: 'shop',
+    name: 'db',
+    uid: 'x',
+    labels: { app: 'db', 'app.kubernetes.io/instance': 'argo', 'kubevirt.io/vm-delete-protection': 'true' },
+  },
   spec: {
     running: true,
     dataVolumeTemplates: [{ metadata: { name: 'db-root' } }, { metadata: { name: 'db-scratch' } }],
@@ -28,7 +35,7 @@ const vm: any = {
 const standby = held(onFrontends(vm, ['root']), 'Standby');
 const parts = {
   restored: new Set(['root']),
-  blankSizes: new Map([['scratch', '5Gi']]),
+  blanks: [{ name: 'scratch', emptyDisk: { capacity: '5Gi' } }],
   networks: new Map([['prod/lan', 'bubble']]),
 };
 
@@ -58,17 +65,17 @@ test('no copy is made while a network has no isolated stand-in', () => {
   expect(() => copyOf(drill, standby, { ...parts, networks: new Map() })).toThrow('prod/lan has no test mapping');
 });
 
-test("TPM and EFI state is restored as the file system that KubeVirt looks for, and the sandbox's handle never deletes data", () => {
+test("a disk is restored in its own volume mode, for one node, and the sandbox's handle never deletes data", () => {
   const { claim, content } = restoredDisk(drill, vm.metadata, {
     volume: { disk: 'state', volumeMode: 'Block', persistentState: true },
     backing: { spec: { accessModes: ['ReadWriteMany'] }, status: { capacity: { storage: '1Ki' } } },
     content: { spec: { driver: 'csi', deletionPolicy: 'Delete' }, status: { snapshotHandle: 'h', restoreSize: 2048 } },
   } as any);
-  expect(claim).toMatchObject({
-    metadata: { labels: { 'persistent-state-for': 'db' } },
-    spec: { volumeMode: 'Filesystem', resources: { requests: { storage: '2048' } } },
+  expect(claim.spec).toMatchObject({
+    volumeMode: 'Block',
+    accessModes: ['ReadWriteOnce'],
+    resources: { requests: { storage: '2048' } },
   });
-  expect(content.metadata.annotations).toEqual({ 'snapshot.storage.kubernetes.io/allow-volume-mode-change': 'true' });
   expect(content.spec).toMatchObject({
     deletionPolicy: 'Retain',
     sourceVolumeMode: 'Block',
@@ -95,6 +102,73 @@ test("a copied OVN network's config names its new place", () => {
     {},
   );
   expect(JSON.parse(spec.config!)).toEqual({ name: 'bubble', netAttachDefName: `box/${metadata.name}` });
+});
+
+test.each([
+  [{ disks: [{ name: 'd', disk: {} }] }, undefined],
+  [{}, undefined],
+  [{ disks: [{ name: 'd', lun: {} }] }, 'Block'],
+  [{ disks: [{ name: 'd', cdrom: {} }] }, 'Filesystem'],
+  [{ disks: [{ name: 'd', shareable: true }] }, 'Filesystem'],
+  [{ filesystems: [{ name: 'd' }] }, 'Filesystem'],
+])('an excluded volume of the devices %j gets a blank claim of mode %s', (devices, volumeMode) => {
+  const excluded = { name: 'd', dataVolume: { name: 'witness', hotpluggable: true } };
+  const like = { resources: { requests: { storage: '2Gi' } } };
+  const { volume, claim } = blankDisk(drill, 'shop', { domain: { devices } }, excluded, like);
+  expect(claim?.spec?.volumeMode).toBe(volumeMode);
+  const source = claim
+    ? { persistentVolumeClaim: { claimName: claim.metadata.name } }
+    : { emptyDisk: { capacity: '2Gi' } };
+  expect(volume).toEqual({ name: 'd', ...source });
+});
+
+test("a copy opens no file of the node's", () => {
+  const { volume } = blankDisk(drill, 'shop', { domain: { devices: {} } }, { name: 'd', hostDisk: { path: '/d.img' } });
+  expect(volume).toEqual({ name: 'd', emptyDisk: { capacity: '1Gi' } });
+});
+
+test("a dependency keeps its data and its user's labels, and an account keeps only its name", () => {
+  const metadata = { namespace: 'shop', name: 'x', uid: 'u', labels: { version: 'v1', [LABELS.dependency]: 'true' } };
+  const own = { [LABELS.partOf]: 'site-recovery', [LABELS.drill]: '1234abcd-0000' };
+  const place = { namespace: expect.stringMatching(/^drill-shop-/), name: 'x' };
+  expect(dependencyInSandbox(drill, { kind: 'ControllerRevision', metadata, data: 1 } as any)).toEqual({
+    kind: 'ControllerRevision',
+    metadata: { ...place, labels: { ...own, version: 'v1' } },
+    data: 1,
+  });
+  expect(dependencyInSandbox(drill, { kind: 'ServiceAccount', metadata, secrets: [] } as any)).toEqual({
+    metadata: { ...place, labels: own },
+  });
+});
+
+test("a sandbox has its namespace's Pod Security level, and no label that production selects by", () => {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'privileged', tier: 'production' };
+  const sandbox = sandboxNamespace(drill, { metadata: { name: 'shop', labels } }).metadata.labels;
+  expect(sandbox).toMatchObject({ 'pod-security.kubernetes.io/enforce': 'privileged' });
+  expect(sandbox).not.toHaveProperty('tier');
+});
+
+const primary = { type: 'ovn-k8s-cni-overlay', role: 'primary', topology: 'layer2', subnets: '10.0.0.0/24' };
+
+test("a sandbox's primary network has production's addresses, and neither its name nor its way out", () => {
+  const config = { ...primary, name: 'cluster_udn_prod', transport: 'evpn', evpn: { vtep: 'dc' } };
+  const [first, second, other] = [
+    primaryNetworkInSandbox(drill, 'a', { config }),
+    primaryNetworkInSandbox(drill, 'b', { config }),
+    primaryNetworkInSandbox({ metadata: { name: '', uid: 'another' } } as any, 'a', { config }),
+  ].map(({ spec }) => JSON.parse(spec.config!));
+  expect(first).toEqual({ ...primary, name: expect.stringMatching(/^drill-/), netAttachDefName: 'a/drill-primary' });
+  expect([second.name === first.name, other.name === first.name]).toEqual([true, false]);
+});
+
+test.each([
+  ['not JSON', 'has none'],
+  [JSON.stringify({ ...primary, role: 'secondary' }), 'has none'],
+  [JSON.stringify({ ...primary, topology: 'localnet' }), 'cannot be isolated'],
+])('the network %s will not do as a primary one', (config, message) => {
+  expect(primaryNetworkAmong('shop', [{ spec: { config } } as any])).toMatchObject({
+    message: expect.stringContaining(message),
+  });
 });
 
 const classOf = (name: string, driver: string, extra = {}): any => ({

@@ -1,11 +1,8 @@
 // The objects of a sandbox, as data.
 import { LABELS, parseQuantity, type DrbdVolume } from '@site-recovery/api';
-import type { Namespace, NetworkPolicy, PersistentVolumeClaim } from '@site-recovery/kube';
+import type { KubeObject, Namespace, NetworkPolicy, PersistentVolumeClaim } from '@site-recovery/kube';
 import {
-  ALLOW_MODE_CHANGE_ANNOTATION,
-  claimOf,
   MATCHER_FIELDS,
-  PERSISTENT_STATE_LABEL,
   portableMetadata,
   resolvedMatcher,
   setRunPolicy,
@@ -17,15 +14,41 @@ import {
   type VolumeSnapshotContent,
 } from '@site-recovery/kubevirt';
 import { contentName, diskCopyName, drillLabels, drillSelector, sandboxName, type Drill } from './names.ts';
+import { PRIMARY_NETWORK_LABEL } from './primary-network.ts';
 
-export const sandboxNamespace = (drill: Drill, sourceNamespace: string): Namespace => ({
+/** OpenShift Virtualization refuses to delete a VM that has it, even with its namespace. */
+export const DELETE_PROTECTION_LABEL = 'kubevirt.io/vm-delete-protection';
+
+/** Other labels could make production's network policies, or its ClusterUserDefinedNetworks, select the sandbox. */
+const isCarried = ([key]: [string, string]): boolean =>
+  key.startsWith('pod-security.kubernetes.io/') || key === PRIMARY_NETWORK_LABEL;
+
+export const sandboxNamespace = (drill: Drill, { metadata: source }: Namespace): Namespace => ({
   metadata: {
-    name: sandboxName(drill, sourceNamespace),
-    // A copy keeps its MAC addresses, which KubeMacPool would refuse as duplicates of the standby's.
-    labels: { ...drillLabels(drill), 'mutatevirtualmachines.kubemacpool.io': 'ignore' },
+    name: sandboxName(drill, source.name),
+    labels: {
+      ...Object.fromEntries(Object.entries(source.labels ?? {}).filter(isCarried)),
+      ...drillLabels(drill),
+      // A copy keeps its MAC addresses, which KubeMacPool would refuse as duplicates of the standby's.
+      'mutatevirtualmachines.kubemacpool.io': 'ignore',
+    },
     annotations: { [LABELS.drill]: `${drill.metadata.namespace}/${drill.metadata.name}` },
   },
 });
+
+/**
+ * It keeps its labels, by which KubeVirt tells a ControllerRevision's version. Annotations stay behind, since they ask
+ * other controllers to fill, mirror or delete the original.
+ */
+export function dependencyInSandbox(drill: Drill, found: KubeObject & { type?: string }): KubeObject {
+  const { name, namespace = '' } = found.metadata;
+  const inSandbox = { name, namespace: sandboxName(drill, namespace) };
+  // An account and its token are copied in name only, so a copy has none of production's rights.
+  const isIdentity = found.kind === 'ServiceAccount' || found.type === 'kubernetes.io/service-account-token';
+  if (isIdentity) return { metadata: { ...inSandbox, labels: drillLabels(drill) } };
+  const labels = { ...portableMetadata(found.metadata).labels, ...drillLabels(drill) };
+  return { ...found, metadata: { ...inSandbox, labels } };
+}
 
 /** Lets the sandboxes of one drill reach one another, and nothing else in either direction. */
 export function isolationPolicy(drill: Drill, namespace: string): NetworkPolicy {
@@ -50,14 +73,10 @@ export function restoredDisk(
 ): { content: VolumeSnapshotContent; snapshot: VolumeSnapshot; claim: PersistentVolumeClaim } {
   const [namespace, name] = [sandboxName(drill, vm.namespace), diskCopyName(drill, vm.name, volume.disk)];
   const labels = drillLabels(drill);
-  const { accessModes, storageClassName } = backing.spec ?? {};
-  // KubeVirt mounts the TPM and EFI state, and a replicated block device holds that file system directly.
-  const volumeMode = volume.persistentState ? 'Filesystem' : volume.volumeMode;
-  const annotations = volumeMode === volume.volumeMode ? undefined : { [ALLOW_MODE_CHANGE_ANNOTATION]: 'true' };
   const bytes = Math.max(parseQuantity(backing.status?.capacity?.storage) ?? 0, content.status?.restoreSize ?? 0);
   return {
     content: {
-      metadata: { name: contentName(namespace, name), labels, annotations },
+      metadata: { name: contentName(namespace, name), labels },
       spec: {
         driver: content.spec.driver,
         // The data belongs to the first handle.
@@ -73,15 +92,12 @@ export function restoredDisk(
       spec: { source: { volumeSnapshotContentName: contentName(namespace, name) } },
     },
     claim: {
-      metadata: {
-        namespace,
-        name,
-        labels: { ...labels, ...(volume.persistentState && { [PERSISTENT_STATE_LABEL]: vm.name }) },
-      },
+      metadata: { namespace, name, labels },
       spec: {
-        accessModes: volume.persistentState ? ['ReadWriteOnce'] : accessModes,
-        storageClassName,
-        volumeMode,
+        // A copy never migrates, and this is the mode that block storage always offers.
+        accessModes: ['ReadWriteOnce'],
+        storageClassName: backing.spec?.storageClassName,
+        volumeMode: volume.volumeMode,
         resources: { requests: { storage: String(bytes) } },
         dataSource: { apiGroup: volumeSnapshots.group, kind: volumeSnapshots.kind, name },
       },
@@ -92,8 +108,8 @@ export function restoredDisk(
 export interface CopyParts {
   /** The names of the disks that were restored. */
   restored: Set<string>;
-  /** The size of each other disk that lives in a claim. Such a disk comes up blank, as it would in a failover. */
-  blankSizes: Map<string, string | number>;
+  /** What stands in for each disk that is not replicated. */
+  blanks: Volume[];
   /** The sandbox's name for each secondary network. */
   networks: Map<string, string>;
 }
@@ -102,15 +118,16 @@ export interface CopyParts {
 export function copyOf(
   drill: Drill,
   standby: VirtualMachine,
-  { restored, blankSizes, networks }: CopyParts,
+  { restored, blanks, networks }: CopyParts,
 ): VirtualMachine {
   const { metadata, spec } = withoutMarks(standby);
   const { template } = spec;
+  // None is hotpluggable, so that all are in the launcher's pod and it is scheduled where they are.
   const moved = (volume: Volume): Volume => {
     const { name } = volume;
     if (restored.has(name))
       return { name, persistentVolumeClaim: { claimName: diskCopyName(drill, metadata.name, name) } };
-    return claimOf(volume) === undefined ? volume : { name, emptyDisk: { capacity: blankSizes.get(name) ?? '1Gi' } };
+    return blanks.find((blank) => blank.name === name) ?? volume;
   };
   template.spec.volumes &&= template.spec.volumes.filter(({ memoryDump }) => !memoryDump).map(moved);
   for (const { multus } of template.spec.networks ?? []) {
@@ -126,6 +143,7 @@ export function copyOf(
   Object.assign(template.spec, { terminationGracePeriodSeconds: 0 });
   template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, ...drillSelector(drill) } };
   const { labels, annotations } = portableMetadata(metadata);
+  delete labels?.[DELETE_PROTECTION_LABEL];
   const namespace = sandboxName(drill, metadata.namespace);
   return {
     metadata: { name: metadata.name, namespace, labels: { ...labels, ...drillSelector(drill) }, annotations },

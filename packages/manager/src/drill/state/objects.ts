@@ -1,0 +1,79 @@
+// KubeVirt mounts TPM and EFI state, but its replica is a block device, and many drivers restore a snapshot only in
+// the mode that it was taken in. So a pod unpacks the restored device into a Filesystem claim.
+import type { PersistentVolumeClaim, Pod, Toleration } from '@site-recovery/kube';
+import { PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
+import { drillLabels, stateName, type Drill } from '../names.ts';
+import { UNPACK_STATE } from './unpack.ts';
+
+/** swtpm must own its files, and KubeVirt runs it as this user whatever the namespace. */
+const LAUNCHER_UID = 107;
+/** Owns a block device where the runtime does not give it to the pod's user. */
+const DISK_GROUP = 6;
+
+const [DEVICE, SCRATCH, DESTINATION, REPORT_FILE] = ['/dev/state', '/scratch', '/state', '/dev/termination-log'];
+
+export const stateClaim = (drill: Drill, vmName: string, restored: PersistentVolumeClaim): PersistentVolumeClaim => ({
+  metadata: {
+    namespace: restored.metadata.namespace,
+    name: stateName(drill, vmName),
+    labels: { ...drillLabels(drill), [PERSISTENT_STATE_LABEL]: vmName },
+  },
+  spec: { ...restored.spec, volumeMode: 'Filesystem', dataSource: undefined },
+});
+
+export interface Unpacking {
+  from: PersistentVolumeClaim;
+  to: PersistentVolumeClaim;
+  image: string;
+  /** The replica's. Storage that is local to a node restores a snapshot only there. */
+  node?: string;
+  tolerations?: Toleration[];
+}
+
+export function unpackPod(drill: Drill, { from, to, image, node, tolerations }: Unpacking): Pod {
+  const preference = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [node ?? ''] }] };
+  const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] };
+  return {
+    metadata: { namespace: to.metadata.namespace, name: to.metadata.name, labels: drillLabels(drill) },
+    spec: {
+      restartPolicy: 'Never',
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      terminationGracePeriodSeconds: 0,
+      affinity: node ? { nodeAffinity } : undefined,
+      tolerations,
+      securityContext: {
+        runAsNonRoot: true,
+        runAsUser: LAUNCHER_UID,
+        runAsGroup: LAUNCHER_UID,
+        fsGroup: LAUNCHER_UID,
+        supplementalGroups: [DISK_GROUP],
+        seccompProfile: { type: 'RuntimeDefault' },
+      },
+      containers: [
+        {
+          name: 'unpack',
+          image,
+          command: ['node', '/opt/site-recovery/manager.mjs', UNPACK_STATE, DEVICE, SCRATCH, DESTINATION, REPORT_FILE],
+          terminationMessagePath: REPORT_FILE,
+          resources: { requests: { cpu: '10m', memory: '64Mi' } },
+          securityContext: {
+            allowPrivilegeEscalation: false,
+            readOnlyRootFilesystem: true,
+            capabilities: { drop: ['ALL'] },
+          },
+          volumeDevices: [{ name: 'from', devicePath: DEVICE }],
+          volumeMounts: [
+            { name: 'scratch', mountPath: SCRATCH },
+            { name: 'to', mountPath: DESTINATION },
+          ],
+        },
+      ],
+      volumes: [
+        { name: 'from', persistentVolumeClaim: { claimName: from.metadata.name } },
+        { name: 'to', persistentVolumeClaim: { claimName: to.metadata.name } },
+        { name: 'scratch', emptyDir: {} },
+      ],
+    },
+  };
+}
