@@ -20,6 +20,18 @@ export default defineConfig(
     },
   },
   {
+    // A stand-in that shared the product's reading of KubeVirt could not catch what that misses.
+    files: ['e2e/lab/kubevirt/**/*.ts'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: ['@site-recovery/kubevirt', '@site-recovery/manager', '@site-recovery/workload', '**/packages/**'],
+        },
+      ],
+    },
+  },
+  {
     files: ['**/*.test.ts'],
     extends: [typescript.configs.recommended],
     rules: { '@typescript-eslint/no-explicit-any': 'off' },

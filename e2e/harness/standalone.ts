@@ -13,3 +13,4 @@ export * from './fleet.ts';
 export { scrape } from './metrics.ts';
 export * from './requests.ts';
 export { startLab, type RunningLab } from './running-lab.ts';
+export * from './virtctl.ts';

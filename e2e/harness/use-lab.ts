@@ -2,13 +2,16 @@ import { basename } from 'node:path';
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import { endLab, launchLab } from '../lab/daemon/launch.ts';
 import { Layout } from '../lab/layout.ts';
-import type { LabOptions } from '../lab/options.ts';
+import type { KubeVirtKind, LabOptions } from '../lab/options.ts';
 import { timeoutListeners } from '../lab/wait-for.ts';
 import { labIn, type RunningLab } from './running-lab.ts';
 
 // The first lab on a machine downloads Kubernetes.
 const START_TIMEOUT_MS = 20 * 60_000;
 const MAX_DUMPS = 8;
+
+/** `npm run test:kubevirt` sets the variable, so that any scenario file can run on KubeVirt's own controllers. */
+export const SCENARIO_KUBEVIRT: KubeVirtKind = process.env.LAB_SCENARIO_KUBEVIRT === 'real' ? 'real' : 'stand-in';
 
 let labsInFile = 0;
 
@@ -25,7 +28,7 @@ export function useLab(options: LabOptions = {}): RunningLab {
 
   beforeAll(async () => {
     await endLab(layout);
-    await launchLab(layout, options);
+    await launchLab(layout, { kubevirt: SCENARIO_KUBEVIRT, ...options });
     timeoutListeners.add(dump);
   }, START_TIMEOUT_MS);
 

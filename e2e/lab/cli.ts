@@ -4,7 +4,7 @@ import { labIn, startLab } from '../harness/running-lab.ts';
 import { CUT_TARGETS, PROGRAMS, type CutTarget, type Program } from './controls.ts';
 import { endLab } from './daemon/launch.ts';
 import { Layout } from './layout.ts';
-import { KUBERNETES_VERSIONS, ZONE_NAME, ZONE_NAMESPACE, type LabOptions } from './options.ts';
+import { KUBERNETES_VERSIONS, KUBEVIRT_KINDS, ZONE_NAME, ZONE_NAMESPACE, type LabOptions } from './options.ts';
 import type { VmName } from './sample-vm.ts';
 import { usage } from './usage.ts';
 
@@ -33,6 +33,7 @@ cli
   .command('up')
   .description('start the lab, and return once its zone is Available')
   .addOption(new Option('--drbd <kind>', 'a model, or DRBD in QEMU guests').choices(['model', 'real']).default('model'))
+  .addOption(new Option('--kubevirt <kind>', 'a stand-in, or the controllers in LAB_KUBEVIRT').choices(KUBEVIRT_KINDS))
   .addOption(new Option('--kubernetes <version>').choices(KUBERNETES_VERSIONS))
   .action(async (options: LabOptions) => {
     await (await startLab(layout.name, options, console.error)).keep();

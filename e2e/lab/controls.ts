@@ -69,6 +69,8 @@ export interface LabControls {
 
   /** Ends the guest of `namespace/name` as a crash would. */
   crashVm(site: SiteName, vm: string): Promise<void>;
+  /** Ends it as a shutdown from within the guest would. */
+  shutDownVm(site: SiteName, vm: string): Promise<void>;
   /** Bytes a second for each resync; 0 stalls them, and no argument restores the default. */
   setSyncSpeed(bytesPerSecond?: number): Promise<void>;
 

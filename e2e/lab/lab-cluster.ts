@@ -4,10 +4,8 @@ import { customResourceDefinitions, KubeClient, kubeConfigFromFile, type Logger 
 import { ClusterView } from './cluster-view.ts';
 import { ControlPlane, type ControlPlaneSettings } from './control-plane/control-plane.ts';
 import { writeKubeconfig } from './control-plane/credentials.ts';
-import { GUEST_AGENT_API, serveGuestAgents, VIRT_API_HOST } from './kubevirt/guest-agent-api.ts';
 import { VIRTUALIZATION } from './kubevirt/install.ts';
-import { Instances } from './kubevirt/instances.ts';
-import { VmController } from './kubevirt/vm-controller.ts';
+import { KubeVirt } from './kubevirt/kubevirt.ts';
 import type { Layout } from './layout.ts';
 import type { Machine, Machines } from './machines/machines.ts';
 import { applyAll } from './manifest.ts';
@@ -45,7 +43,7 @@ export interface LabCluster {
 
 export interface LabSite extends LabCluster {
   machines: Machines;
-  instances: Instances;
+  kubevirt: KubeVirt;
   route: Route;
 }
 
@@ -119,7 +117,10 @@ export async function startManagerCluster(ground: Ground): Promise<LabCluster> {
 
 export async function startSite(ground: Ground, name: ClusterName, booting: Promise<Machines>): Promise<LabSite> {
   const { drillApis } = ground.options;
-  const crds = [...thirdPartyCrds('site'), ...(drillApis ? GROUP_SNAPSHOT_CRDS : [])];
+  const crds = [
+    ...thirdPartyCrds('site', process.env.LAB_CRDS, ground.options.kubevirt),
+    ...(drillApis ? GROUP_SNAPSHOT_CRDS : []),
+  ];
   const [cluster, machines] = await Promise.all([startControlPlane(ground, name, crds), booting]);
   const { plane, view } = cluster;
   const attachments = new Attachments(machines);
@@ -129,21 +130,16 @@ export async function startSite(ground: Ground, name: ClusterName, booting: Prom
   const { kubelet, egress } = await startNodes(ground, cluster, nodes, attachments, namedHosts);
   const snapshotter = new Snapshotter(view, machines);
   new Provisioner(view, machines, snapshotter);
-  const launcherPods = ground.options.launcherPods ?? true;
-  const instances = new Instances({ view, machines, scheduler, attachments, launcherPods });
-  new VmController(view, instances.vmis);
+  if (drillApis) new GroupSnapshotter(view, snapshotter);
+  const logs = ground.layout.logs;
+  const kubevirt = new KubeVirt({ ...ground, ...cluster, logs, machines, scheduler, attachments, namedHosts });
   const furniture = [...STORAGE_CLASSES, DEFAULT_SNAPSHOT_CLASS, ...VIRTUALIZATION];
-  if (drillApis) {
-    new GroupSnapshotter(view, snapshotter);
-    const port = await serveGuestAgents((vmi) => instances.guestWithAgent(vmi), ground.serving);
-    namedHosts.set(VIRT_API_HOST, { host: LOCALHOST, port });
-    furniture.push(...GUEST_AGENT_API);
-  }
   // Discovery follows a new CRD a moment later.
   await waitFor(`${name} to take its classes and KubeVirt`, () => applyAll(view.client, furniture));
+  await kubevirt.start();
 
   const route = new Route(plane.port);
   const server = `https://${LOCALHOST}:${await route.listen()}`;
   writeKubeconfig(ground.layout.routedKubeconfig(name), { ...plane.access('admin'), server });
-  return { ...cluster, kubelet, egress, machines, instances, route };
+  return { ...cluster, kubelet, egress, machines, kubevirt, route };
 }

@@ -6,6 +6,19 @@ export const KUBELET_PORT = 10250;
 const UNREACHABLE = 'node.kubernetes.io/unreachable';
 const CAPACITY = { cpu: '64', memory: '512Gi', pods: '5000', 'devices.kubevirt.io/kvm': '5000' };
 
+const HYPERV = 'vpindex runtime reset synic synictimer frequencies reenlightenment tlbflush ipi'.split(' ');
+
+/** What virt-handler says of its node. Launcher pods select by these, and those of Windows guests by all of them. */
+const VIRTUALIZATION_LABELS = {
+  'kubevirt.io/schedulable': 'true',
+  'machine-type.node.kubevirt.io/q35': 'true',
+  'cpu-vendor.node.kubevirt.io/Intel': 'true',
+  'cpu-timer.node.kubevirt.io/tsc-frequency': '2000000000',
+  'cpu-timer.node.kubevirt.io/tsc-scalable': 'true',
+  'scheduling.node.kubevirt.io/tsc-frequency-2000000000': 'true',
+  ...Object.fromEntries(HYPERV.map((feature) => [`hyperv.node.kubevirt.io/${feature}`, 'true'])),
+};
+
 function readiness(ready: boolean): object[] {
   const [status, reason] = ready ? ['True', 'KubeletReady'] : ['Unknown', 'NodeStatusUnknown'];
   return [{ type: 'Ready', status, reason, lastHeartbeatTime: timestamp(), lastTransitionTime: timestamp() }];
@@ -17,7 +30,7 @@ export async function registerNode(client: KubeClient, { name, address }: Machin
     'kubernetes.io/os': 'linux',
     'kubernetes.io/arch': 'amd64',
     'node-role.kubernetes.io/worker': '',
-    'kubevirt.io/schedulable': 'true',
+    ...VIRTUALIZATION_LABELS,
   };
   const status = {
     addresses: [

@@ -24,11 +24,18 @@ export const SNAPSHOT_CLASS = 'standard';
 export const SERVE_ANNOTATION = 'lab.siterecovery.trilio.io/serve';
 /** On a VM's template: milliseconds from the guest's start until it is Ready and serves, or `never`. */
 export const BOOT_ANNOTATION = 'lab.siterecovery.trilio.io/boot-ms';
-/** On a VM's template: `true` gives the guest an agent that can freeze it. It needs the option `drillApis`. */
+/** On a VM's template: `true` gives the guest an agent that can freeze it. */
 export const AGENT_ANNOTATION = 'lab.siterecovery.trilio.io/guest-agent';
+/** On a VM's template: milliseconds for which the launcher pod, and so the finished VMI, outlasts the guest. */
+export const LINGER_ANNOTATION = 'lab.siterecovery.trilio.io/linger-ms';
+
+export const KUBEVIRT_KINDS = ['stand-in', 'real'] as const;
+export type KubeVirtKind = (typeof KUBEVIRT_KINDS)[number];
 
 export interface LabOptions {
   drbd?: DrbdKind;
+  /** `real` runs the virt-api and virt-controller in LAB_KUBEVIRT. `useLab` takes the default from LAB_SCENARIO_KUBEVIRT. */
+  kubevirt?: KubeVirtKind;
   /** The default is LAB_KUBERNETES, and without it 1.34 or whatever version is on the PATH. */
   kubernetes?: KubernetesVersion;
   /** False installs nothing of Site Recovery, which leaves clusters and stand-ins. */
@@ -40,9 +47,9 @@ export interface LabOptions {
   operatorEnv?: Record<string, string>;
   /** Adds cluster3 and cluster4, with a replication link of their own, for a second zone. */
   secondPair?: boolean;
-  /** False runs VMs without virt-launcher pods. A drain then leaves them running. */
+  /** False runs VMs without virt-launcher pods. A drain then leaves them running. Not for the real KubeVirt. */
   launcherPods?: boolean;
-  /** Has the sites serve VolumeGroupSnapshots, and KubeVirt's freeze and unfreeze. */
+  /** Has the sites serve VolumeGroupSnapshots. */
   drillApis?: boolean;
   /** Extra flags and environment for the manager cluster's API server. */
   managerApiServer?: { flags?: string[]; env?: Record<string, string> };

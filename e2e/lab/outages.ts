@@ -27,7 +27,7 @@ export class Outages {
 
   async setPower(nodeOrSite: string, on: boolean): Promise<void> {
     const site = this.siteOf(nodeOrSite);
-    const { machines, kubelet, instances, view } = site;
+    const { machines, kubelet, kubevirt, view } = site;
     const isWholeSite = nodeOrSite === view.name;
     const nodes = (isWholeSite ? nodesOf(site) : [nodeOrSite]).filter((node) => machines.isPoweredOn(node) !== on);
     if (isWholeSite) this.cuts[on ? 'delete' : 'add'](`power-${view.name}`);
@@ -35,7 +35,7 @@ export class Outages {
     const switching = nodes.map(async (node) => {
       if (on) await machines.powerOn(node).then(() => kubelet.powerOn(node));
       else await Promise.all([kubelet.powerOff(node), machines.powerOff(node)]);
-      instances.powerChanged(node);
+      kubevirt.powerChanged(node);
       // A site that is off has no control plane to notice.
       if (on || !isWholeSite) await reportNode(view.client, node, on);
     });

@@ -1,5 +1,5 @@
 import type { Manifest } from './manifest.ts';
-import { AGENT_ANNOTATION, BOOT_ANNOTATION, SERVE_ANNOTATION } from './options.ts';
+import { AGENT_ANNOTATION, BOOT_ANNOTATION, LINGER_ANNOTATION, SERVE_ANNOTATION } from './options.ts';
 
 export interface VmName {
   namespace: string;
@@ -21,6 +21,7 @@ export interface VmOptions extends ClaimOptions {
   serve?: string;
   bootMs?: number | 'never';
   guestAgent?: boolean;
+  lingerMs?: number;
   /** Fields to set in the template's spec. */
   instanceSpec?: Record<string, unknown>;
 }
@@ -42,13 +43,15 @@ export function claimManifest({ namespace, name }: VmName, options: ClaimOptions
 const diskNames = ({ disks = 1 }: VmOptions): string[] => Array.from({ length: disks }, (_, index) => `disk${index}`);
 
 export function vmManifest({ namespace, name }: VmName, options: VmOptions = {}): Manifest {
-  const { runStrategy = 'Always', labels, serve, bootMs, guestAgent, instanceSpec } = options;
+  const { runStrategy = 'Always', labels, serve, bootMs, guestAgent, lingerMs, instanceSpec } = options;
   const disks = diskNames(options);
   const annotations = {
     [SERVE_ANNOTATION]: serve,
     [BOOT_ANNOTATION]: bootMs?.toString(),
     [AGENT_ANNOTATION]: guestAgent?.toString(),
+    [LINGER_ANNOTATION]: lingerMs?.toString(),
   };
+  const isAnnotated = Object.values(annotations).some(Boolean);
   return {
     apiVersion: 'kubevirt.io/v1',
     kind: 'VirtualMachine',
@@ -56,7 +59,7 @@ export function vmManifest({ namespace, name }: VmName, options: VmOptions = {})
     spec: {
       runStrategy,
       template: {
-        metadata: { labels: { app: 'sample' }, annotations: serve || bootMs || guestAgent ? annotations : undefined },
+        metadata: { labels: { app: 'sample' }, annotations: isAnnotated ? annotations : undefined },
         spec: {
           domain: {
             memory: { guest: '128Mi' },

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { CHECKOUT } from './layout.ts';
+import type { KubeVirtKind } from './options.ts';
 
 export interface Crd {
   apiVersion: string;
@@ -23,6 +24,8 @@ interface Outline {
 
 const KUBEVIRT = 'kubevirt.io/v1';
 const INSTANCETYPE = 'instancetype.kubevirt.io/v1beta1';
+const CDI = 'cdi.kubevirt.io/v1beta1';
+const VM_SNAPSHOT = 'snapshot.kubevirt.io/v1beta1';
 const SNAPSHOT = 'snapshot.storage.k8s.io/v1';
 const READY = ".status.conditions[?(@.type=='Ready')].status";
 
@@ -46,12 +49,18 @@ const OUTLINES: Outline[] = [
   { api: INSTANCETYPE, kind: 'VirtualMachinePreference' },
   { api: INSTANCETYPE, kind: 'VirtualMachineClusterPreference', clusterScoped: true },
   {
-    api: 'cdi.kubevirt.io/v1beta1',
+    api: CDI,
     kind: 'DataVolume',
     shortNames: ['dv'],
     hasStatus: true,
     columns: { Phase: '.status.phase' },
   },
+  { api: CDI, kind: 'DataSource', hasStatus: true },
+  { api: CDI, kind: 'StorageProfile', clusterScoped: true, hasStatus: true },
+  { api: VM_SNAPSHOT, kind: 'VirtualMachineSnapshot', hasStatus: true },
+  { api: VM_SNAPSHOT, kind: 'VirtualMachineRestore', hasStatus: true },
+  { api: 'clone.kubevirt.io/v1beta1', kind: 'VirtualMachineClone', hasStatus: true },
+  { api: 'export.kubevirt.io/v1beta1', kind: 'VirtualMachineExport', hasStatus: true },
   { api: 'k8s.cni.cncf.io/v1', kind: 'NetworkAttachmentDefinition', plural: 'network-attachment-definitions' },
   { api: SNAPSHOT, kind: 'VolumeSnapshot', shortNames: ['vs'], hasStatus: true },
   { api: SNAPSHOT, kind: 'VolumeSnapshotContent', clusterScoped: true, hasStatus: true },
@@ -66,12 +75,35 @@ const OUTLINES: Outline[] = [
   { api: 'monitoring.coreos.com/v1', kind: 'PrometheusRule' },
 ];
 
+/** The real virt-api and virt-controller do not start until they can list these too. */
+const WATCHED_BY_KUBEVIRT: Outline[] = [
+  { api: KUBEVIRT, kind: 'VirtualMachineInstanceMigration' },
+  { api: KUBEVIRT, kind: 'VirtualMachineInstancePreset' },
+  { api: KUBEVIRT, kind: 'VirtualMachineInstanceReplicaSet' },
+  { api: VM_SNAPSHOT, kind: 'VirtualMachineSnapshotContent' },
+  { api: 'backup.kubevirt.io/v1alpha1', kind: 'VirtualMachineBackup' },
+  { api: 'backup.kubevirt.io/v1alpha1', kind: 'VirtualMachineBackupTracker' },
+  { api: 'pool.kubevirt.io/v1beta1', kind: 'VirtualMachinePool' },
+  { api: 'migrations.kubevirt.io/v1alpha1', kind: 'MigrationPolicy', plural: 'migrationpolicies', clusterScoped: true },
+  ...['CDI', 'CDIConfig'].map((kind) => ({ api: CDI, kind, clusterScoped: true })),
+].map((outline) => ({ ...outline, hasStatus: true }));
+
 const MANAGER_GROUPS = ['monitoring.coreos.com', 'operators.coreos.com'];
 
-/** The CRDs in the folder LAB_CRDS, or else outlines that take any field. OLM and monitoring go to the manager cluster. */
-export function thirdPartyCrds(cluster: 'manager' | 'site', folder = process.env.LAB_CRDS): Crd[] {
-  const crds = folder ? readCrds(resolve(CHECKOUT, folder)) : OUTLINES.map(crdOfOutline);
-  return crds.filter((crd) => MANAGER_GROUPS.includes(crd.spec.group) === (cluster === 'manager'));
+/**
+ * The CRDs in the folders of LAB_CRDS, of which a later one wins, and for the rest outlines that take any field.
+ * OLM and monitoring go to the manager cluster.
+ */
+export function thirdPartyCrds(
+  cluster: 'manager' | 'site',
+  setting = process.env.LAB_CRDS,
+  kubevirt?: KubeVirtKind,
+): Crd[] {
+  const folders = (setting ?? '').split(delimiter).filter(Boolean);
+  const outlines = [...OUTLINES, ...(kubevirt === 'real' ? WATCHED_BY_KUBEVIRT : [])].map(crdOfOutline);
+  const all = [...outlines, ...folders.flatMap((folder) => readCrds(resolve(CHECKOUT, folder)))];
+  const crds = new Map(all.map((crd) => [crd.metadata.name, crd]));
+  return [...crds.values()].filter((crd) => MANAGER_GROUPS.includes(crd.spec.group) === (cluster === 'manager'));
 }
 
 function readCrds(folder: string): Crd[] {

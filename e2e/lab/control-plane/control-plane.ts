@@ -145,6 +145,13 @@ export class ControlPlane {
       `--token-auth-file=${this.file('tokens.csv')}`,
       `--service-account-key-file=${this.file('signing.key')}`,
       `--service-account-signing-key-file=${this.file('signing.key')}`,
+      // What an aggregated API, such as virt-api, knows the API server by.
+      `--proxy-client-cert-file=${this.file('tls.crt')}`,
+      `--proxy-client-key-file=${this.file('tls.key')}`,
+      `--requestheader-client-ca-file=${this.file('tls.crt')}`,
+      '--requestheader-username-headers=X-Remote-User',
+      '--requestheader-group-headers=X-Remote-Group',
+      '--requestheader-extra-headers-prefix=X-Remote-Extra-',
       '--service-account-issuer=https://kubernetes.default.svc',
       '--service-cluster-ip-range=127.96.0.0/16',
       '--endpoint-reconciler-type=none',

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { kubernetesBinaries, type Binaries } from '../binaries/kubernetes.ts';
 import { tail } from '../child.ts';
 import type { LabControls } from '../controls.ts';
+import { kubevirtFolder } from '../kubevirt/real/folder.ts';
 import { labBundle, type Layout } from '../layout.ts';
 import type { LabOptions } from '../options.ts';
 import { waitFor } from '../wait-for.ts';
@@ -45,6 +46,7 @@ export async function launchLab(
   onProgress?: (step: string) => void,
 ): Promise<LaunchedLab> {
   if (runningLab(layout)) throw new Error('A lab is already up. End it with: npm run lab -- down');
+  if (options.kubevirt === 'real') kubevirtFolder();
   const binaries = await kubernetesBinaries(options.kubernetes);
   rmSync(layout.logs, { recursive: true, force: true });
   for (const folder of [layout.directory, layout.logs]) mkdirSync(folder, { recursive: true });

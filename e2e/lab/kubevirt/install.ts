@@ -1,31 +1,15 @@
 import { AGENT_SCC, SCC_GROUP } from '@site-recovery/manifests';
 import type { Manifest } from '../manifest.ts';
 import { namespaceManifest } from '../sample-vm.ts';
+import { KUBEVIRT_NAMESPACE } from './account.ts';
 
-const NAME = 'kubevirt-virtualmachine-validator';
+/** OpenShift Virtualization's rule, which KubeVirt itself does not have. */
+const DELETE_PROTECTION = 'vm-delete-protection';
 
-/** The refusals of KubeVirt's own webhook that a change to a VM's disks or run policy can run into. */
-const REFUSALS = [
-  {
-    expression: '!(has(object.spec.running) && has(object.spec.runStrategy))',
-    message: 'spec.running and spec.runStrategy are mutually exclusive',
-  },
-  {
-    expression: 'has(object.spec.running) || has(object.spec.runStrategy)',
-    message: 'spec.runStrategy must be specified',
-  },
-  {
-    expression: `object.spec.?dataVolumeTemplates.orValue([]).all(template,
-      variables.volumes.exists(volume,
-        volume.?dataVolume.?name.orValue(volume.?persistentVolumeClaim.?claimName.orValue('')) == template.metadata.name))`,
-    message: 'every entry of spec.dataVolumeTemplates must be referenced by a volume',
-  },
-  {
-    expression: `object.spec.template.spec.domain.devices.?disks.orValue([]).all(disk,
-      has(disk.cdrom) || variables.volumes.exists(volume, volume.name == disk.name))`,
-    message: 'every disk must have a volume of the same name',
-  },
-];
+const CONFIGURATION = {
+  developerConfiguration: { featureGates: ['HotplugVolumes', 'Sidecar', 'Snapshot', 'EnableVirtioFsStorageVolumes'] },
+  network: { binding: { l2bridge: { domainAttachmentType: 'managedTap' } } },
+};
 
 const ANY = { type: 'RunAsAny' };
 const ALLOWED = ['HostDirVolumePlugin', 'HostIPC', 'HostNetwork', 'HostPID', 'HostPorts', 'PrivilegedContainer'];
@@ -35,30 +19,34 @@ export const VIRTUALIZATION: Manifest[] = [
   {
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'ValidatingAdmissionPolicy',
-    metadata: { name: NAME },
+    metadata: { name: DELETE_PROTECTION },
     spec: {
       matchConstraints: {
         resourceRules: [
-          {
-            apiGroups: ['kubevirt.io'],
-            apiVersions: ['v1'],
-            resources: ['virtualmachines'],
-            operations: ['CREATE', 'UPDATE'],
-          },
+          { apiGroups: ['kubevirt.io'], apiVersions: ['*'], resources: ['virtualmachines'], operations: ['DELETE'] },
         ],
       },
-      variables: [{ name: 'volumes', expression: 'object.spec.template.spec.?volumes.orValue([])' }],
-      validations: REFUSALS,
+      validations: [
+        {
+          expression: `!(oldObject.metadata.?labels[?'kubevirt.io/${DELETE_PROTECTION}'].orValue('') in ['true', 'True'])`,
+          message: `a VM with the label kubevirt.io/${DELETE_PROTECTION} cannot be deleted`,
+        },
+      ],
     },
   },
   {
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind: 'ValidatingAdmissionPolicyBinding',
-    metadata: { name: NAME },
-    spec: { policyName: NAME, validationActions: ['Deny'] },
+    metadata: { name: DELETE_PROTECTION },
+    spec: { policyName: DELETE_PROTECTION, validationActions: ['Deny'] },
   },
-  namespaceManifest('kubevirt'),
-  { apiVersion: 'kubevirt.io/v1', kind: 'KubeVirt', metadata: { namespace: 'kubevirt', name: 'kubevirt' }, spec: {} },
+  namespaceManifest(KUBEVIRT_NAMESPACE),
+  {
+    apiVersion: 'kubevirt.io/v1',
+    kind: 'KubeVirt',
+    metadata: { namespace: KUBEVIRT_NAMESPACE, name: 'kubevirt' },
+    spec: { configuration: CONFIGURATION },
+  },
   {
     apiVersion: `${SCC_GROUP}/v1`,
     kind: 'SecurityContextConstraints',

@@ -1,14 +1,16 @@
 import { ignoreNotFound, isSelected, keyOf, mergePatchBetween, pods, type Pod, type Stored } from '@site-recovery/kube';
+import { POD_ROLES, ROLE_LABEL, roleOf } from '../kubevirt/virt-view.ts';
 import type { Endpoint } from '../network/egress-proxy.ts';
 import { LOCALHOST } from '../network/loopback.ts';
 import { PodRun, type PodContext } from './pod-run.ts';
 import { isFinished, podStatus, withReadiness } from './pod-status.ts';
 import { portNumber } from './probes.ts';
 
-/** The KubeVirt stand-in looks after the pods that carry this. */
-export const LAUNCHER_LABELS = { 'kubevirt.io': 'virt-launcher' };
+export const LAUNCHER_LABELS = { [ROLE_LABEL]: POD_ROLES.launcher };
 
-const isOurs = (pod: Pod): boolean => !!pod.spec?.nodeName && !isSelected(pod, { labelSelector: LAUNCHER_LABELS });
+/** KubeVirt's pods are played by its own stand-ins. */
+const isOurs = (pod: Pod): boolean =>
+  !!pod.spec?.nodeName && !Object.values(POD_ROLES).some((role) => role === roleOf(pod));
 
 /** The kubelets of all the nodes of one cluster. */
 export class Kubelet {

@@ -1,4 +1,4 @@
-// The scheduler's filters and preferences. It knows nothing of resources or of affinity between pods.
+// The scheduler's filters and preferences. It knows nothing of resources.
 import type { Affinity, Node, PersistentVolume, PodSpec, Toleration } from '@site-recovery/kube';
 
 export type Constraints = Pick<PodSpec, 'nodeSelector' | 'affinity' | 'tolerations'>;
@@ -12,7 +12,7 @@ type Taint = { key: string; value?: string; effect: string };
 
 const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
-function meets(value: string | undefined, { operator, values = [] }: Requirement): boolean {
+export function meets(value: string | undefined, { operator, values = [] }: Requirement): boolean {
   if (operator === 'DoesNotExist') return value === undefined;
   if (value === undefined) return operator === 'NotIn';
   if (operator === 'Gt') return Number(value) > Number(values[0]);

@@ -10,7 +10,9 @@ import {
 } from '@site-recovery/kube';
 import type { ClusterView } from '../cluster-view.ts';
 import { STORAGE_DRIVER } from '../options.ts';
-import { misfit, preference, type Constraints } from './node-fit.ts';
+import { misfit, preference } from './node-fit.ts';
+import { attractionsOf, aversionsOf, neighbourMisfit, type Placed } from './pod-affinity.ts';
+import { isFinished } from './pod-status.ts';
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
@@ -29,9 +31,11 @@ export const waitsForConsumer = (view: ClusterView, { spec }: PersistentVolumeCl
 const isAboutToBind = (view: ClusterView, { spec }: PersistentVolumeClaim): boolean =>
   view.classes.get(spec?.storageClassName ?? '')?.provisioner === STORAGE_DRIVER;
 
-/** Chooses nodes for pods and for VMs, in turn among those that fit equally well. */
+/** Chooses nodes for pods, in turn among those that fit equally well. */
 export class Scheduler {
   private turn = 0;
+  /** By UID, the nodes of pods whose binding the cache has yet to show. */
+  private readonly assumed = new Map<string, string>();
 
   constructor(private readonly view: ClusterView) {
     const controller = view.controller('scheduler', (key) => this.schedule(key));
@@ -39,16 +43,20 @@ export class Scheduler {
     view.pods.addIndex('waitingForClaim', (pod) =>
       pod.spec?.nodeName ? undefined : claimsOf(pod).map((name) => keyOf({ ...pod.metadata, name })),
     );
+    view.pods.addIndex('averse', (pod) => (aversionsOf(pod).length > 0 ? 'true' : undefined));
+    view.pods.onChange((pod, old) => old && (!pod || pod.spec?.nodeName) && this.assumed.delete(old.metadata.uid));
     controller.watch(view.claims, (claim) => view.pods.byIndex('waitingForClaim', keyOf(claim)).map(keyOf));
     controller.watch(view.nodes, () => view.pods.byIndex('waitingForNode', 'true').map(keyOf));
   }
 
   /** A claim that waits for its first consumer is told of the node, and has to be bound before the node is final. */
-  async choose(namespace: string | undefined, wishes: Constraints, claimNames: readonly string[]): Promise<Verdict> {
+  async choose(pod: Pod): Promise<Verdict> {
     const { view } = this;
+    const { namespace, uid } = pod.metadata;
+    const wishes = pod.spec ?? {};
     const volumes: PersistentVolume[] = [];
     const unbound: PersistentVolumeClaim[] = [];
-    for (const name of claimNames) {
+    for (const name of claimsOf(pod)) {
       const claim = view.claims.get({ namespace, name });
       if (!claim) return { unschedulable: `persistentvolumeclaim "${name}" not found` };
       if (claim.metadata.deletionTimestamp)
@@ -61,9 +69,10 @@ export class Scheduler {
     }
     if (unbound.some(({ metadata }) => metadata.annotations?.[SELECTED_NODE])) return { provisioning: true };
 
+    const others = this.neighboursOf(pod);
     const judged = view.nodes.list().map((node) => ({
       name: node.metadata.name,
-      problem: misfit(node, wishes, volumes),
+      problem: misfit(node, wishes, volumes) ?? neighbourMisfit(pod, node, others),
       score: preference(node, wishes),
     }));
     const fitting = judged.filter(({ problem }) => !problem);
@@ -73,17 +82,28 @@ export class Scheduler {
       const problems = judged.map(({ name, problem }) => `${name} ${problem}`).join(', ');
       return { unschedulable: `0/${judged.length} nodes are available: ${problems}` };
     }
+    if (uid && unbound.length === 0) this.assumed.set(uid, node);
     const selection = { metadata: { annotations: { [SELECTED_NODE]: node } } };
     await Promise.all(unbound.map(({ metadata }) => view.client.patch(persistentVolumeClaims, metadata, selection)));
     return unbound.length > 0 ? { provisioning: true } : { node };
+  }
+
+  /** The pods that affinity could bear on. */
+  private neighboursOf(pod: Pod): Placed[] {
+    const { pods: all, nodes } = this.view;
+    const hasRules = aversionsOf(pod).length + attractionsOf(pod).length > 0;
+    return (hasRules ? all.list() : all.byIndex('averse', 'true')).flatMap((other) => {
+      const node = nodes.get(other.spec?.nodeName ?? this.assumed.get(other.metadata.uid) ?? '');
+      return node && other.metadata.uid !== pod.metadata.uid && !isFinished(other) ? [{ pod: other, node }] : [];
+    });
   }
 
   private async schedule(key: string): Promise<ReconcileResult> {
     const { client } = this.view;
     const pod = this.view.pods.get(key);
     if (!pod?.spec || pod.spec.nodeName || pod.metadata.deletionTimestamp) return undefined;
-    const { name, namespace, uid } = pod.metadata;
-    const verdict = await this.choose(namespace, pod.spec, claimsOf(pod));
+    const { name, uid } = pod.metadata;
+    const verdict = await this.choose(pod);
     if ('node' in verdict) {
       const body = { apiVersion: 'v1', kind: 'Binding', metadata: { name, uid }, target: { name: verdict.node } };
       await client.request('POST', `${objectPath(pods, pod.metadata)}/binding`, { body });
