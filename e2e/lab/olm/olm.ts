@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
@@ -47,6 +48,7 @@ export class Olm {
     await installCrds(client, folder);
     await applyAll(client, [CATALOG_NAMESPACE_MANIFEST]);
     await client.create(olmConfigs, { metadata: { name: 'cluster' } });
+    setMaxListeners(0, this.stopping.signal);
     this.unpacker = runUnpacker(client, this.published, this.stopping.signal);
     const env = { KUBECONFIG: layout.kubeconfig('manager') };
     this.programs = Object.entries(FLAGS).map(
