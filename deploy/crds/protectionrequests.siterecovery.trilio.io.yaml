@@ -118,6 +118,10 @@ spec:
                             - type: string
                           x-kubernetes-int-or-string: true
                           default: 128Mi
+                        storageClassName:
+                          description: A class that offers Block volumes, by its name on sourceCluster; the zone's mappings give the other site's. Each disk's own class, if omitted. It also holds TPM and EFI state. Claims that are bound keep their class.
+                          maxLength: 253
+                          type: string
                     onPeerLoss:
                       description: When the replica is lost, Arbitrate freezes I/O until the manager lets the VM go on alone. Continue never waits for the manager, so an unplanned failover always needs acceptDataLoss.
                       type: string

@@ -34,12 +34,18 @@ export const ANNOTATIONS = {
   original: `${API_GROUP}/original`,
   /** On a VM that is held halted: the run policy to give back, as JSON. */
   runPolicy: `${API_GROUP}/run-policy`,
-  /** On a VM under the Manual strategy, from the end of its restart until it has been asked to start. */
+  /** On a VM under Manual or RerunOnFailure, from the end of its restart until it has been asked to start. */
   startOwed: `${API_GROUP}/start-owed`,
   /** On a backing PersistentVolume: its reclaim policy before it was set to Retain. */
   reclaimPolicy: `${API_GROUP}/reclaim-policy`,
   /** On a copied Secret or ConfigMap: a digest of what it last shared with its original, to tell which has changed. */
   syncedDigest: `${API_GROUP}/synced-digest`,
+  /** On a copied object or namespace: a digest of each label and annotation that it last shared with its original. */
+  sharedMetadata: `${API_GROUP}/shared-metadata`,
+  /** On a holder pod: a digest of what it asks of its node, to tell when that is outdated. */
+  schedulingDigest: `${API_GROUP}/scheduling-digest`,
+  /** On a namespace that is being deleted: when a copy last left it. */
+  copyReleasedAt: `${API_GROUP}/copy-released-at`,
   /** On a plain claim for TPM and EFI state, while the VM uses the replicated one instead. */
   parkedState: `${API_GROUP}/parked-state`,
   /** On an agent's Lease: its `NodeReport`, as JSON. */

@@ -1,5 +1,7 @@
 import { volumesOf } from './disks.ts';
-import type { Matcher, VirtualMachine } from './types.ts';
+import { MATCHER_FIELDS, resolvedMatcher } from './revisions.ts';
+import { sidecarNeedsOf } from './sidecars.ts';
+import type { NetworkAttachmentDefinition, VirtualMachine } from './types.ts';
 
 export const DEPENDENCY_KINDS = ['Secret', 'ConfigMap', 'ServiceAccount', 'ControllerRevision'] as const;
 export type DependencyKind = (typeof DEPENDENCY_KINDS)[number];
@@ -10,20 +12,6 @@ export interface Dependency {
   name: string;
   /** The VM starts without it. */
   optional: boolean;
-}
-
-export const MATCHER_FIELDS = ['instancetype', 'preference'] as const;
-export type MatcherField = (typeof MATCHER_FIELDS)[number];
-
-/** Newer KubeVirt releases name the revision, and any inferred name, only in the VM's status. */
-export function resolvedMatcher(vm: VirtualMachine, field: MatcherField): Matcher | undefined {
-  const declared = vm.spec[field];
-  if (!declared) return undefined;
-  const seen = vm.status?.[`${field}Ref`];
-  const name = declared.name ?? seen?.name;
-  const kind = declared.kind ?? (declared.name === undefined ? seen?.kind : undefined);
-  const revisionName = declared.revisionName ?? (seen?.name === name ? seen?.controllerRevisionRef?.name : undefined);
-  return { ...(name && { name }), ...(kind && { kind }), ...(revisionName && { revisionName }) };
 }
 
 export function dependenciesOf(vm: VirtualMachine): Dependency[] {
@@ -50,6 +38,7 @@ export function dependenciesOf(vm: VirtualMachine): Dependency[] {
   }
   need('Secret', spec.domain.firmware?.kernelBoot?.container?.imagePullSecret, true);
   need('ServiceAccount', spec.serviceAccountName);
+  for (const name of sidecarNeedsOf(vm, 'configMap')) need('ConfigMap', name);
   for (const field of MATCHER_FIELDS) need('ControllerRevision', resolvedMatcher(vm, field)?.revisionName);
   return [...found.values()];
 }
@@ -62,3 +51,14 @@ export function networkReference(networkName: string, vmNamespace: string): { na
 
 export const secondaryNetworksOf = (vm: VirtualMachine): string[] =>
   (vm.spec.template.spec.networks ?? []).flatMap(({ multus }) => (multus ? [multus.networkName] : []));
+
+/** A namespace with this label gives its pods a user-defined network in place of the cluster's. It is set only at creation. */
+export const PRIMARY_NETWORK_LABEL = 'k8s.ovn.org/primary-user-defined-network';
+
+export function isPrimaryNetwork({ spec }: NetworkAttachmentDefinition): boolean {
+  try {
+    return (JSON.parse(spec?.config ?? '') as { role?: string } | null)?.role === 'primary';
+  } catch {
+    return false;
+  }
+}

@@ -1,4 +1,4 @@
-import type { InstanceSpec, VirtualMachine, Volume } from './types.ts';
+import type { InstanceSpec, PreferenceSpec, VirtualMachine, Volume } from './types.ts';
 
 /** KubeVirt finds the claim that holds a VM's TPM and EFI state by this label, whose value is the VM's name. */
 export const PERSISTENT_STATE_LABEL = 'persistent-state-for';
@@ -20,6 +20,9 @@ export const volumesOf = (vm: VirtualMachine): Volume[] => vm.spec.template.spec
 export const claimOf = (volume: Volume): string | undefined =>
   volume.persistentVolumeClaim?.claimName ?? volume.dataVolume?.name;
 
+export const isHotpluggable = ({ persistentVolumeClaim, dataVolume }: Volume): boolean =>
+  (persistentVolumeClaim ?? dataVolume)?.hotpluggable === true;
+
 /** The volumes whose data lives in a claim, and so can be replicated. */
 export const claimDisksOf = (spec: InstanceSpec): ClaimDisk[] =>
   (spec.volumes ?? []).flatMap((volume) => {
@@ -27,7 +30,10 @@ export const claimDisksOf = (spec: InstanceSpec): ClaimDisk[] =>
     return claim === undefined ? [] : [{ name: volume.name, claim }];
   });
 
-export function declaresPersistentState({ domain }: InstanceSpec): boolean {
-  const { tpm } = domain.devices;
-  return (tpm?.persistent === true && tpm.enabled !== false) || domain.firmware?.bootloader?.efi?.persistent === true;
+/** A preference fills in only the devices that the VM leaves open. */
+export function declaresPersistentState({ domain }: InstanceSpec, preference?: PreferenceSpec): boolean {
+  const tpm = domain.devices.tpm ?? preference?.devices?.preferredTPM;
+  const { efi, bios } = domain.firmware?.bootloader ?? {};
+  const firmware = efi ?? (bios ? undefined : preference?.firmware?.preferredEfi);
+  return (tpm?.persistent === true && tpm.enabled !== false) || firmware?.persistent === true;
 }

@@ -9,6 +9,8 @@ export interface Hold extends Pick<VirtualMachineSpec, 'runStrategy' | 'running'
   purpose: 'Restart' | 'Standby';
   /** The VM was running under the Manual strategy, which starts nothing unless asked. */
   started?: boolean;
+  /** A drain has ended the VM, and the restart changes no disk. */
+  evicted?: boolean;
 }
 
 const HALTED: Omit<Hold, 'purpose'> = { runStrategy: 'Halted' };
@@ -22,11 +24,20 @@ export function saveHold(vm: VirtualMachine, hold: Hold): void {
   vm.metadata.annotations = { ...vm.metadata.annotations, [ANNOTATIONS.runPolicy]: JSON.stringify(hold) };
 }
 
+export const hasStartRequest = ({ status }: VirtualMachine): boolean =>
+  status?.stateChangeRequests?.some(({ action }) => action === 'Start') ?? false;
+
+/** A guest that has shut down leaves its finished VMI behind. */
+const isStarted = (vm: VirtualMachine): boolean =>
+  hasStartRequest(vm) ||
+  vm.metadata.annotations?.[ANNOTATIONS.startOwed] !== undefined ||
+  (vm.status?.created === true && vm.status.printableStatus !== 'Stopped');
+
 /** The run policy that the user chose, whether or not the VM is held. */
 export function runPolicyOf(vm: VirtualMachine): Omit<Hold, 'purpose'> {
   const { runStrategy, running, started } = holdOf(vm) ?? {
     ...vm.spec,
-    started: (vm.spec.runStrategy === 'Manual' && vm.status?.created) || undefined,
+    started: (vm.spec.runStrategy === 'Manual' && isStarted(vm)) || undefined,
   };
   return { runStrategy, running, started };
 }
@@ -36,6 +47,19 @@ export function wantsToRun(vm: VirtualMachine): boolean {
   const { runStrategy, running, started } = runPolicyOf(vm);
   if (runStrategy === 'Manual') return started === true;
   return runStrategy === undefined ? running === true : runStrategy !== 'Halted';
+}
+
+export const isHalted = ({ spec }: VirtualMachine): boolean => spec.runStrategy === 'Halted' || spec.running === false;
+
+/**
+ * Whether a held VM must be asked to start once it is let go. KubeVirt tries only once to start a VM that is given
+ * RerunOnFailure, and not at all if its last VMI or a DataVolume is in the way just then. A request lasts.
+ */
+export function needsStartRequest(vm: VirtualMachine): boolean {
+  const hold = holdOf(vm);
+  return (
+    isHalted(vm) && (hold?.runStrategy === 'Manual' ? hold.started === true : hold?.runStrategy === 'RerunOnFailure')
+  );
 }
 
 /** KubeVirt refuses a VM that has both fields. */
@@ -56,7 +80,8 @@ function setRole(vm: VirtualMachine, role: Role): void {
 }
 
 /** Stopped, under a strategy that starts the VM whenever it is set anew. */
-function hasRunItsCourse({ spec, status }: VirtualMachine): boolean {
+export function hasRunItsCourse({ metadata, spec, status }: VirtualMachine): boolean {
+  if (metadata.annotations?.[ANNOTATIONS.startOwed]) return false;
   if (status?.printableStatus !== 'Stopped' || status.stateChangeRequests?.length) return false;
   if (spec.runStrategy === 'Once') return status.created === true;
   return spec.runStrategy === 'RerunOnFailure' && status.runStrategy === spec.runStrategy && !status.created;
@@ -71,9 +96,19 @@ export function held(vm: VirtualMachine, purpose: Hold['purpose']): VirtualMachi
   const staysStopped = hasRunItsCourse(vm);
   const policy = staysStopped && purpose === 'Standby' ? HALTED : runPolicyOf(vm);
   saveHold(result, { purpose, ...policy });
-  if (!staysStopped || purpose === 'Standby')
+  // Starting a halted VM changes its strategy to Always, so one that waits to be started by hand is not halted either.
+  const awaitsUser = vm.spec.runStrategy === 'Manual' && vm.status?.printableStatus === 'Stopped' && !policy.started;
+  if (purpose === 'Standby' || !(staysStopped || awaitsUser))
     setRunPolicy(result.spec, policy.running === undefined ? HALTED : { running: false });
   setRole(result, 'standby');
+  return result;
+}
+
+/** Only Always starts a VM again that was shut down from outside, so the others are restarted as if by a hold. */
+export function heldAfterEviction(vm: VirtualMachine): VirtualMachine | undefined {
+  if (holdOf(vm) || !['RerunOnFailure', 'Once', 'Manual'].includes(vm.spec.runStrategy ?? '')) return undefined;
+  const result = held({ ...vm, status: { created: true } }, 'Restart');
+  saveHold(result, { purpose: 'Restart', ...runPolicyOf(result), evicted: true });
   return result;
 }
 

@@ -4,16 +4,11 @@ import { dependenciesOf } from './dependencies.ts';
 import { held, holdOf, letGo, wantsToRun } from './hold.ts';
 import { defaultFirmwareUuid, unpinnedIdentity } from './identity.ts';
 import { translationFrom } from './mappings.ts';
-import {
-  frontendDisksOf,
-  keepProtected,
-  onFrontends,
-  onPlainDisks,
-  originalOf,
-  plainDisksOf,
-  withoutMarks,
-} from './protection.ts';
+import { withoutMarks } from './marks.ts';
+import { originalOf } from './original.ts';
+import { frontendDisksOf, onFrontends, onPlainDisks, plainDisksOf } from './protection.ts';
 import { standbyOf } from './standby.ts';
+import { keepProtected } from './user-edits.ts';
 import { sampleVm } from './vm.fixture.ts';
 
 const identity = { uuid: 'u', serial: 's', macs: { lan: '02:00:00:00:00:01' } };
@@ -97,6 +92,7 @@ test('identity that only the instance shows is pinned, and a value of the user w
 test("a standby is halted, has the other site's names, and carries no tracking marks", () => {
   const active = protectedVm();
   active.metadata.labels['app.kubernetes.io/instance'] = 'shop';
+  active.metadata.managedFields = [{ manager: 'argocd-controller' }];
   active.spec.instancetype = { name: 'small' };
   active.status = { instancetypeRef: { name: 'small', controllerRevisionRef: { name: 'db-small-1' } } };
   const mappings = {

@@ -1,30 +1,14 @@
-// Moving a VM onto its frontend claims, keeping it there, and moving it back.
-import { ANNOTATIONS, API_GROUP, frontendClaimName, LABELS, type ObjectMeta } from '@site-recovery/api';
-import { claimDisksOf, claimOf, volumesOf, type ClaimDisk } from './disks.ts';
-import { holdOf, saveHold, setRunPolicy } from './hold.ts';
+// Moving a VM onto its frontend claims, and back.
+import { ANNOTATIONS, frontendClaimName } from '@site-recovery/api';
+import { claimDisksOf, claimOf, isHotpluggable, volumesOf, type ClaimDisk } from './disks.ts';
+import { evictionSettingsOf, restoreEviction, restrictEviction } from './eviction.ts';
 import { pinIdentity, unpinIdentity, type Identity } from './identity.ts';
+import { applyRenamings } from './mappings.ts';
+import { originalOf, saveOriginal, type Original } from './original.ts';
+import { addedRevisionsOf, dropAddedRevisions, notedRevisions } from './revisions.ts';
 import type { DataVolumeTemplate, VirtualMachine, Volume } from './types.ts';
 
-/** What protection replaced in a VM, and what it added. It is kept on the VM, so that it changes with it. */
-export interface Original {
-  volumes: Volume[];
-  dataVolumeTemplates: DataVolumeTemplate[];
-  evictionStrategy?: string;
-  pinned: Identity;
-  /** The networks that have another name on this site, by the VM's own name for each. */
-  renamedNetworks?: Record<string, { there: string; here: string }>;
-}
-
-export function originalOf(vm: VirtualMachine): Original | undefined {
-  const saved = vm.metadata.annotations?.[ANNOTATIONS.original];
-  return saved === undefined ? undefined : (JSON.parse(saved) as Original);
-}
-
-export function saveOriginal(vm: VirtualMachine, original: Original): void {
-  vm.metadata.annotations = { ...vm.metadata.annotations, [ANNOTATIONS.original]: JSON.stringify(original) };
-}
-
-const isOnFrontend = (vm: VirtualMachine, volume: Volume): boolean =>
+export const isOnFrontend = (vm: VirtualMachine, volume: Volume): boolean =>
   claimOf(volume) === frontendClaimName(vm.metadata.name, volume.name);
 
 export const frontendDisksOf = (vm: VirtualMachine): string[] =>
@@ -48,30 +32,50 @@ function setTemplates(vm: VirtualMachine, templates: DataVolumeTemplate[]): void
   else delete vm.spec.dataVolumeTemplates;
 }
 
-function applyProtection(vm: VirtualMachine, original: Original): void {
-  const { spec } = vm.spec.template;
-  const claims = new Map(original.volumes.map((volume) => [volume.name, claimOf(volume)]));
-  spec.volumes &&= spec.volumes.map((volume) => {
-    if (!claims.has(volume.name) || claims.get(volume.name) !== claimOf(volume)) return volume;
-    const { claimName, ...options } = volume.persistentVolumeClaim ?? {};
-    const hotpluggable = volume.dataVolume?.hotpluggable;
-    const frontend = { claimName: frontendClaimName(vm.metadata.name, volume.name) };
-    return {
-      name: volume.name,
-      persistentVolumeClaim: { ...options, ...(hotpluggable && { hotpluggable }), ...frontend },
-    };
+function frontendOf(vm: VirtualMachine, plain: Volume, mayHotplug: boolean): Volume {
+  const { hotpluggable: _hotpluggable, ...options } = plain.persistentVolumeClaim ?? {};
+  const claimName = frontendClaimName(vm.metadata.name, plain.name);
+  const hotpluggable = mayHotplug && isHotpluggable(plain);
+  return { name: plain.name, persistentVolumeClaim: { ...options, ...(hotpluggable && { hotpluggable }), claimName } };
+}
+
+function swapVolumes(vm: VirtualMachine, saved: Volume[]): void {
+  const plainOf = (volume: Volume): Volume | undefined =>
+    saved.find(
+      (plain) => plain.name === volume.name && (claimOf(plain) === claimOf(volume) || isOnFrontend(vm, volume)),
+    );
+  const replicated = volumesOf(vm).flatMap((volume) => plainOf(volume) ?? []);
+  // Only a claim in the launcher pod brings the VM to its copy's node, and a hot-plugged one is not in that pod.
+  const fixed = replicated.every(isHotpluggable) ? replicated[0] : undefined;
+  vm.spec.template.spec.volumes &&= volumesOf(vm).map((volume) => {
+    const plain = plainOf(volume);
+    return plain ? frontendOf(vm, plain, plain !== fixed) : volume;
   });
+}
+
+/** Changes the VM in place, whether its disks are on their plain claims or on their frontends. */
+export function applyProtection(vm: VirtualMachine, original: Original): void {
+  swapVolumes(vm, original.volumes);
   // KubeVirt refuses a template that no volume uses.
-  const replaced = new Set(claims.values());
+  const replaced = new Set(original.volumes.map(claimOf));
   setTemplates(vm, vm.spec.dataVolumeTemplates?.filter(({ metadata }) => !replaced.has(metadata.name)) ?? []);
-  // A frontend cannot migrate, and LiveMigrate would then refuse every eviction.
-  spec.evictionStrategy = 'None';
-  pinIdentity(spec, original.pinned);
-  for (const { name, multus } of spec.networks ?? []) {
-    const renamed = original.renamedNetworks?.[name];
-    if (multus && renamed && multus.networkName === renamed.there) multus.networkName = renamed.here;
-  }
+  restrictEviction(vm.spec.template);
+  pinIdentity(vm.spec.template.spec, original.pinned);
+  applyRenamings(vm, original);
   saveOriginal(vm, original);
+}
+
+function allTemplatesOf(
+  vm: VirtualMachine,
+  { dataVolumeTemplates, templateOrder = [] }: Original,
+): DataVolumeTemplate[] {
+  const used = new Set(volumesOf(vm).map(({ dataVolume }) => dataVolume?.name));
+  const all = [
+    ...dataVolumeTemplates.filter(({ metadata }) => used.has(metadata.name)),
+    ...(vm.spec.dataVolumeTemplates ?? []),
+  ];
+  const order = [...templateOrder, ...all.map(({ metadata }) => metadata.name)];
+  return all.sort((a, b) => order.indexOf(a.metadata.name) - order.indexOf(b.metadata.name));
 }
 
 /** Undoes `onFrontends`, and keeps the edits that were made since. */
@@ -79,80 +83,46 @@ export function onPlainDisks(vm: VirtualMachine): VirtualMachine {
   const result = structuredClone(vm);
   const original = originalOf(vm);
   if (!original) return result;
-  const { spec } = result.spec.template;
-  spec.volumes &&= structuredClone(plainVolumesOf(vm));
-  const used = new Set(spec.volumes?.map((volume) => volume.dataVolume?.name));
-  const templates = original.dataVolumeTemplates.filter(({ metadata }) => used.has(metadata.name));
-  setTemplates(result, [...templates, ...(result.spec.dataVolumeTemplates ?? [])]);
-  if (original.evictionStrategy === undefined) delete spec.evictionStrategy;
-  else spec.evictionStrategy = original.evictionStrategy;
-  unpinIdentity(spec, original.pinned);
+  const { template } = result.spec;
+  template.spec.volumes &&= structuredClone(plainVolumesOf(vm));
+  setTemplates(result, allTemplatesOf(result, original));
+  restoreEviction(template, original);
+  unpinIdentity(template.spec, original.pinned);
+  dropAddedRevisions(result);
   delete result.metadata.annotations?.[ANNOTATIONS.original];
   return result;
 }
 
+/** What to keep of a VM's templates while these volumes are on their frontends. */
+export function templatesToSave(
+  templates: DataVolumeTemplate[],
+  volumes: Volume[],
+): Pick<Original, 'dataVolumeTemplates' | 'templateOrder'> {
+  const claims = new Set(volumes.map(claimOf));
+  const saved = templates.filter(({ metadata }) => claims.has(metadata.name));
+  const isMixed = saved.length > 0 && saved.length < templates.length;
+  return {
+    dataVolumeTemplates: saved,
+    templateOrder: isMixed ? templates.map(({ metadata }) => metadata.name) : undefined,
+  };
+}
+
 /** Puts exactly these disks on their frontend claims, and pins this identity besides what is pinned already. */
 export function onFrontends(vm: VirtualMachine, disks: readonly string[], identity: Identity = {}): VirtualMachine {
+  const before = originalOf(vm);
   const result = onPlainDisks(vm);
-  const { pinned: before, renamedNetworks } = originalOf(vm) ?? {};
+  if (before) result.metadata.annotations = { ...vm.metadata.annotations };
   const volumes = volumesOf(result).filter(({ name }) => disks.includes(name));
-  const claims = new Set(volumes.map(claimOf));
   applyProtection(result, {
+    ...before,
     volumes,
-    dataVolumeTemplates: result.spec.dataVolumeTemplates?.filter(({ metadata }) => claims.has(metadata.name)) ?? [],
-    evictionStrategy: result.spec.template.spec.evictionStrategy,
-    pinned: { ...before, ...identity, macs: { ...before?.macs, ...identity.macs } },
-    renamedNetworks,
+    ...templatesToSave(result.spec.dataVolumeTemplates ?? [], volumes),
+    ...evictionSettingsOf(result.spec.template),
+    pinned: { ...before?.pinned, ...identity, macs: { ...before?.pinned.macs, ...identity.macs } },
+    addedRevisions: notedRevisions(
+      vm,
+      addedRevisionsOf(vm).filter((field) => result.spec[field]?.revisionName),
+    ),
   });
-  return result;
-}
-
-type Marked = Pick<ObjectMeta, 'labels' | 'annotations'>;
-
-const OWN_KEYS: Record<keyof Marked, string[]> = {
-  labels: Object.values(LABELS).filter((key) => key.startsWith(API_GROUP)),
-  annotations: Object.values(ANNOTATIONS),
-};
-
-/** Makes our own labels and annotations on one object the same as on another. */
-function copyMarks(from: Marked | undefined, to: Marked): void {
-  for (const field of ['labels', 'annotations'] as const) {
-    const isOwn = ([key]: [string, string]): boolean => OWN_KEYS[field].includes(key);
-    const entries = [
-      ...Object.entries(to[field] ?? {}).filter((entry) => !isOwn(entry)),
-      ...Object.entries(from?.[field] ?? {}).filter(isOwn),
-    ];
-    if (entries.length > 0) to[field] = Object.fromEntries(entries);
-    else delete to[field];
-  }
-}
-
-function copyAllMarks(from: VirtualMachine | undefined, to: VirtualMachine): void {
-  copyMarks(from?.metadata, to.metadata);
-  const template = to.spec.template.metadata ?? {};
-  copyMarks(from?.spec.template.metadata, template);
-  if (Object.keys(template).length > 0) to.spec.template.metadata = template;
-  else if (from?.spec.template.metadata === undefined) delete to.spec.template.metadata;
-}
-
-export function withoutMarks(vm: VirtualMachine): VirtualMachine {
-  const result = structuredClone(vm);
-  copyAllMarks(undefined, result);
-  return result;
-}
-
-/** What a user's write to a protected VM becomes, so that applying the original manifest again changes nothing. */
-export function keepProtected(incoming: VirtualMachine, stored: VirtualMachine): VirtualMachine {
-  const result = structuredClone(incoming);
-  copyAllMarks(stored, result);
-  const original = originalOf(stored);
-  if (original) applyProtection(result, original);
-  const hold = holdOf(stored);
-  if (!hold) return result;
-  const { runStrategy, running } = incoming.spec;
-  const isNewPolicy = runStrategy !== stored.spec.runStrategy || running !== stored.spec.running;
-  // A start that comes while the disks are being changed takes effect as soon as they have been.
-  if (hold.purpose === 'Restart' && isNewPolicy) saveHold(result, { ...hold, runStrategy, running });
-  setRunPolicy(result.spec, stored.spec);
   return result;
 }

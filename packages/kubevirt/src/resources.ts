@@ -2,6 +2,7 @@ import type { Resource } from '@site-recovery/api';
 import type {
   DataVolume,
   NetworkAttachmentDefinition,
+  StorageProfile,
   VirtualMachine,
   VirtualMachineInstance,
   VolumeGroupSnapshot,
@@ -25,6 +26,12 @@ export const virtualMachineInstances = resource<VirtualMachineInstance>(
   'virtualmachineinstances',
 );
 export const dataVolumes = resource<DataVolume>('cdi.kubevirt.io/v1beta1', 'DataVolume', 'datavolumes');
+export const storageProfiles = resource<StorageProfile>(
+  'cdi.kubevirt.io/v1beta1',
+  'StorageProfile',
+  'storageprofiles',
+  false,
+);
 export const networkAttachmentDefinitions = resource<NetworkAttachmentDefinition>(
   'k8s.cni.cncf.io/v1',
   'NetworkAttachmentDefinition',

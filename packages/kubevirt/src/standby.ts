@@ -1,24 +1,37 @@
 import { LABELS } from '@site-recovery/api';
-import { MATCHER_FIELDS, resolvedMatcher } from './dependencies.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { networkReference } from './dependencies.ts';
 import { held } from './hold.ts';
-import type { Translation } from './mappings.ts';
-import { portableMetadata } from './portable-metadata.ts';
-import { originalOf, saveOriginal, type Original } from './protection.ts';
+import { claimTemplateOf, type Translation } from './mappings.ts';
+import { originalOf, saveOriginal, type Original } from './original.ts';
+import { portableMetadata, portabilityOf } from './portable-metadata.ts';
+import { matchRevisions, notedRevisions } from './revisions.ts';
 import type { DataVolumeTemplate, VirtualMachine } from './types.ts';
 
-function translateTemplates(templates: DataVolumeTemplate[] | undefined, translation: Translation): void {
-  for (const { spec } of templates ?? []) {
-    const claim = spec.storage ?? spec.pvc;
-    if (claim?.storageClassName) claim.storageClassName = translation.storageClass(claim.storageClassName);
+function translateTemplates(templates: DataVolumeTemplate[], translation: Translation): Original['renamedClasses'] {
+  let renamed: Original['renamedClasses'];
+  for (const template of templates) {
+    const claim = claimTemplateOf(template);
+    const there = claim?.storageClassName;
+    if (!there) continue;
+    const here = (claim.storageClassName = translation.storageClass(there));
+    if (here !== there) renamed = { ...renamed, [template.metadata.name]: { there, here } };
   }
+  return renamed;
 }
 
-function translateNetworks({ metadata, spec }: VirtualMachine, translation: Translation): Original['renamedNetworks'] {
+function translateNetworks(vm: VirtualMachine, translation: Translation): Original['renamedNetworks'] {
+  const { namespace } = vm.metadata;
+  const earlier = originalOf(vm)?.renamedNetworks;
   let renamed: Original['renamedNetworks'];
-  for (const { name, multus } of spec.template.spec.networks ?? []) {
+  for (const { name, multus } of vm.spec.template.spec.networks ?? []) {
     if (!multus) continue;
     const there = multus.networkName;
-    multus.networkName = translation.network(there, metadata.namespace);
+    const mapped = translation.network(there, namespace);
+    // On its way back, a network gets the user's spelling again, and not the zone's.
+    const spelled = earlier?.[name]?.there ?? mapped;
+    const isSame = isDeepStrictEqual(networkReference(spelled, namespace), networkReference(mapped, namespace));
+    multus.networkName = isSame ? spelled : mapped;
     if (multus.networkName !== there) renamed = { ...renamed, [name]: { there, here: multus.networkName } };
   }
   return renamed;
@@ -29,23 +42,20 @@ export function standbyOf(active: VirtualMachine, translation: Translation, exis
   const { name, namespace } = active.metadata;
   const standby = held(active, 'Standby');
   delete standby.status;
+  // A dump's claim stays behind, and only the status says that the VM starts without it.
+  standby.spec.template.spec.volumes &&= standby.spec.template.spec.volumes.filter(({ memoryDump }) => !memoryDump);
 
-  const renamedNetworks = translateNetworks(standby, translation);
-  translateTemplates(standby.spec.dataVolumeTemplates, translation);
   const original = originalOf(standby);
-  if (original) {
-    translateTemplates(original.dataVolumeTemplates, translation);
-    saveOriginal(standby, { ...original, renamedNetworks });
-  }
-  for (const field of MATCHER_FIELDS) {
-    const wanted = resolvedMatcher(active, field);
-    if (!wanted) continue;
-    // A VM that is at this revision already keeps the spelling of its own manifest.
-    const isPinned = existing && wanted.revisionName === resolvedMatcher(existing, field)?.revisionName;
-    standby.spec[field] = isPinned && wanted.revisionName ? existing.spec[field] : wanted;
-  }
+  const templates = [...(original?.dataVolumeTemplates ?? []), ...(standby.spec.dataVolumeTemplates ?? [])];
+  const notes = {
+    renamedNetworks: translateNetworks(standby, translation),
+    renamedClasses: translateTemplates(templates, translation),
+    addedRevisions: notedRevisions(standby, matchRevisions(standby, active, existing)),
+  };
+  if (original) saveOriginal(standby, { ...original, ...notes });
 
-  const marks = portableMetadata(standby.metadata, existing?.metadata ?? { labels: { [LABELS.copy]: 'true' } });
+  const own = existing?.metadata ?? { labels: { [LABELS.copy]: 'true' } };
+  const marks = portableMetadata(standby.metadata, own, portabilityOf(active, existing));
   standby.metadata = { ...existing?.metadata, name, namespace, ...marks };
   return standby;
 }

@@ -37,7 +37,7 @@ export interface Network {
 export interface Firmware {
   uuid?: string;
   serial?: string;
-  bootloader?: { efi?: { persistent?: boolean } };
+  bootloader?: { efi?: { persistent?: boolean }; bios?: object };
   kernelBoot?: { container?: { imagePullSecret?: string } };
 }
 
@@ -50,20 +50,43 @@ interface CredentialSource {
   source: { secret?: { secretName: string } };
 }
 
+export interface NetworkInterface {
+  name: string;
+  macAddress?: string;
+  masquerade?: object;
+  bridge?: object;
+  binding?: Named;
+}
+
+interface Tpm {
+  enabled?: boolean;
+  persistent?: boolean;
+}
+
 export interface InstanceSpec {
+  architecture?: string;
   priorityClassName?: string;
   domain: {
-    cpu?: { cores?: number; sockets?: number; threads?: number; dedicatedCpuPlacement?: boolean };
+    machine?: { type?: string };
+    cpu?: {
+      cores?: number;
+      sockets?: number;
+      threads?: number;
+      dedicatedCpuPlacement?: boolean;
+      model?: string;
+      features?: { name: string; policy?: string }[];
+    };
     memory?: { guest?: string | number; hugepages?: { pageSize?: string } };
     resources?: Resources;
     firmware?: Firmware;
     devices: {
       disks?: { name: string; shareable?: boolean; lun?: object; disk?: object; cdrom?: object }[];
       filesystems?: { name: string }[];
-      interfaces?: { name: string; macAddress?: string; masquerade?: object; bridge?: object }[];
+      interfaces?: NetworkInterface[];
+      autoattachPodInterface?: boolean;
       gpus?: { deviceName?: string }[];
       hostDevices?: { deviceName?: string }[];
-      tpm?: { enabled?: boolean; persistent?: boolean };
+      tpm?: Tpm;
     };
   };
   volumes?: Volume[];
@@ -103,6 +126,18 @@ export interface Matcher {
   revisionName?: string;
   inferFromVolume?: string;
   inferFromVolumeFailurePolicy?: string;
+}
+
+export type MatcherField = 'instancetype' | 'preference';
+
+export interface InstancetypeSpec {
+  nodeSelector?: Record<string, string>;
+  cpu?: { model?: string };
+}
+
+export interface PreferenceSpec {
+  devices?: { preferredTPM?: Tpm };
+  firmware?: { preferredEfi?: { persistent?: boolean } };
 }
 
 export interface MatcherStatus extends Matcher {
@@ -149,6 +184,12 @@ export type VirtualMachine = NamespacedObject<VirtualMachineSpec, VirtualMachine
 export type VirtualMachineInstance = NamespacedObject<InstanceSpec, InstanceStatus>;
 export type DataVolume = NamespacedObject<DataVolumeSpec, { phase?: string }>;
 export type NetworkAttachmentDefinition = NamespacedObject<{ config?: string }, never>;
+
+/** What CDI knows that the StorageClass of the same name offers. */
+export interface StorageProfile {
+  metadata: ObjectMeta;
+  status?: { claimPropertySets?: { accessModes?: string[]; volumeMode?: string }[] };
+}
 
 export type VolumeSnapshot = NamespacedObject<
   {

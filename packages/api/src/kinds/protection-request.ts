@@ -51,6 +51,12 @@ const replicationConfig = object(
               default: MIN_METADATA_SIZE,
             }),
           ),
+          storageClassName: optional(
+            text(
+              "A class that offers Block volumes, by its name on sourceCluster; the zone's mappings give the other site's. Each disk's own class, if omitted. It also holds TPM and EFI state. Claims that are bound keep their class.",
+              { maxLength: MAX_NAME_LENGTH },
+            ),
+          ),
         },
         { default: {} },
       ),

@@ -7,8 +7,10 @@ import { IndexedStore, type Indexer } from './store.ts';
 
 export interface CacheOptions<T> extends ReflectorOptions {
   indexes?: Record<string, Indexer<Stored<T>>>;
-  /** Trims each object before it is kept. managedFields is always dropped. */
+  /** Trims each object before it is kept. */
   transform?: (object: Stored<T>) => Stored<T>;
+  /** managedFields is dropped, but for the names of these managers. */
+  keepsManager?: (manager: string) => boolean;
 }
 
 /** `object` is undefined for a deletion, and `old` for an addition. */
@@ -152,7 +154,8 @@ export class Cache<T> {
     const old = this.store.objects.get(key);
     const [was, is] = [old?.metadata, incoming?.metadata];
     if (was?.resourceVersion === is?.resourceVersion && was?.uid === is?.uid) return undefined;
-    if (is) is.managedFields = undefined;
+    const managers = is?.managedFields?.filter(({ manager = '' }) => this.options.keepsManager?.(manager)) ?? [];
+    if (is) is.managedFields = managers.length > 0 ? managers.map(({ manager }) => ({ manager })) : undefined;
     const object = incoming && (this.guarded('transform', () => this.options.transform?.(incoming)) ?? incoming);
     this.store.set(key, object);
     return () => {

@@ -1,6 +1,7 @@
 // What one VM needs next in the step that is running. It goes by what the clusters show, so a step can be repeated.
 import type { ArbitrationRecord, FailoverMode, FailoverStep, Problem, VmProgress } from '@site-recovery/api';
 import {
+  hasRunItsCourse,
   holdOf,
   isLive,
   isReady,
@@ -56,7 +57,7 @@ const unreachable = ({ name }: SiteFacts): MemberDecision => wait('ClusterUnreac
 const noSuchVm = ({ name }: SiteFacts): MemberDecision =>
   fail({ reason: 'VirtualMachineNotFound', message: `it is gone from ${name}` });
 
-const RESTARTING = wait('Restarting', 'its disks are being changed');
+const RESTARTING = wait('Restarting', 'Site Recovery is restarting it');
 
 const hasCrossed = ({ record, target }: Known): boolean => record.active === target.id;
 
@@ -105,7 +106,8 @@ function boot(view: Known): MemberDecision {
   if (!site.reachable) return unreachable(site);
   if (!vm) return noSuchVm(site);
   const hold = holdOf(vm);
-  const isManual = runPolicyOf(vm).runStrategy === 'Manual';
+  const { runStrategy } = runPolicyOf(vm);
+  const isManual = runStrategy === 'Manual';
   if (hold?.purpose === 'Restart') return RESTARTING;
   if (hold && !standing.promoted) {
     return {
@@ -113,13 +115,16 @@ function boot(view: Known): MemberDecision {
       problem: standing.problem ?? { reason: 'Promoting', message: `its disks are not writable on ${site.name} yet` },
     };
   }
-  // KubeVirt drops a request to start a VM whose last instance is still there.
-  if (hold && isManual && vmi) return wait('Stopping', `it is still stopping on ${site.name}`);
+  // KubeVirt can overlook the start of such a VM while its last instance is still there.
+  if (hold && (isManual || runStrategy === 'RerunOnFailure') && vmi)
+    return wait('Stopping', `it is still stopping on ${site.name}`);
   if (hold) return { type: 'letGo', state: 'Starting' };
 
   if (isReady(vmi)) return { type: 'done', state: 'Ready' };
-  if (!(isManual ? progress.manualStart : wantsToRun(vm))) return { type: 'done', state: 'Halted' };
-  const needsAsking = isManual && !vmi && !view.askedToStart && !vm.status?.stateChangeRequests?.length;
+  const hasGivenUp = runStrategy === 'RerunOnFailure' && vm.status?.runStrategy === runStrategy && !vm.status.created;
+  const wasLeftStopped = hasRunItsCourse(vm) && !progress.startedAt;
+  if (!(isManual ? progress.manualStart : wantsToRun(vm) && !wasLeftStopped)) return { type: 'done', state: 'Halted' };
+  const needsAsking = (isManual || hasGivenUp) && !vmi && !view.askedToStart && !vm.status?.stateChangeRequests?.length;
   return needsAsking ? { type: 'start', state: 'Starting' } : wait('NotReady', whyNotReady(view), 'Starting');
 }
 

@@ -46,7 +46,7 @@ export function standbyFault({ request }: MemberFacts): string | undefined {
 const isUnfitToPlan: MemberCheck = (member, facts) => {
   if (facts.intent.mode !== 'planned' || isOnTarget(member, facts)) return undefined;
   if (!member.sourceVm) return passing('VirtualMachineNotFound', `${facts.source.name} has no such VM`);
-  if (holdOf(member.sourceVm)?.purpose === 'Restart') return passing('Restarting', 'its disks are being changed');
+  if (holdOf(member.sourceVm)?.purpose === 'Restart') return passing('Restarting', 'Site Recovery is restarting it');
   const fault = standbyFault(member);
   return fault === undefined ? undefined : passing('StandbyNotReady', fault);
 };

@@ -1,31 +1,41 @@
 // What a site offers a VM, besides the VM's own objects.
-import { LABELS } from '@site-recovery/api';
+import { LABELS, vmKey, type ClusterId } from '@site-recovery/api';
 import {
   configMaps,
   controllerRevisions,
-  ignoreAlreadyExists,
+  keyOf,
   namespaces,
   nodes,
+  persistentVolumeClaims,
   secrets,
   serviceAccounts,
   storageClasses,
   type Cache,
   type KubeObject,
+  type Namespace,
   type Node,
   type ObjectName,
+  type PersistentVolumeClaim,
   type Resource,
   type StorageClass,
   type Stored,
 } from '@site-recovery/kube';
 import {
+  claimOf,
   networkAttachmentDefinitions,
-  portableMetadata,
+  PERSISTENT_STATE_LABEL,
+  resolvedMatcher,
+  storageProfiles,
   virtualMachines,
   type DependencyKind,
+  type InstancetypeSpec,
+  type MatcherField,
   type NetworkAttachmentDefinition,
+  type PreferenceSpec,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import type { Site } from '../sites/site.ts';
+import { claimKeysOf, type Site } from '../sites/site.ts';
+import type { StorageOffer } from './claims.ts';
 
 export const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> = {
   Secret: secrets,
@@ -34,12 +44,23 @@ export const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> 
   ControllerRevision: controllerRevisions,
 };
 
-const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 const LISTING_KEPT_MS = 10_000;
 
-/** These say which IDs a namespace has on one cluster, or are set by the API server. */
-const isClusterOwn = (key: string): boolean =>
-  key === 'kubernetes.io/metadata.name' || /^([a-z]+\.)?openshift\.io\/|^olm\.operatorgroup/.test(key);
+export interface PinnedSpecs {
+  instancetype?: InstancetypeSpec;
+  preference?: PreferenceSpec;
+}
+
+const isDefaultClass = ({ metadata }: StorageClass): boolean =>
+  metadata.annotations?.['storageclass.kubernetes.io/is-default-class'] === 'true';
+
+/** Of a VM that is not protected, only the claims that it uses matter here. */
+const trimVm = ({ apiVersion, kind, metadata, spec }: Stored<VirtualMachine>): Stored<VirtualMachine> => ({
+  apiVersion,
+  kind,
+  metadata: { ...metadata, labels: undefined, annotations: undefined },
+  spec: { template: { spec: { domain: { devices: {} }, volumes: spec.template?.spec?.volumes?.filter(claimOf) } } },
+});
 
 /** Kubelet reports much that changes, and only readiness matters here. */
 const trimNode = (node: Stored<Node>): Stored<Node> => ({
@@ -47,12 +68,20 @@ const trimNode = (node: Stored<Node>): Stored<Node> => ({
   status: { conditions: node.status?.conditions?.filter(({ type }) => type === 'Ready') },
 });
 
+export const stateOwnerOf = ({ metadata }: KubeObject): string =>
+  vmKey({ namespace: metadata.namespace, name: metadata.labels?.[PERSISTENT_STATE_LABEL] ?? '' });
+
 export class Catalog {
   readonly site: Site;
   /** Only those that a protected VM needs. Indexed by `namespace`. */
   readonly dependencies: Record<DependencyKind, Cache<KubeObject>>;
   readonly networks: Cache<NetworkAttachmentDefinition>;
   readonly nodes: Cache<Node>;
+  readonly namespaces: Cache<Namespace>;
+  /** The VMs that are not protected. Indexed by `claim`. */
+  readonly otherVms: Cache<VirtualMachine>;
+  /** The claims that KubeVirt takes for some VM's TPM and EFI state. Indexed by `vm`, a `vmKey`. */
+  readonly stateClaims: Cache<PersistentVolumeClaim>;
   private readonly classes: Cache<StorageClass>;
   private readonly listings = new Map<string, { begunAt: number; vms: Promise<VirtualMachine[]> }>();
 
@@ -72,6 +101,16 @@ export class Catalog {
     this.networks = site.cache(networkAttachmentDefinitions, { metadataOnly: true });
     this.classes = site.cache(storageClasses);
     this.nodes = site.cache(nodes, { transform: trimNode });
+    this.namespaces = site.cache(namespaces, { metadataOnly: true });
+    this.otherVms = site.cache(virtualMachines, {
+      labelSelector: `!${LABELS.protected}`,
+      transform: trimVm,
+      indexes: { claim: claimKeysOf },
+    });
+    this.stateClaims = site.cache(persistentVolumeClaims, {
+      labelSelector: PERSISTENT_STATE_LABEL,
+      indexes: { vm: stateOwnerOf },
+    });
   }
 
   /** The cache's object, or else the server's, since a cache may lack it only for being narrow or behind. */
@@ -82,7 +121,21 @@ export class Catalog {
   /** Without a name, asks for a default class. */
   async hasStorageClass(name: string | undefined): Promise<boolean> {
     if (name) return (await this.find(this.classes, { name })) !== undefined;
-    return this.classes.list().some(({ metadata }) => metadata.annotations?.[DEFAULT_CLASS] === 'true');
+    return this.classes.list().some(isDefaultClass);
+  }
+
+  async offerOf({ spec }: PersistentVolumeClaim): Promise<StorageOffer> {
+    const name = spec?.storageClassName || this.classes.list().find(isDefaultClass)?.metadata.name;
+    const storageClass = name ? await this.find(this.classes, { name }) : undefined;
+    // ReadWriteOnce is safe to assume, which saves most claims the lookup.
+    const isPlain = spec?.accessModes?.every((mode) => mode === 'ReadWriteOnce');
+    const profile = name && !isPlain ? await this.site.client.get(storageProfiles, { name }) : undefined;
+    return {
+      name,
+      provisioner: storageClass?.provisioner,
+      isExpandable: storageClass?.allowVolumeExpansion === true,
+      propertySets: profile?.status?.claimPropertySets ?? [],
+    };
   }
 
   /** Every VM of a namespace, as of `notBefore` or later. Requests that were applied together share one listing. */
@@ -96,12 +149,22 @@ export class Catalog {
     return listing.vms;
   }
 
-  /** Creates a missing namespace with the labels of its twin, which network policies and Pod Security go by. */
-  async provideNamespace(name: string, twinSite: Site): Promise<void> {
-    if (await this.site.client.get(namespaces, { name })) return;
-    const twin = await twinSite.client.get(namespaces, { name });
-    const { labels = {} } = portableMetadata(twin?.metadata ?? {});
-    const portable = Object.fromEntries(Object.entries(labels).filter(([key]) => !isClusterOwn(key)));
-    await this.site.client.create(namespaces, { metadata: { name, labels: portable } }).catch(ignoreAlreadyExists);
+  /** The names of the VMs that have a disk on this claim. */
+  usersOf(claim: ObjectName): string[] {
+    const users = [this.site.vms, this.otherVms].flatMap((cache) => cache.byIndex('claim', keyOf(claim)));
+    return [...new Set(users.map(({ metadata }) => metadata.name))].sort();
+  }
+
+  /** The instancetype and the preference that the VM is pinned to, once KubeVirt has recorded them. */
+  async pinnedSpecsOf(vm: VirtualMachine): Promise<PinnedSpecs> {
+    const specOf = async <Spec>(field: MatcherField): Promise<Spec | undefined> => {
+      const name = resolvedMatcher(vm, field)?.revisionName;
+      const revision =
+        name && (await this.find(this.dependencies.ControllerRevision, { namespace: vm.metadata.namespace, name }));
+      return (revision as { data?: { spec?: Spec } } | undefined)?.data?.spec;
+    };
+    return { instancetype: await specOf('instancetype'), preference: await specOf('preference') };
   }
 }
+
+export type Catalogs = Record<ClusterId, Catalog>;

@@ -160,6 +160,7 @@ describe('unprotecting', () => {
     const facts = protectedFacts();
     const effects = {
       updateVm: (side, { wanted }) => Object.assign(side, { vm: wanted.metadata.labels && wanted, vmi: undefined }),
+      restoreVm: (side) => (side.vm = undefined),
       deleteResource: (side) => (side.resource = undefined),
       dropReplica: (side) => (side.resource = undefined),
       releaseClaims: (side) => (side.claims = []),
@@ -174,7 +175,7 @@ describe('unprotecting', () => {
       'cluster1 updateVm',
       'cluster1 deleteResource',
       'cluster1 releaseClaims',
-      'cluster1 updateVm',
+      'cluster1 restoreVm',
       'cluster2 dropReplica',
       'cluster2 deleteVm',
       'cluster2 releaseClaims, deleting',

@@ -1,5 +1,6 @@
 // Chooses what protection does next. Every planner is asked, so that one that waits never holds up another.
 import { ANNOTATIONS, formatBytes, frontendClaimName, type DrbdVolume } from '@site-recovery/api';
+import { jsonEqual } from '@site-recovery/kube';
 import {
   claimDisksOf,
   frontendDisksOf,
@@ -11,13 +12,22 @@ import {
   unpinnedIdentity,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import { dataClaimsOn, isCopy, replicaBytesFor, replicaClaims } from './claims.ts';
+import {
+  dataClaimsOn,
+  isCopy,
+  isOfWrongClass,
+  raisedRequest,
+  replicaBytesFor,
+  replicaClaims,
+  stateBackingClaim,
+  type WantedClaim,
+} from './claims.ts';
 import { claimNamed, excludedClaimsOf, findClaim, replicaMayBeAhead, type Facts, type Side } from './facts.ts';
-import { payOwedStart } from './let-go.ts';
+import { payOwedStart, startFailure, withdrawHeldStart } from './let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
-import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED } from './restart.ts';
-import { capacityOf, currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
+import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED, userMustStop } from './restart.ts';
+import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
 
 type Planner = (facts: Facts, vm: VirtualMachine, maySync: boolean) => Plan;
 
@@ -44,30 +54,48 @@ const takeOnNewDisks: Planner = (facts, vm) => {
   return hasNews && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
 };
 
-/** Forgets a disk that the user has removed, and pins the address of an interface that the user has added. */
+/** Forgets a disk that the user has removed, pins a new interface's address, and brings an older release's VM up to date. */
 const updateOriginal: Planner = (facts, vm) => {
   const { site, vmi } = facts.active;
-  const original = originalOf(vm);
-  if (!original || holdOf(vm)) return undefined;
-  const disks = frontendDisksOf(vm);
-  const identity = unpinnedIdentity(vm, vmi);
-  if (original.volumes.length === disks.length && Object.keys(identity).length === 0) return undefined;
-  return { do: 'updateVm', site, vm, wanted: onFrontends(vm, disks, identity) };
+  if (!originalOf(vm) || holdOf(vm)) return undefined;
+  const wanted = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, vmi));
+  return jsonEqual(wanted, vm) ? undefined : { do: 'updateVm', site, vm, wanted };
 };
 
-const provideReplicaClaims: Planner = (facts, vm) => {
-  const { replica } = facts;
-  const wanted = replicaClaims(facts, vm);
-  const missing = wanted.filter(({ metadata }) => !findClaim(replica, metadata.name));
-  if (missing.length > 0) return { do: 'provideClaims', site: replica.site, claims: missing };
-  for (const volume of volumesOn(facts.active)) {
-    const claim = claimNamed(replica, volume.backingClaim);
-    const bytes = replicaBytesFor(volume, facts.active);
-    if (!claim || claim.status?.phase !== 'Bound' || Math.max(requestedOf(claim), capacityOf(claim)) >= bytes) continue;
-    const patch = { spec: { resources: { requests: { storage: String(bytes) } } } };
-    return { do: 'patchClaim', site: replica.site, claim, patch };
+function provide(side: Side, wanted: WantedClaim[]): Plan {
+  const { site } = side;
+  const missing = wanted.filter(({ claim }) => !findClaim(side, claim.metadata.name));
+  if (missing.length > 0) return { do: 'provideClaims', site, claims: missing };
+  for (const { claim } of wanted) {
+    const existing = claimNamed(side, claim.metadata.name);
+    if (existing && isOfWrongClass(existing, claim)) return { do: 'discardUnboundClaim', site, claim: existing };
   }
   return undefined;
+}
+
+const provideStateClaim: Planner = (facts, vm) => {
+  const state = volumesOn(facts.active).find(({ persistentState, attach }) => persistentState && !attach);
+  return state && provide(facts.active, [{ claim: stateBackingClaim(facts, vm, state.claimBytes) }]);
+};
+
+const provideReplicaClaims: Planner = (facts, vm) => provide(facts.replica, replicaClaims(facts, vm));
+
+const growReplicaClaims: Planner = ({ active, replica }) => {
+  for (const volume of volumesOn(active)) {
+    const claim = claimNamed(replica, volume.backingClaim);
+    const storage =
+      claim && raisedRequest(claim, claimNamed(active, volume.backingClaim), replicaBytesFor(volume, active));
+    if (claim && storage) return { do: 'growClaim', site: replica.site, claim, storage };
+  }
+  return undefined;
+};
+
+/** Of two claims with its label, KubeVirt takes either. */
+const parkReplicaState: Planner = ({ replica }) => {
+  const isReplicated = volumesOn(replica).some(({ persistentState, attach }) => persistentState && attach);
+  return isReplicated && replica.plainState
+    ? { do: 'parkState', site: replica.site, claim: replica.plainState }
+    : undefined;
 };
 
 const updateReplicaResource: Planner = (facts, vm, maySync) => {
@@ -118,18 +146,22 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
 }
 
 const ON_ACTIVE: Planner[] = [
-  ({ active }) => payOwedStart(active),
+  ({ active }) => withdrawHeldStart(active) ?? payOwedStart(active),
+  provideStateClaim,
   // Sizes are pinned first, since a held VM's volumes attach at the size that they have then.
   (facts, vm) => (volumesOn(facts.active).some(({ attach }) => !attach) ? updateActiveResource(facts, vm) : undefined),
   finishRestart,
   updateActiveResource,
   updateOriginal,
   (facts, vm) => releaseUnusedClaims(facts, vm, facts.active),
+  ({ active }) => startFailure(active),
 ];
 
 const ON_BOTH: Planner[] = [
   updateReplicaResource,
   provideReplicaClaims,
+  growReplicaClaims,
+  parkReplicaState,
   takeOnNewDisks,
   beginRestart,
   (facts, vm) => releaseUnusedClaims(facts, vm, facts.replica),
@@ -147,7 +179,7 @@ export function wantsSyncSlot(facts: Facts): boolean {
   const { vm } = facts.active;
   if (!vm || !facts.replica.reachable) return false;
   if (hasQueuedVolume(facts)) return true;
-  if (facts.request.spec.restartPolicy === 'Manual' || !needsRestart(facts, vm)) return false;
+  if (!needsRestart(facts, vm) || userMustStop(facts, vm)) return false;
   return holdOf(vm) !== undefined || obstacleToRestart(facts, vm) === undefined;
 }
 
@@ -167,7 +199,7 @@ function withoutActiveCopy({ request, active, replica }: Facts): Plan {
 export function decide(facts: Facts, maySync: boolean): Decision {
   const { active, replica } = facts;
   const { vm, resource } = active;
-  const plans = [holdStandby(facts)];
+  const plans = [holdStandby(facts), withdrawHeldStart(replica)];
   if (active.reachable && vm && resource && !resource.metadata.deletionTimestamp) {
     const planners = [...ON_ACTIVE, ...(replica.reachable ? ON_BOTH : [])];
     plans.push(...planners.map((planner) => planner(facts, vm, maySync)));

@@ -2,6 +2,7 @@ import {
   compareRecords,
   currentReplica,
   findCluster,
+  frontendClaimName,
   peerOf,
   vmId,
   vmKey,
@@ -15,14 +16,16 @@ import { persistentVolumeClaims, type PersistentVolumeClaim, type Stored } from 
 import {
   holdOf,
   originalOf,
+  PERSISTENT_STATE_DISK,
   plainDisksOf,
+  portabilityOf,
   virtualMachineInstances,
+  type Portability,
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
 import type { Standing } from '../arbitration/arbiter.ts';
-import type { ManagerContext } from '../context.ts';
-import type { Site } from '../sites/site.ts';
+import type { Catalog, Catalogs, PinnedSpecs } from './catalog.ts';
 
 /** What one site shows of a VM. Where the site is unreachable, that is what was last seen, or nothing. */
 export interface Side {
@@ -41,9 +44,11 @@ export interface Side {
   /** Excluded disks' claims that another VM has labelled, or that the user has put on the replica's site. */
   borrowed?: PersistentVolumeClaim[];
   vmi?: VirtualMachineInstance;
+  /** KubeVirt's own claim for the VM's TPM and EFI state, while KubeVirt would use it. */
+  plainState?: PersistentVolumeClaim;
 }
 
-export interface Facts {
+export interface Facts extends PinnedSpecs {
   request: Stored<ProtectionRequest>;
   zone: ProtectionZone;
   standing: Standing;
@@ -80,8 +85,11 @@ export const vmNameOf = ({ spec }: ProtectionRequest): { namespace: string; name
   name: spec.virtualMachine.name,
 });
 
-function sideOf(site: Site, request: ProtectionRequest): Side {
+export const portabilityIn = ({ active, replica }: Facts): Portability => portabilityOf(active.vm, replica.vm);
+
+function sideOf({ site, stateClaims }: Catalog, request: ProtectionRequest): Side {
   const key = vmKey(request.spec.virtualMachine);
+  const stateFrontend = frontendClaimName(request.spec.virtualMachine.name, PERSISTENT_STATE_DISK);
   const resource = site.resources.get(key);
   return {
     site: site.id,
@@ -94,6 +102,9 @@ function sideOf(site: Site, request: ProtectionRequest): Side {
     vm: site.vms.get(key),
     claims: site.claims.byIndex('vmId', vmId(request.spec.virtualMachine)),
     vmi: site.vmis.get(key),
+    plainState: stateClaims
+      .byIndex('vm', key)
+      .find(({ metadata }) => metadata.name !== stateFrontend && !metadata.deletionTimestamp),
   };
 }
 
@@ -109,15 +120,13 @@ function activeSiteOf(request: ProtectionRequest, zone: ProtectionZone, sides: S
 }
 
 function borrow(side: Side, claim: PersistentVolumeClaim | undefined): void {
-  if (claim && !claimNamed(side, claim.metadata.name)) side.borrowed = [...(side.borrowed ?? []), claim];
+  if (claim && !claim.metadata.deletionTimestamp && !claimNamed(side, claim.metadata.name))
+    side.borrowed = [...(side.borrowed ?? []), claim];
 }
 
-export async function observe(
-  { sites }: ManagerContext,
-  known: Pick<Facts, 'request' | 'zone' | 'standing'>,
-): Promise<Facts> {
+export async function observe(catalogs: Catalogs, known: Pick<Facts, 'request' | 'zone' | 'standing'>): Promise<Facts> {
   const { request, zone } = known;
-  const sides = { cluster1: sideOf(sites.cluster1, request), cluster2: sideOf(sites.cluster2, request) };
+  const sides = { cluster1: sideOf(catalogs.cluster1, request), cluster2: sideOf(catalogs.cluster2, request) };
   const site = activeSiteOf(request, zone, Object.values(sides));
   const active = sides[site];
   const { vm } = active;
@@ -127,17 +136,18 @@ export async function observe(
     vm &&
     (!originalOf(vm) || holdOf(vm)?.purpose === 'Restart' || request.metadata.deletionTimestamp)
   ) {
-    active.vmi = await sites[site].client.get(virtualMachineInstances, vm.metadata);
+    active.vmi = await catalogs[site].site.client.get(virtualMachineInstances, vm.metadata);
   }
   const replica = sides[peerOf(site)];
   for (const name of vm ? excludedClaimsOf(known, vm) : []) {
     const target = { namespace: vm?.metadata.namespace, name };
-    const there = sites[replica.site];
+    const there = catalogs[replica.site].site;
     const twin =
       there.claims.get(target) ??
       (replica.reachable ? await there.client.get(persistentVolumeClaims, target) : undefined);
-    borrow(active, sites[site].claims.get(target));
+    borrow(active, catalogs[site].site.claims.get(target));
     borrow(replica, twin);
   }
-  return { ...known, active, replica };
+  const pinned = vm && active.reachable ? await catalogs[site].pinnedSpecsOf(vm) : {};
+  return { ...known, ...pinned, active, replica };
 }

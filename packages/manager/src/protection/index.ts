@@ -1,9 +1,12 @@
 import { LABELS, vmId, vmKey } from '@site-recovery/api';
 import { Controller, jsonEqual, keyOf, type KubeObject } from '@site-recovery/kube';
-import { DEPENDENCY_KINDS } from '@site-recovery/kubevirt';
+import { DEPENDENCY_KINDS, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
-import { Catalog } from './catalog.ts';
+import { claimKeysOf } from '../sites/site.ts';
+import { Catalog, stateOwnerOf } from './catalog.ts';
+import { restartEvictedVms } from './evictions.ts';
+import { hastenNamespaceDeletion } from './namespace-deletion.ts';
 import { ProtectionReconciler } from './reconciler.ts';
 import { dependencyKey, dependencyKeysOf } from './standby/dependencies.ts';
 
@@ -28,15 +31,29 @@ export function startProtection(context: ManagerContext, arbiter: Arbiter): void
   controller.watch(requests, (request) => [keyOf(request), ...requestsFor({ metadata: request.spec.virtualMachine })]);
   context.zones.onChange((zone, old) => !jsonEqual(zone?.spec, old?.spec) && wakeAll());
 
-  for (const { site, dependencies, networks, nodes } of Object.values(catalogs)) {
+  for (const catalog of Object.values(catalogs)) {
+    const { site, dependencies, networks, nodes } = catalog;
+    const usersOf = (claimKey: string): string[] => site.vms.byIndex('claim', claimKey).flatMap(requestsFor);
+    const usersOfItsClaims = (vm: VirtualMachine): string[] => claimKeysOf(vm).flatMap(usersOf);
+    restartEvictedVms(context, site);
+    hastenNamespaceDeletion(program, catalog);
     site.vms.addIndex('dependency', dependencyKeysOf);
     controller
       .watch(site.resources, requestsFor)
       .watch(site.vms, requestsFor)
       .watch(site.vmis, requestsFor)
-      .watch(site.claims, ({ metadata }) =>
-        requests.byIndex('vmId', metadata.labels?.[LABELS.protected] ?? '').map(keyOf),
-      );
+      .watch(site.claims, (claim) => [
+        ...requests.byIndex('vmId', claim.metadata.labels?.[LABELS.protected] ?? '').map(keyOf),
+        ...usersOf(keyOf(claim)),
+      ])
+      .watch(catalog.otherVms, usersOfItsClaims)
+      .watch(catalog.stateClaims, (claim) => requests.byIndex('vm', stateOwnerOf(claim)).map(keyOf))
+      .watch(catalog.namespaces, ({ metadata }) => site.vms.byIndex('namespace', metadata.name).flatMap(requestsFor));
+    // Many VMs may share an excluded claim, so only a change of claims wakes the others.
+    site.vms.onChange((vm, old) => {
+      const [now = [], before = []] = [vm && claimKeysOf(vm), old && claimKeysOf(old)];
+      if (!jsonEqual(now, before)) [...now, ...before].flatMap(usersOf).forEach((key) => controller.add(key));
+    });
     for (const kind of DEPENDENCY_KINDS) {
       controller.watch(dependencies[kind], ({ metadata }) =>
         site.vms.byIndex('dependency', dependencyKey(kind, metadata)).flatMap(requestsFor),

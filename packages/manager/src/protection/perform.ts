@@ -1,23 +1,23 @@
 import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource } from '@site-recovery/api';
-import { persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
+import { persistentVolumeClaims } from '@site-recovery/kube';
 import {
-  claimOf,
   dataVolumes,
+  DELETE_PROTECTION_LABEL,
   originalOf,
-  PERSISTENT_STATE_LABEL,
   virtualMachines,
-  volumesOf,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
-import { requestStart, updateVm } from '../sites/vm-power.ts';
+import { requestStart, updateVm, withdrawStart } from '../sites/vm-power.ts';
+import type { Catalogs } from './catalog.ts';
+import { disposeOf, growClaim, handBack, provideClaims } from './claim-actions.ts';
 import { dataClaimsOn, isCopy } from './claims.ts';
+import { provideDataVolumes } from './data-volumes.ts';
 import { vmNameOf, type Facts } from './facts.ts';
-import { moveStateIn, moveStateOut } from './persistent-state.ts';
+import { moveStateIn, moveStateOut, parkState } from './persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
-import { takeOnDisks, type Catalogs } from './take-on-disks.ts';
+import { takeOnDisks } from './take-on-disks.ts';
 import { replicaIsPrecious } from './unprotect.ts';
-import { claimIsTaken } from './validate.ts';
 import { volumesOn } from './volumes.ts';
 import { writeResource } from './write-resource.ts';
 
@@ -43,36 +43,13 @@ async function disownDataVolumes({ client }: Site, vm: VirtualMachine): Promise<
   }
 }
 
-async function provideClaims(facts: Facts, catalogs: Catalogs, claims: PersistentVolumeClaim[]): Promise<Wait[]> {
-  const { active, replica, request } = facts;
-  const { client } = catalogs[replica.site].site;
-  await catalogs[replica.site].provideNamespace(vmNameOf(request).namespace, catalogs[active.site].site);
-  const waits: Wait[] = [];
-  for (const claim of claims) {
-    const { name, labels = {} } = claim.metadata;
-    const existing = await client.get(persistentVolumeClaims, claim.metadata);
-    const owner = existing?.metadata.labels?.[LABELS.protected];
-    if (!existing) await client.create(persistentVolumeClaims, claim);
-    else if (owner !== labels[LABELS.protected]) waits.push({ ...claimIsTaken(name, replica.name), poll: true });
+/** The standby has its VM's delete protection, so that it is in force after a failover. */
+async function deleteStandby({ client }: Site, { metadata }: VirtualMachine): Promise<void> {
+  const { uid, labels } = metadata;
+  if (labels?.[DELETE_PROTECTION_LABEL] !== undefined) {
+    await client.patch(virtualMachines, metadata, { metadata: { uid, labels: { [DELETE_PROTECTION_LABEL]: null } } });
   }
-  return waits;
-}
-
-async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): Promise<void> {
-  const stateOf = metadata.annotations?.[ANNOTATIONS.parkedState];
-  await client.patch(persistentVolumeClaims, metadata, {
-    metadata: {
-      labels: { [LABELS.protected]: null, [LABELS.copy]: null, [PERSISTENT_STATE_LABEL]: stateOf },
-      annotations: { [ANNOTATIONS.parkedState]: null },
-    },
-  });
-}
-
-/** Whether another protected VM has the claim as an excluded disk. */
-function isBorrowed({ request }: Facts, { vms }: Site, { metadata }: PersistentVolumeClaim): boolean {
-  const isOther = (vm: VirtualMachine): boolean =>
-    vm.metadata.namespace === metadata.namespace && vm.metadata.name !== request.spec.virtualMachine.name;
-  return vms.list().some((vm) => isOther(vm) && volumesOf(vm).some((volume) => claimOf(volume) === metadata.name));
+  await client.delete(virtualMachines, metadata, { preconditions: { uid } });
 }
 
 const deleteResource = ({ client }: Site, { metadata }: DrbdResource): Promise<boolean> =>
@@ -108,7 +85,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'takeOnDisks':
       return (await takeOnDisks(facts, tools.catalogs, tools.since)).map((problem) => ({ ...problem, poll: true }));
     case 'provideClaims':
-      return provideClaims(facts, tools.catalogs, action.claims);
+      return provideClaims(facts, tools.catalogs, tools.catalogs[action.site], action.claims);
     case 'attach':
       await disownDataVolumes(site, action.vm);
       await writeResource(site, facts.request, action.spec, action.existing);
@@ -124,7 +101,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       break;
     }
     case 'moveStateOutAndDelete': {
-      const waiting = await moveStateOut(site, action.resource, facts.active.claims);
+      const waiting = await moveStateOut(site, action.resource, facts.active);
       if (waiting) return [waiting];
       await deleteResource(site, action.resource);
       break;
@@ -135,19 +112,30 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'dropReplica':
       await dropReplica(facts, tools);
       break;
-    case 'patchClaim':
-      await client.patch(persistentVolumeClaims, action.claim.metadata, action.patch);
+    case 'growClaim':
+      await growClaim(site, action.claim, action.storage);
+      break;
+    case 'discardUnboundClaim': {
+      const { uid, resourceVersion } = action.claim.metadata;
+      await client.delete(persistentVolumeClaims, action.claim.metadata, { preconditions: { uid, resourceVersion } });
+      break;
+    }
+    case 'parkState':
+      await parkState(site, vmNameOf(facts.request), action.claim);
       break;
     case 'releaseClaims':
       for (const claim of action.keep) await handBack(site, claim);
-      for (const claim of action.remove) {
-        const { uid, resourceVersion } = claim.metadata;
-        if (isBorrowed(facts, site, claim)) await handBack(site, claim);
-        else await client.delete(persistentVolumeClaims, claim.metadata, { preconditions: { uid, resourceVersion } });
-      }
+      for (const claim of action.remove) await disposeOf(facts, site, claim);
+      break;
+    case 'restoreVm':
+      await provideDataVolumes(site, action.wanted, 'users');
+      await updateVm(site, action.vm, action.wanted);
       break;
     case 'updateVm':
       await updateVm(site, action.vm, action.wanted);
+      break;
+    case 'withdrawStart':
+      await withdrawStart(site, action.vm);
       break;
     case 'payStart':
       if (action.isDue) await requestStart(site, action.vm);
@@ -156,7 +144,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       });
       break;
     case 'deleteVm':
-      await client.delete(virtualMachines, action.vm.metadata, { preconditions: { uid: action.vm.metadata.uid } });
+      await deleteStandby(site, action.vm);
   }
   return [];
 }

@@ -9,16 +9,18 @@ import {
   type DrbdResource,
 } from '@site-recovery/api';
 import {
-  isConditionTrue,
-  jobs,
   ownerReference,
   persistentVolumeClaims,
+  pods,
   requiredSetting,
-  type Job,
   type PersistentVolumeClaim,
+  type Pod,
+  type Toleration,
 } from '@site-recovery/kube';
-import { PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
+import { AS_LAUNCHER, PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
+import { firstDiskOf } from './claims.ts';
+import type { Side } from './facts.ts';
 import { routine, type Wait } from './plan.ts';
 
 type VmName = { namespace: string; name: string };
@@ -39,7 +41,8 @@ export async function findPlainState({ client }: Site, vm: VmName): Promise<Pers
   );
 }
 
-function copyJob(resource: DrbdResource, from: string, to: string): Job {
+/** A bare pod, since OpenShift lets it run as the launcher's user by the rights of whoever creates it. */
+function copyPod(resource: DrbdResource, from: string, to: string): Pod {
   const { namespace, name, uid = '' } = resource.metadata;
   return {
     metadata: {
@@ -48,34 +51,42 @@ function copyJob(resource: DrbdResource, from: string, to: string): Job {
       ownerReferences: [ownerReference(drbdResources, resource)],
     },
     spec: {
-      backoffLimit: 3,
-      template: {
-        spec: {
-          restartPolicy: 'Never',
-          automountServiceAccountToken: false,
-          tolerations: resource.spec.scheduling?.tolerations as [] | undefined,
-          securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
-          containers: [
-            {
-              name: 'copy',
-              image: requiredSetting('IMAGE'),
-              command: ['cp', '-R', '/from/.', '/to/'],
-              resources: { requests: { cpu: '10m', memory: '16Mi' }, limits: { cpu: '200m', memory: '64Mi' } },
-              securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
-              volumeMounts: [
-                { name: 'from', mountPath: '/from' },
-                { name: 'to', mountPath: '/to' },
-              ],
-            },
+      restartPolicy: 'OnFailure',
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      tolerations: resource.spec.scheduling?.tolerations as Toleration[] | undefined,
+      securityContext: AS_LAUNCHER,
+      containers: [
+        {
+          name: 'copy',
+          image: requiredSetting('IMAGE'),
+          // Writing into a file would leave it its owner.
+          command: ['cp', '-R', '--remove-destination', '/from/.', '/to/'],
+          resources: { requests: { cpu: '10m', memory: '16Mi' }, limits: { cpu: '200m', memory: '64Mi' } },
+          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+          terminationMessagePolicy: 'FallbackToLogsOnError',
+          volumeMounts: [
+            { name: 'from', mountPath: '/from' },
+            { name: 'to', mountPath: '/to' },
           ],
-          volumes: Object.entries({ from, to }).map(([volume, claimName]) => ({
-            name: volume,
-            persistentVolumeClaim: { claimName },
-          })),
         },
-      },
+      ],
+      volumes: Object.entries({ from, to }).map(([volume, claimName]) => ({
+        name: volume,
+        persistentVolumeClaim: { claimName },
+      })),
     },
   };
+}
+
+/** Why a copy that has not ended is not getting on, if the pod shows that. */
+export function copyFault({ status }: Pod): string | undefined {
+  const [container] = status?.containerStatuses ?? [];
+  const failed = container?.state?.terminated ?? container?.lastState?.terminated;
+  if (failed?.exitCode) return failed.message?.trim() || `it ended with code ${failed.exitCode}`;
+  const waiting = container?.state?.waiting;
+  if (waiting?.message && waiting.reason !== 'ContainerCreating') return waiting.message;
+  return undefined;
 }
 
 /** Resolves to undefined once the copy is whole. */
@@ -85,19 +96,33 @@ async function copy(
   from: string,
   to: string,
 ): Promise<Wait | undefined> {
-  const wanted = copyJob(resource, from, to);
-  const { metadata, status } = (await client.get(jobs, wanted.metadata)) ?? (await client.create(jobs, wanted));
-  if (isConditionTrue(status?.conditions, 'Complete')) {
-    // Its pod would keep the claims from being deleted. Copying again is harmless while the VM is halted.
-    await client.delete(jobs, metadata);
-    return undefined;
+  const wanted = copyPod(resource, from, to);
+  const pod = (await client.get(pods, wanted.metadata)) ?? (await client.create(pods, wanted));
+  const { phase, conditions } = pod.status ?? {};
+  // The pod would keep the claims from being deleted. Copying again is harmless while the VM is halted.
+  if (phase === 'Succeeded' || phase === 'Failed') await client.delete(pods, pod.metadata);
+  if (phase === 'Succeeded') return undefined;
+  const subject = `Pod ${pod.metadata.name} on ${name}`;
+  const fault = copyFault(pod);
+  if (fault) {
+    const message = `${subject} cannot copy the VM's TPM and EFI state, and keeps trying: ${fault}`;
+    return { reason: 'StateCopyFailed', message, poll: true };
   }
-  const job = `Job ${metadata.name} on ${name}`;
-  if (!isConditionTrue(status?.conditions, 'Failed')) {
-    return routine('Restarting', `${job} is copying the VM's TPM and EFI state.`, true);
-  }
-  const message = `${job} could not copy the VM's TPM and EFI state. Read its log, and delete it to try again.`;
-  return { reason: 'StateCopyFailed', message, poll: true };
+  const unscheduled = conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False')?.message;
+  const doing = unscheduled
+    ? `will copy the VM's TPM and EFI state once it has a node: ${unscheduled}`
+    : "is copying the VM's TPM and EFI state.";
+  return routine('Restarting', `${subject} ${doing}`, true);
+}
+
+/** Hides a plain claim from KubeVirt until protection ends. */
+export async function parkState({ client }: Site, vm: VmName, plain: PersistentVolumeClaim): Promise<void> {
+  await client.patch(persistentVolumeClaims, plain.metadata, {
+    metadata: {
+      labels: { [PERSISTENT_STATE_LABEL]: null, [LABELS.protected]: vmId(vm) },
+      annotations: { [ANNOTATIONS.parkedState]: vm.name },
+    },
+  });
 }
 
 /** Copies the state onto DRBD, and hides the plain claim from KubeVirt. A VM that never ran has none. */
@@ -106,26 +131,16 @@ export async function moveStateIn(site: Site, resource: DrbdResource): Promise<W
   const plain = await findPlainState(site, vm);
   if (!plain || isParked(plain)) return undefined;
   const waiting = await copy(site, resource, plain.metadata.name, frontendOf(vm));
-  if (waiting) return waiting;
-  await site.client.patch(persistentVolumeClaims, plain.metadata, {
-    metadata: {
-      labels: { [PERSISTENT_STATE_LABEL]: null, [LABELS.protected]: vmId(vm) },
-      annotations: { [ANNOTATIONS.parkedState]: vm.name },
-    },
-  });
-  return undefined;
+  if (!waiting) await parkState(site, vm, plain);
+  return waiting;
 }
 
 /** Copies the state to the site's parked claim, which KubeVirt sees again once that is released. */
-export async function moveStateOut(
-  site: Site,
-  resource: DrbdResource,
-  claims: PersistentVolumeClaim[],
-): Promise<Wait | undefined> {
+export async function moveStateOut(site: Site, resource: DrbdResource, side: Side): Promise<Wait | undefined> {
   const vm = resource.metadata;
   const volume = resource.spec.volumes.find(({ persistentState }) => persistentState);
   const plain =
-    claims.find(isParked) ??
+    side.claims.find(isParked) ??
     (await site.client.create(persistentVolumeClaims, {
       metadata: {
         namespace: vm.namespace,
@@ -136,7 +151,7 @@ export async function moveStateOut(
       spec: {
         accessModes: ['ReadWriteOnce'],
         volumeMode: 'Filesystem',
-        storageClassName: volume?.storageClassName,
+        storageClassName: firstDiskOf(side)?.spec?.storageClassName,
         resources: { requests: { storage: String(volume?.claimBytes) } },
       },
     }));

@@ -1,7 +1,8 @@
 // What a pure decision can ask for.
 import type { ClusterId, DrbdResource, Problem } from '@site-recovery/api';
-import type { MergePatch, PersistentVolumeClaim } from '@site-recovery/kube';
+import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import type { VirtualMachine } from '@site-recovery/kubevirt';
+import type { WantedClaim } from './claims.ts';
 import type { Facts, Side } from './facts.ts';
 
 export type ResourceSpec = Omit<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
@@ -11,12 +12,13 @@ export type Action = { site: ClusterId } & (
   | { do: 'writeResource'; spec: ResourceSpec; existing?: DrbdResource }
   | { do: 'attach'; spec: ResourceSpec; existing: DrbdResource; vm: VirtualMachine }
   | { do: 'deleteResource'; resource: DrbdResource }
-  | { do: 'provideClaims'; claims: PersistentVolumeClaim[] }
-  | { do: 'patchClaim'; claim: PersistentVolumeClaim; patch: MergePatch }
+  | { do: 'provideClaims'; claims: WantedClaim[] }
+  | { do: 'growClaim'; claim: PersistentVolumeClaim; storage: string }
+  | { do: 'discardUnboundClaim' | 'parkState'; claim: PersistentVolumeClaim }
   | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
-  | { do: 'updateVm'; vm: VirtualMachine; wanted: VirtualMachine }
+  | { do: 'updateVm' | 'restoreVm'; vm: VirtualMachine; wanted: VirtualMachine }
   | { do: 'payStart'; vm: VirtualMachine; isDue: boolean }
-  | { do: 'deleteVm'; vm: VirtualMachine }
+  | { do: 'deleteVm' | 'withdrawStart'; vm: VirtualMachine }
   | { do: 'moveStateIn'; resource: DrbdResource }
   | { do: 'moveStateOutAndDelete'; resource: DrbdResource }
   | { do: 'dropReplica' }

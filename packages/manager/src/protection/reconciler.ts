@@ -26,12 +26,14 @@ import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { AFTER_THE_RUSH } from '../rush.ts';
 import { keepAnchors } from './anchors.ts';
+import type { Catalogs } from './catalog.ts';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { observe, vmNameOf, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
 import { isAction, type Action, type Wait } from './plan.ts';
 import { sweepDependencies } from './standby/dependencies.ts';
 import { keepStandby } from './standby/keep-standby.ts';
+import { handOverNamespace } from './standby/surroundings.ts';
 import {
   isFirstSync,
   remainingBytesOf,
@@ -44,7 +46,6 @@ import {
 } from './status.ts';
 import { SyncRates } from './sync-rate.ts';
 import { SyncSlots } from './sync-slots.ts';
-import type { Catalogs } from './take-on-disks.ts';
 import { nextUnprotectStep } from './unprotect.ts';
 import { volumesOn } from './volumes.ts';
 
@@ -100,7 +101,7 @@ export class ProtectionReconciler {
     const isRival = context.requestFor(request.spec.virtualMachine)?.metadata.uid !== request.metadata.uid;
     if (isRival) return removeFinalizer(context.program.client, protectionRequests, request, FINALIZERS.protection);
 
-    const facts = await observe(context, { request, zone, standing: this.arbiter.standing(request) });
+    const facts = await observe(this.catalogs, { request, zone, standing: this.arbiter.standing(request) });
     if (await keepAnchors(context, facts)) return { requeueAfterMs: BRIEF_POLL_MS };
     const waits = await (request.metadata.deletionTimestamp ? this.unprotect(facts) : this.protect(facts));
     return this.nextPoll(key, waits);
@@ -183,6 +184,8 @@ export class ProtectionReconciler {
       for (const catalog of zoneIsGoing ? [] : all.filter(({ site }) => !site.abandoned)) {
         await sweepDependencies(vmNameOf(request).namespace, catalog, all);
       }
+      if (!zoneIsGoing && facts.active.reachable)
+        await handOverNamespace(vmNameOf(request).namespace, this.catalogs[facts.active.site]);
       await removeFinalizer(client, protectionRequests, request, FINALIZERS.protection);
       return [];
     }

@@ -1,14 +1,14 @@
 // The DRBDResource that each site should have.
 import { parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
-import { isLive, translationFrom, type VirtualMachine } from '@site-recovery/kubevirt';
+import { isLive, launcherNodeSelector, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Facts, Side } from './facts.ts';
 import type { Action, ResourceSpec } from './plan.ts';
-import { volumesOn } from './volumes.ts';
+import { metadataClassOf, volumesOn } from './volumes.ts';
 
 export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: DrbdVolume[]): ResourceSpec {
   const { request, zone, active } = facts;
-  const { nodeSelector, affinity, tolerations } = vm.spec.template.spec;
+  const { affinity, tolerations } = vm.spec.template.spec;
   const isUnwrapped = side === active && !volumes.some(({ attach }) => attach);
   // A stopped VM has no node, and then the copy stays where it is.
   const lastNode = isLive(active.vmi) ? active.vmi.status?.nodeName : undefined;
@@ -20,29 +20,21 @@ export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: D
     disks: request.spec.disks,
     scheduling: {
       initialNode: isUnwrapped ? lastNode : undefined,
-      nodeSelector,
+      nodeSelector: launcherNodeSelector(vm, facts.instancetype),
       nodeAffinity: affinity?.nodeAffinity,
       tolerations,
     },
-    volumes,
+    volumes: volumes.map((volume) => ({ ...volume, storageClassName: metadataClassOf(facts, side, volume) })),
   };
 }
 
 /** The replica has each volume whose size is known. It attaches one, and so starts its sync, only when allowed. */
-export function replicaVolumes({ zone, active, replica }: Facts, maySync: boolean): DrbdVolume[] {
-  const translation = translationFrom(active.site, zone.spec.mappings);
+export function replicaVolumes({ active, replica }: Facts, maySync: boolean): DrbdVolume[] {
   return volumesOn(active)
     .filter(({ sizeBytes }) => sizeBytes !== undefined)
     .map((volume) => {
       const existing = volumesOn(replica).find(({ number }) => number === volume.number);
-      const { storageClassName } = volume;
-      return {
-        ...volume,
-        storageClassName:
-          existing?.storageClassName ?? (storageClassName && translation.storageClass(storageClassName)),
-        attach: volume.attach && (maySync || existing?.attach === true),
-        seed: undefined,
-      };
+      return { ...volume, attach: volume.attach && (maySync || existing?.attach === true), seed: undefined };
     });
 }
 

@@ -7,6 +7,7 @@ import {
   holdOf,
   isLive,
   onFrontends,
+  PERSISTENT_STATE_DISK,
   PERSISTENT_STATE_LABEL,
   unpinnedIdentity,
   type VirtualMachine,
@@ -15,7 +16,7 @@ import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
 import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, type Plan, type Wait } from './plan.ts';
 import { specFor } from './resource-spec.ts';
-import { inventoryOf, volumesOn } from './volumes.ts';
+import { capacityOf, inventoryOf, volumesOn } from './volumes.ts';
 
 export const SYNC_QUEUED = routine(
   'SyncQueued',
@@ -53,17 +54,44 @@ export function notReady(side: Side, volumes: DrbdVolume[]): Wait | undefined {
 export function obstacleToRestart(facts: Facts, vm: VirtualMachine): Wait | undefined {
   const { kept, added } = inventoryOf(facts, vm);
   if (added.length > 0) return routine('Provisioning', `Disk ${added[0]?.name} is not replicated yet.`);
-  return notReady(facts.active, kept) ?? notReady(facts.replica, kept);
+  return notReady(facts.active, kept) ?? notReady(facts.replica, kept) ?? lacksRoom(facts.replica, kept);
+}
+
+/** A disk.img is sparse, so its size says nothing of the room for it. */
+function lacksRoom(side: Side, volumes: DrbdVolume[]): Wait | undefined {
+  const small = volumes.find(
+    ({ attach, volumeMode, backingClaim, claimBytes }) =>
+      !attach && volumeMode === 'Filesystem' && capacityOf(claimNamed(side, backingClaim)) < claimBytes,
+  );
+  return (
+    small && routine('Provisioning', `Claim ${small.backingClaim} is growing to its source's size on ${side.name}.`)
+  );
+}
+
+/** Nobody has asked for a restart that only takes on state which has appeared by itself, as by a new preference. */
+function isUnasked(facts: Facts, vm: VirtualMachine): boolean {
+  const { spec, status } = facts.request;
+  const waiting = inventoryOf(facts, vm).kept.filter(({ attach }) => !attach);
+  const isListed = spec.disks?.some(({ name }) => name === PERSISTENT_STATE_DISK);
+  return !!status?.protectedAt && !isListed && waiting.length === 1 && waiting[0]?.persistentState === true;
+}
+
+/** What to tell the user, if it is for them to stop the VM. */
+export function userMustStop(facts: Facts, vm: VirtualMachine): Wait | undefined {
+  if (facts.request.spec.restartPolicy === 'Manual') return restartRequired(facts, 'its disks can be changed');
+  if (!isUnasked(facts, vm)) return undefined;
+  const message = `The VM has gained TPM or EFI state, and replicating that takes a restart. Stop the VM on ${facts.active.name} and start it again, or list ${PERSISTENT_STATE_DISK} in spec.disks to have it restarted.`;
+  return { reason: 'RestartRequired', message, poll: true };
 }
 
 export function beginRestart(facts: Facts, vm: VirtualMachine, maySync: boolean): Plan {
-  const { active, request } = facts;
+  const { active } = facts;
   if (holdOf(vm) || !needsRestart(facts, vm)) return undefined;
   const obstacle = obstacleToRestart(facts, vm);
   if (obstacle) return obstacle;
-  const isManual = request.spec.restartPolicy === 'Manual';
-  if (isManual && isLive(active.vmi)) return restartRequired(facts, 'its disks can be changed');
-  if (!isManual && !maySync) return SYNC_QUEUED;
+  const manual = userMustStop(facts, vm);
+  if (manual && isLive(active.vmi)) return manual;
+  if (!manual && !maySync) return SYNC_QUEUED;
   // Some of the VM's identity shows only while it runs, so it is saved in the write that stops it.
   const pinned = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, active.vmi));
   return { do: 'updateVm', site: active.site, vm, wanted: held(pinned, 'Restart') };
@@ -83,7 +111,8 @@ function notWritable(facts: Facts, vm: VirtualMachine): Wait | undefined {
 export function awaitStop({ active }: Facts, vm: VirtualMachine): Plan {
   const wanted = held(vm, 'Restart');
   if (wanted.spec.runStrategy !== vm.spec.runStrategy) return { do: 'updateVm', site: active.site, vm, wanted };
-  return routine('Restarting', `The VM is shutting down on ${active.name}, so that its disks can be changed.`, true);
+  const why = holdOf(vm)?.evicted ? 'as it was evicted from its node' : 'so that its disks can be changed';
+  return routine('Restarting', `The VM is shutting down on ${active.name}, ${why}.`, true);
 }
 
 export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
@@ -91,6 +120,8 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
   const { site, resource } = active;
   if (holdOf(vm)?.purpose !== 'Restart' || !resource) return undefined;
   if (isLive(active.vmi)) return awaitStop(facts, vm);
+  // The other site may not be ready for a change of disks, which then gets a restart of its own.
+  if (holdOf(vm)?.evicted) return letVmGo(active, vm, 'protected');
 
   const { kept, dropped } = inventoryOf(facts, vm);
   const swapped = onFrontends(vm, disksOf(kept));

@@ -33,7 +33,9 @@ const rank = (phase: ProtectionPhase | undefined): number => PROTECTION_PHASES.f
 function isWrapped(facts: Facts): boolean {
   const { vm, reachable } = facts.active;
   if (!vm) return !reachable;
-  return holdOf(vm)?.purpose !== 'Restart' && !needsRestart(facts, vm) && inventoryOf(facts, vm).added.length === 0;
+  const hold = holdOf(vm);
+  const isChanging = hold?.purpose === 'Restart' && !hold.evicted;
+  return !isChanging && !needsRestart(facts, vm) && inventoryOf(facts, vm).added.length === 0;
 }
 
 /** Whether some volume has yet to be whole on the replica. */

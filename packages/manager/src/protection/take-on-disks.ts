@@ -1,5 +1,5 @@
 // Validates the disks that are new to protection, and only then touches the VM and its claims.
-import { LABELS, vmId, vmKey, type ClusterId, type Problem } from '@site-recovery/api';
+import { LABELS, vmId, vmKey, type Problem } from '@site-recovery/api';
 import { persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import {
   dataVolumes,
@@ -11,20 +11,18 @@ import {
   type ClaimDisk,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import type { Catalog } from './catalog.ts';
-import { blankClaim } from './claims.ts';
+import type { Catalogs } from './catalog.ts';
+import { firstDiskOf, stateBackingClaim } from './claims.ts';
 import { claimNamed, findClaim, isExcluded, vmNameOf, type Facts } from './facts.ts';
 import { findPlainState } from './persistent-state.ts';
 import { specFor } from './resource-spec.ts';
-import { missingDependencies, missingOnTarget } from './standby/prerequisites.ts';
+import { missingDependencies, missingMetadataClasses, missingOnTarget } from './standby/prerequisites.ts';
 import { newVolumes, problemsOf, type Survey, type SurveyedDisk } from './validate.ts';
 import { capacityOf, nextVolumeNumber, volumesOn, wantedDisks } from './volumes.ts';
 import { writeResource } from './write-resource.ts';
 
 /** Room for KubeVirt's few files and for the file system's own journal. */
 const MIN_STATE_BYTES = 64 * 2 ** 20;
-
-export type Catalogs = Record<ClusterId, Catalog>;
 
 const claimUsers = new WeakMap<VirtualMachine[], Map<string, string[]>>();
 
@@ -54,17 +52,16 @@ async function surveyDisks(
     here.site.client.get(persistentVolumeClaims, { namespace, name });
   const [state, vms] = await Promise.all([findPlainState(here.site, vm.metadata), here.vmsIn(namespace, since)]);
 
-  // The state claim's own class may offer only file systems, so its block claim takes the first disk's.
-  async function stateBacking(claim: string): Promise<PersistentVolumeClaim> {
-    const [first] = plainDisksOf(vm);
-    const { storageClassName } = (first && (await claimHere(first.claim)))?.spec ?? {};
-    const bytes = Math.max(MIN_STATE_BYTES, 2 * capacityOf(state));
-    return blankClaim(vm.metadata, claim, bytes, { volumeMode: 'Block', storageClassName });
+  const replicated = wantedDisks(facts, vm, state !== undefined);
+
+  async function stateBacking(): Promise<PersistentVolumeClaim> {
+    const first = firstDiskOf(active) ?? (replicated[0] && (await claimHere(replicated[0].claim)));
+    return stateBackingClaim(facts, vm, Math.max(MIN_STATE_BYTES, 2 * capacityOf(state)), first);
   }
 
   async function surveyDisk(disk: ClaimDisk): Promise<SurveyedDisk> {
     const { name, claim } = disk;
-    const source = await (name === PERSISTENT_STATE_DISK ? stateBacking(claim) : claimHere(claim));
+    const source = await (name === PERSISTENT_STATE_DISK ? stateBacking() : claimHere(claim));
     const isImported = source?.metadata.ownerReferences?.some(({ kind }) => kind === dataVolumes.kind);
     const dataVolume = isImported ? await here.site.client.get(dataVolumes, { namespace, name: claim }) : undefined;
     const sourceClass = source?.spec?.storageClassName;
@@ -86,15 +83,14 @@ async function surveyDisks(
     };
   }
 
-  const replicated = wantedDisks(request, vm, state !== undefined);
   const added = replicated.filter(({ name }) => !volumesOn(active).some(({ disk }) => disk === name));
   const excluded = plainDisksOf(vm).filter(({ name, claim }) => isExcluded(request, name) && !findClaim(active, claim));
   return Promise.all([...added, ...excluded].map(surveyDisk));
 }
 
 /** Resolves to what stands in the way. `since` is how fresh the search for other users of a disk must be. */
-export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: number): Promise<Problem[]> {
-  const { request, active, replica } = facts;
+export async function takeOnDisks(known: Facts, catalogs: Catalogs, since: number): Promise<Problem[]> {
+  const { request, active, replica } = known;
   const [here, there] = [catalogs[active.site], catalogs[replica.site]];
   const { client } = here.site;
   const name = vmNameOf(request);
@@ -103,12 +99,14 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     const message = `VirtualMachine ${vmKey(name)} does not exist on ${active.name}. Protection goes on once it does.`;
     return [{ reason: 'VirtualMachineNotFound', message }];
   }
-  const [vmi, disks, twin, dependencies, onTarget] = await Promise.all([
+  const facts = { ...known, ...(await here.pinnedSpecsOf(vm)) };
+  const [vmi, disks, twin, dependencies, onTarget, metadataClasses] = await Promise.all([
     client.get(virtualMachineInstances, name),
     surveyDisks(facts, catalogs, vm, since),
     replica.vm ? undefined : there.site.client.get(virtualMachines, name),
     missingDependencies(here, vm),
-    missingOnTarget(facts, there, vm),
+    missingOnTarget(facts, catalogs, vm),
+    missingMetadataClasses(facts, catalogs),
   ]);
   const survey: Survey = {
     request,
@@ -119,7 +117,7 @@ export async function takeOnDisks(facts: Facts, catalogs: Catalogs, since: numbe
     target: replica.name,
     hasVolumes: volumesOn(active).length > 0,
     vmIsTakenOnTarget: twin !== undefined,
-    missing: [...dependencies, ...onTarget],
+    missing: [...dependencies, ...onTarget, ...metadataClasses],
   };
   const problems = problemsOf(survey);
   if (problems.length > 0) return problems;

@@ -4,17 +4,19 @@ import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@s
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
 import { replicaMayBeAhead, type Facts, type Side } from './facts.ts';
-import { letVmGo, payOwedStart } from './let-go.ts';
+import { letVmGo, payOwedStart, withdrawHeldStart } from './let-go.ts';
 import { restartRequired, routine, unreachable, type Plan, type Wait } from './plan.ts';
 import { awaitStop } from './restart.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
-function isReleasing({ name, resource, report }: Side): Wait {
+function isReleasing({ name, resource, report, isHeard }: Side): Wait {
   if (report?.problem) return { ...report.problem, message: `On ${name}: ${report.problem.message}` };
-  return routine(
-    'Releasing',
-    `DRBD is letting go of the disks on ${name}, node ${resource?.status?.placement?.node ?? '(none)'}. If that node is off for good, delete it or taint it out-of-service.`,
-  );
+  const node = resource?.status?.placement?.node;
+  if (!node) return routine('Releasing', `The holder pods and DRBD's claims are being removed on ${name}.`);
+  const advice = isHeard
+    ? ''
+    : ' Its agent is silent: if that node is off for good, delete it or taint it out-of-service.';
+  return routine('Releasing', `DRBD is letting go of the disks on ${name}, node ${node}.${advice}`);
 }
 
 function stopVm(facts: Facts): Plan {
@@ -50,7 +52,7 @@ function restoreActive(facts: Facts): Plan {
   const { site, vm, resource } = active;
   if (active.abandoned) return undefined;
   if (!active.reachable) return unreachable(active);
-  const blocked = payOwedStart(active) ?? activeDiskIsBad(facts) ?? stopVm(facts);
+  const blocked = withdrawHeldStart(active) ?? payOwedStart(active) ?? activeDiskIsBad(facts) ?? stopVm(facts);
   if (blocked) return blocked;
   if (resource?.metadata.deletionTimestamp) return isReleasing(active);
   if (resource) {
@@ -69,9 +71,13 @@ function clearReplica({ replica }: Facts): Plan {
   if (replica.abandoned) return undefined;
   if (!replica.reachable) return unreachable(replica);
   if (resource) return resource.metadata.deletionTimestamp ? isReleasing(replica) : { do: 'dropReplica', site };
-  if (vm && isCopy(vm)) return vm.metadata.deletionTimestamp ? undefined : { do: 'deleteVm', site, vm };
+  if (vm?.metadata.deletionTimestamp) {
+    const finalizers = vm.metadata.finalizers?.join(', ');
+    return routine('Releasing', `The standby on ${replica.name} is being deleted, and waits for ${finalizers}.`);
+  }
+  if (vm && isCopy(vm)) return { do: 'deleteVm', site, vm };
   // The user's own VM stays, halted, since its disks are no longer the current ones.
-  if (vm) return { do: 'updateVm', site, vm, wanted: withoutMarks(onPlainDisks(vm)) };
+  if (vm) return { do: 'restoreVm', site, vm, wanted: withoutMarks(onPlainDisks(vm)) };
   return releaseClaims(replica, isCopy);
 }
 

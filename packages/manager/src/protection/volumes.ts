@@ -1,10 +1,11 @@
 // Which disks a VM replicates, and how large they are.
-import { derivedName, parseQuantity, type DrbdVolume, type ProtectionRequest } from '@site-recovery/api';
+import { derivedName, findCluster, parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import {
   declaresPersistentState,
   PERSISTENT_STATE_DISK,
   plainDisksOf,
+  translationFrom,
   type ClaimDisk,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
@@ -35,11 +36,29 @@ export const stateDiskOf = (vmName: string): ClaimDisk => ({
   claim: derivedName(vmName, 'state'),
 });
 
-/** `hasState` covers state that only the VM's preference asks for. */
-export function wantedDisks(request: ProtectionRequest, vm: VirtualMachine, hasState: boolean): ClaimDisk[] {
-  const state = hasState || declaresPersistentState(vm.spec.template.spec) ? [stateDiskOf(vm.metadata.name)] : [];
+/** `hasState` covers state that KubeVirt keeps for any other reason than the VM's spec and its preference. */
+export function wantedDisks({ request, preference }: Facts, vm: VirtualMachine, hasState: boolean): ClaimDisk[] {
+  const needsState = hasState || declaresPersistentState(vm.spec.template.spec, preference);
+  const state = needsState ? [stateDiskOf(vm.metadata.name)] : [];
   return [...plainDisksOf(vm), ...state].filter(({ name }) => !isExcluded(request, name));
 }
+
+/** The class that the request asks for DRBD's metadata, by its name on a site. */
+export function chosenMetadataClass({ request, zone }: Facts, { site }: Side): string | undefined {
+  const name = request.spec.replicationConfig?.drbdMetadataConfig?.storageClassName;
+  const source = name ? findCluster(zone, request.spec.sourceCluster)?.clusterID : undefined;
+  return name && source && source !== site
+    ? translationFrom(source, zone.spec.mappings).storageClass(name)
+    : name || undefined;
+}
+
+export const metadataClassOf = (facts: Facts, side: Side, volume: DrbdVolume): string | undefined => {
+  const backing = claimNamed(side, volume.backingClaim);
+  return (
+    chosenMetadataClass(facts, side) ??
+    (backing ? backing.spec?.storageClassName || undefined : volume.storageClassName)
+  );
+};
 
 export interface Inventory {
   /** Volumes that the VM still wants replicated. */
@@ -49,11 +68,12 @@ export interface Inventory {
   added: ClaimDisk[];
 }
 
-export function inventoryOf({ request, active }: Facts, vm: VirtualMachine): Inventory {
+export function inventoryOf(facts: Facts, vm: VirtualMachine): Inventory {
+  const { active } = facts;
   const volumes = volumesOn(active);
   // State is never dropped while protected: it would have to be copied out first.
-  const hasState = volumes.some(({ persistentState }) => persistentState);
-  const wanted = wantedDisks(request, vm, hasState);
+  const hasState = active.plainState !== undefined || volumes.some(({ persistentState }) => persistentState);
+  const wanted = wantedDisks(facts, vm, hasState);
   const isWanted = ({ disk, backingClaim, persistentState }: DrbdVolume): boolean =>
     persistentState === true || wanted.some(({ name, claim }) => name === disk && claim === backingClaim);
   return {

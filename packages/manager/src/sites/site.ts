@@ -13,6 +13,7 @@ import {
 } from '@site-recovery/api';
 import {
   Cache,
+  keyOf,
   KubeClient,
   leases,
   persistentVolumeClaims,
@@ -22,13 +23,18 @@ import {
   type Resource,
 } from '@site-recovery/kube';
 import {
+  isArgoManager,
+  plainDisksOf,
   virtualMachineInstances,
   virtualMachines,
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
 import { Heartbeats } from './heartbeats.ts';
-import { SITE_FIELD_MANAGER } from './vm-ownership.ts';
+import { SITE_FIELD_MANAGER } from './spec-ownership.ts';
+
+export const claimKeysOf = (vm: VirtualMachine): string[] =>
+  plainDisksOf(vm).map(({ claim }) => keyOf({ namespace: vm.metadata.namespace, name: claim }));
 
 /** One workload cluster. Its caches hold only what is protected, keyed by `namespace/name`, which is a `vmKey`. */
 export class Site {
@@ -36,6 +42,7 @@ export class Site {
   readonly client: KubeClient;
   /** Indexed by `node`. */
   readonly resources: Cache<DrbdResource>;
+  /** Indexed by `namespace`, and by `claim`: the keys of the claims that the user gave the VM. */
   readonly vms: Cache<VirtualMachine>;
   readonly vmis: Cache<VirtualMachineInstance>;
   /** Indexed by `vmId`. */
@@ -51,7 +58,11 @@ export class Site {
     this.client = new KubeClient(undefined, { fieldManager: SITE_FIELD_MANAGER });
     const labelSelector = LABELS.protected;
     this.resources = this.cache(drbdResources, { indexes: { node: ({ status }) => status?.placement?.node } });
-    this.vms = this.cache(virtualMachines, { labelSelector });
+    this.vms = this.cache(virtualMachines, {
+      labelSelector,
+      keepsManager: isArgoManager,
+      indexes: { namespace: ({ metadata }) => metadata.namespace, claim: claimKeysOf },
+    });
     this.vmis = this.cache(virtualMachineInstances, { labelSelector });
     this.claims = this.cache(persistentVolumeClaims, {
       labelSelector,

@@ -1,7 +1,7 @@
 import { mergePatchBetween } from '@site-recovery/kube';
 import { held, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from './site.ts';
-import { disownSpec } from './vm-ownership.ts';
+import { disownSpec } from './spec-ownership.ts';
 
 async function patchVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
   const editable = ({ metadata: { labels, annotations }, spec }: VirtualMachine): object => ({
@@ -17,7 +17,7 @@ async function patchVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): 
 /** Writes the difference, if there is one. It conflicts if the VM has changed since it was read. */
 export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
   const written = await patchVm(site, vm, wanted);
-  await disownSpec(site.client, written);
+  await disownSpec(site.client, virtualMachines, written);
   return written;
 }
 
@@ -28,8 +28,18 @@ export const holdVm = (site: Site, vm: VirtualMachine, purpose: Hold['purpose'])
 /** The user's own run policy conflicts with no manifest of theirs, which saves a failover one write for each VM. */
 export const liftHold = (site: Site, vm: VirtualMachine): Promise<VirtualMachine> => patchVm(site, vm, letGo(vm));
 
-/** What `virtctl start` does to a VM whose strategy is Manual. */
-export async function requestStart(site: Site, vm: VirtualMachine): Promise<void> {
-  const status = { stateChangeRequests: [{ action: 'Start' }] };
-  await site.client.patch(virtualMachines, vm.metadata, { status }, { subresource: 'status' });
+async function setStateChangeRequests(
+  site: Site,
+  vm: VirtualMachine,
+  stateChangeRequests: object[] | null,
+): Promise<void> {
+  // A request that reached a VM which has just been halted would change its strategy to Always.
+  const patch = { metadata: { resourceVersion: vm.metadata.resourceVersion }, status: { stateChangeRequests } };
+  await site.client.patch(virtualMachines, vm.metadata, patch, { subresource: 'status' });
 }
+
+/** What `virtctl start` does to a VM that is not halted. */
+export const requestStart = (site: Site, vm: VirtualMachine): Promise<void> =>
+  setStateChangeRequests(site, vm, [{ action: 'Start' }]);
+
+export const withdrawStart = (site: Site, vm: VirtualMachine): Promise<void> => setStateChangeRequests(site, vm, null);

@@ -1,5 +1,7 @@
 import { API_GROUP, kindsServedOn, SERVICE_ACCOUNTS, SITE_CREDENTIALS_SECRET } from '@site-recovery/api';
+import { LAUNCHER_USER_SCC } from '@site-recovery/kubevirt';
 import { allow, EDIT, HOLD_LEASES, MANAGE, READ, RECORD_EVENTS, type Account } from './account.ts';
+import { SCC_GROUP } from './agent.ts';
 
 const zoneContents = kindsServedOn('manager')
   .map(({ plural }) => plural)
@@ -35,6 +37,9 @@ export const managerOnSiteAccount: Account = {
     allow('kubevirt.io', ['virtualmachines/status'], EDIT),
     allow('kubevirt.io', ['virtualmachineinstances'], READ),
     allow('cdi.kubevirt.io', ['datavolumes'], MANAGE),
+    allow('cdi.kubevirt.io', ['storageprofiles'], ['get']),
+    // TPM and EFI state is copied as the launcher's user, which OpenShift's default constraints do not allow.
+    allow(SCC_GROUP, ['securitycontextconstraints'], ['use'], [LAUNCHER_USER_SCC]),
     allow('instancetype.kubevirt.io', ['virtualmachineinstancetypes', 'virtualmachinepreferences'], MANAGE),
     allow('instancetype.kubevirt.io', ['virtualmachineclusterinstancetypes', 'virtualmachineclusterpreferences'], READ),
     allow('', ['persistentvolumeclaims', 'namespaces', 'secrets', 'configmaps', 'serviceaccounts', 'pods'], MANAGE),

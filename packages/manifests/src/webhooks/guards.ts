@@ -103,6 +103,21 @@ const NOT_START_ON_ACTIVE_SITE = unless(
   'request.userInfo.username.matches("^system:serviceaccount:[^:]+:kubevirt-controller$")',
 );
 
+const requestOf = (object: string): string => `quantity(${object}.spec.resources.requests.storage)`;
+
+/** A write to our copy of a claim that Kubernetes would refuse, as it may the user's own manifest of that claim. */
+const DESCRIBES_ANOTHER_SITES_CLAIM = [
+  `oldObject.metadata.?labels[?"${LABELS.copy}"].hasValue()`,
+  '!request.userInfo.username.startsWith("system:serviceaccount:kube-system:")',
+  `(${[
+    ...['storageClassName', 'accessModes', 'dataSource', 'dataSourceRef', 'selector'].map(
+      (field) => `!(${same(`spec.?${field}`)})`,
+    ),
+    `(has(oldObject.spec.volumeName) && !(${same('spec.?volumeName')}))`,
+    `(has(object.spec.resources.requests.storage) && ${requestOf('object')}.isLessThan(${requestOf('oldObject')}))`,
+  ].join(' || ')})`,
+].join(' && ');
+
 export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, Webhook[]> {
   const guard = (
     verb: WebhookVerb,
@@ -125,7 +140,10 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
   return {
     mutate: [
       labelled('mutate', virtualMachines, ['UPDATE'], NOT_HARMLESS_VM_EDIT),
-      labelled('mutate', claims, ['UPDATE'], unless('not-the-same-owners', SAME_OWNERS)),
+      labelled('mutate', claims, ['UPDATE'], {
+        name: 'other-owners-or-another-sites-claim',
+        expression: `!(${SAME_OWNERS}) || (${DESCRIBES_ANOTHER_SITES_CLAIM})`,
+      }),
     ],
     validate: [
       guard('validate', drbdResources, everyWrite, {

@@ -8,7 +8,7 @@ import {
   type ProtectionRequest,
 } from '@site-recovery/api';
 import { duplicate, forbidden, immutable, invalid } from '../field-errors.ts';
-import { dnsLabel, NOT_A_QUANTITY, repeats } from '../formats.ts';
+import { dnsLabel, dnsName, NOT_A_QUANTITY, repeats } from '../formats.ts';
 import type { Rules, SpecRule, UpdateRule, ZoneRule } from '../rule.ts';
 import { knownCluster, rivalOf, vmReference, zoneIsValidated } from '../shared-rules.ts';
 
@@ -38,6 +38,12 @@ const metadataIsLargeEnough: SpecRule<ProtectionRequest> = ({ spec }) => {
   if (bytes < MIN_METADATA_BYTES) return [invalid(field, size, `size must be at least ${MIN_METADATA_SIZE}`)];
   return bytes > Number.MAX_SAFE_INTEGER ? [invalid(field, size, 'size must be less than 8Pi')] : [];
 };
+
+const metadataClassIsAName: SpecRule<ProtectionRequest> = ({ spec }) =>
+  dnsName(
+    'spec.replicationConfig.drbdMetadataConfig.storageClassName',
+    spec.replicationConfig?.drbdMetadataConfig?.storageClassName,
+  );
 
 const disksAreListedOnce: SpecRule<ProtectionRequest> = ({ spec: { disks = [] } }) => {
   const names = disks.map(({ name }) => name);
@@ -101,7 +107,14 @@ const noOperationInFlight: ZoneRule<ProtectionRequest> = ({ spec }, { view }) =>
 
 export const protectionRequestRules: Rules<ProtectionRequest> = {
   gates: [zoneIsValidated],
-  spec: [vmIsNamedInFull, protocolIsSupported, rpoMatchesProtocol, metadataIsLargeEnough, disksAreListedOnce],
+  spec: [
+    vmIsNamedInFull,
+    protocolIsSupported,
+    rpoMatchesProtocol,
+    metadataIsLargeEnough,
+    metadataClassIsAName,
+    disksAreListedOnce,
+  ],
   zone: [clustersAreKnown, vmIsUnclaimed],
   needsCluster: ['the zone is validated and has the source cluster', 'no request there already has the VM'],
   update: [targetIsUnchanged],

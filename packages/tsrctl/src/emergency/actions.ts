@@ -1,5 +1,6 @@
 // Each action can be run again after an interruption, and goes on from what the cluster shows.
 import {
+  ANNOTATIONS,
   currentReplica,
   drbdResources,
   emergencyPromote,
@@ -9,8 +10,10 @@ import {
   vmKey,
   type DrbdResource,
 } from '@site-recovery/api';
-import { ignoreNotFound, persistentVolumeClaims } from '@site-recovery/kube';
+import { ignoreAlreadyExists, ignoreNotFound, persistentVolumeClaims } from '@site-recovery/kube';
 import {
+  dataVolumeAdopting,
+  dataVolumes,
   held,
   holdOf,
   onPlainDisks,
@@ -135,9 +138,16 @@ const unprotect: Action = {
     );
 
     const labelSelector = { [LABELS.protected]: vmId(vm) };
-    for (const { metadata } of await client.list(persistentVolumeClaims, { namespace: vm.namespace, labelSelector })) {
+    const templates = onPlainDisks(await copy.readVm()).spec.dataVolumeTemplates ?? [];
+    for (const claim of await client.list(persistentVolumeClaims, { namespace: vm.namespace, labelSelector })) {
+      for (const dataVolume of templates.flatMap((template) => dataVolumeAdopting(claim, template) ?? [])) {
+        await client.create(dataVolumes, dataVolume).catch(ignoreAlreadyExists);
+      }
       const labels = { [LABELS.protected]: null, [LABELS.copy]: null };
-      await client.patch(persistentVolumeClaims, metadata, { metadata: { labels } }).catch(ignoreNotFound);
+      const annotations = { [ANNOTATIONS.sharedMetadata]: null };
+      await client
+        .patch(persistentVolumeClaims, claim.metadata, { metadata: { labels, annotations } })
+        .catch(ignoreNotFound);
     }
     await copy.release((released) => withoutMarks(onPlainDisks(released)));
   },

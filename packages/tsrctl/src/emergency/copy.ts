@@ -7,7 +7,7 @@ import {
   type Resource,
 } from '@site-recovery/api';
 import { isConflict, isUnreachable, mergePatchBetween, pause, type KubeClient } from '@site-recovery/kube';
-import { holdOf, letGo, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
+import { needsStartRequest, letGo, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { VmName } from '../cli/arguments.ts';
 import { CliError, EXIT } from '../cli/errors.ts';
 
@@ -81,7 +81,7 @@ export class Copy {
   /** Gives the VM its run policy back. `finish` makes further changes in the same write. */
   async release(finish: (vm: VirtualMachine) => VirtualMachine = (vm) => vm): Promise<void> {
     const before = await this.changeVm((vm) => finish(letGo(vm)));
-    if (!before || !holdOf(before)?.started) return;
+    if (!before || !needsStartRequest(before)) return;
     const status = { stateChangeRequests: [{ action: 'Start' }] };
     await this.client.patch(virtualMachines, this.vm, { status }, { subresource: 'status' });
   }

@@ -11,6 +11,7 @@ import {
 } from '@site-recovery/api';
 import { namespaces, persistentVolumeClaims, pods, type Cache, type KubeClient, type Pod } from '@site-recovery/kube';
 import {
+  keepCopyOfClaim,
   keepProtected,
   virtualMachineInstances,
   virtualMachines,
@@ -155,7 +156,10 @@ export const guardHandlers = (sources: GuardSources): Handlers => ({
     errors: await instanceErrors(request, sources),
   })),
   [webhookPath('validate', pods.kind)]: validator<Pod>((request) => ({ errors: podErrors(request, sources) })),
-  [webhookPath('mutate', persistentVolumeClaims.kind)]: mutator<Claim>((request) => anchorClaim(request, sources)),
+  [webhookPath('mutate', persistentVolumeClaims.kind)]: mutator<Claim>(async (request) => {
+    const object = keepCopyOfClaim(request.object, request.oldObject);
+    return (await anchorClaim({ ...request, object }, sources)) ?? object;
+  }),
   [webhookPath('validate', persistentVolumeClaims.kind)]: validator<Claim>(async (request) => ({
     errors: await claimErrors(request, sources),
   })),

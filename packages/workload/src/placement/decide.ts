@@ -1,5 +1,6 @@
 // Chooses the next step in placing a DRBDResource. The first check that has something to do, or to wait for, wins.
 import {
+  ANNOTATIONS,
   currentReplica,
   FINALIZERS,
   holderPodName,
@@ -21,7 +22,8 @@ import {
 } from '@site-recovery/kube';
 import { freePort, minorSource } from './allocate.ts';
 import { isFenced, named, type Facts } from './facts.ts';
-import { holderPod } from './holder.ts';
+import { holderPod, schedulingDigest } from './holder.ts';
+import { misclassedMetadata, unprovisioned } from './unbound-claims.ts';
 import { frontend, isOwnedBy, metadataClaim } from './volumes.ts';
 
 export interface Objects {
@@ -58,6 +60,8 @@ const holderOf = ({ resource, holders }: Facts, disk: string): Stored<Pod> | und
 
 /** A holder that was evicted still has its long grace period to run. */
 const isDismissed = ({ metadata }: Pod): boolean => (metadata.deletionGracePeriodSeconds ?? Infinity) <= 1;
+
+const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Failed' || status?.phase === 'Succeeded';
 
 const isLeaving = ({ resource }: Facts): boolean =>
   isTerminating(resource) || resource.status?.placement?.releaseRequested === true;
@@ -123,13 +127,16 @@ const hasStrayHolders: Check = (facts) => {
   const wanted = new Set(disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk)));
   const placement = resource.status?.placement;
   const node = placement?.node ?? resource.spec.scheduling?.initialNode;
-  const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Failed' || status?.phase === 'Succeeded';
+  // A pod's constraints cannot change, and the VM's may have, to get it a node.
+  const asksInVain = ({ metadata, spec }: Pod): boolean =>
+    !spec?.nodeName && metadata.annotations?.[ANNOTATIONS.schedulingDigest] !== schedulingDigest(resource);
   const isLost = (pod: Pod): boolean =>
     isTerminating(pod) || (pod.spec?.nodeName !== undefined && isFenced(facts.nodeNamed(pod.spec.nodeName)));
   const isStray = (pod: Pod): boolean =>
     !wanted.has(pod.metadata.name) ||
     !isOwnedBy(resource, pod) ||
     hasEnded(pod) ||
+    asksInVain(pod) ||
     (node !== undefined && (pod.spec?.nodeName ?? node) !== node) ||
     (!placement && holders.some(isLost));
   return anyOf('remove', { pods: holders.filter((pod) => isStray(pod) && !isDismissed(pod)) });
@@ -174,6 +181,8 @@ const hasLeftovers: Check = ({ resource, claims, holders }) => {
   ][0];
   return old && wait('Starting', `${old.kind} ${old.metadata.name}, of an earlier placement, must go first.`, true);
 };
+
+const hasMisclassedMetadata: Check = (facts) => anyOf('remove', { claims: misclassedMetadata(facts) });
 
 const lacksHolders: Check = (facts) => {
   const { resource, claims, holders, image } = facts;
@@ -255,6 +264,11 @@ const frontendsAreOutdated: Check = (facts) => {
   );
 };
 
+const claimIsPending: Check = (facts) => {
+  const pending = unprovisioned(facts);
+  return pending && wait(pending.reason, pending.message, pending.reason === 'Starting');
+};
+
 const holderIsPending: Check = (facts) => {
   const volume = facts.resource.spec.volumes.find((candidate) => !heldVolume(facts, candidate));
   if (!volume) return undefined;
@@ -269,7 +283,10 @@ const holderIsPending: Check = (facts) => {
       );
 };
 
-/** A VM that the scheduler sent to the copy's old node as it left can never start there, and may keep the old claim. */
+/**
+ * A VM that the scheduler sent to the copy's old node as it left can never start there, and may keep the old claim. So
+ * may the pod of a guest that has shut down.
+ */
 const hasStrandedPods: Check = (facts) => {
   const { metadata, status } = facts.resource;
   const frontends = wantedFrontends(facts).map(({ claim }) => claim.metadata.name);
@@ -279,7 +296,9 @@ const hasStrandedPods: Check = (facts) => {
     !!pod.spec?.volumes?.some(({ persistentVolumeClaim }) =>
       frontends.includes(persistentVolumeClaim?.claimName ?? ''),
     );
-  const pods = facts.consumers.filter((pod) => isElsewhere(pod) && usesFrontend(pod) && !isTerminating(pod));
+  const isReplacing = facts.claims.some((claim) => frontends.includes(claim.metadata.name) && isTerminating(claim));
+  const isInTheWay = (pod: Pod): boolean => isElsewhere(pod) || (isReplacing && hasEnded(pod));
+  const pods = facts.consumers.filter((pod) => isInTheWay(pod) && usesFrontend(pod) && !isTerminating(pod));
   return pods.length > 0 ? { do: 'endStranded', pods } : undefined;
 };
 
@@ -310,9 +329,11 @@ const CHECKS = [
   hasStrayVolumes,
   isDeleted,
   hasLeftovers,
+  hasMisclassedMetadata,
   lacksHolders,
   placementIsOutdated,
   frontendsAreOutdated,
+  claimIsPending,
   holderIsPending,
   hasStrandedPods,
   oldFrontendLingers,

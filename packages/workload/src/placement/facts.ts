@@ -1,4 +1,4 @@
-import type { DrbdResource, Placement } from '@site-recovery/api';
+import { ANNOTATIONS, type DrbdResource, type Placement } from '@site-recovery/api';
 import type { Node, PersistentVolume, PersistentVolumeClaim, Pod, Stored } from '@site-recovery/kube';
 import type { PortRange } from './allocate.ts';
 
@@ -17,6 +17,8 @@ export interface Facts {
   placementsOn(node: string): Placement[];
   /** Names the placement, should a new one be made. */
   newId: string;
+  /** In milliseconds since the epoch. */
+  now: number;
   image: string;
   ports: PortRange;
 }
@@ -31,7 +33,10 @@ export const isFenced = (node: Node | undefined): boolean =>
 export const trimPod = <P extends Pod>({ spec, status, metadata, ...pod }: P): P =>
   ({
     ...pod,
-    metadata: { ...metadata, annotations: undefined },
+    metadata: {
+      ...metadata,
+      annotations: { [ANNOTATIONS.schedulingDigest]: metadata.annotations?.[ANNOTATIONS.schedulingDigest] },
+    },
     spec: {
       nodeName: spec?.nodeName,
       containers: [],

@@ -1,18 +1,28 @@
 // The pod that keeps one disk's backing and metadata volumes attached to the node.
+import { createHash } from 'node:crypto';
 import {
+  ANNOTATIONS,
   COMPONENTS,
   holderPodName,
   LABELS,
   metadataClaimName,
+  PRODUCT,
   SYSTEM_NAMESPACE,
   type DrbdResource,
   type DrbdVolume,
 } from '@site-recovery/api';
 import type { Affinity, Pod, Toleration } from '@site-recovery/kube';
+import { SPARED_BY_DESCHEDULER } from '@site-recovery/kubevirt';
 import { AWAIT_RELEASE } from './await-release.ts';
 import { ownedMetadata } from './volumes.ts';
 
 const METADATA_DEVICE = '/dev/metadata';
+
+/**
+ * All that a holder sees of a file system. The runtime gives what a container mounts that container's SELinux label,
+ * and a VM that still runs on the claim would lose its disk.img by that.
+ */
+const EMPTY_FOLDER = `.${PRODUCT}`;
 
 /** A drain waits for the holder, and the holder waits for as long as a resync takes. */
 const GRACE_SECONDS = 30 * 24 * 3600;
@@ -40,6 +50,12 @@ const onlyOn = (node: string): Affinity['nodeAffinity'] => ({
   },
 });
 
+export const schedulingDigest = ({ spec }: DrbdResource): string =>
+  createHash('sha256')
+    .update(JSON.stringify(spec.scheduling ?? {}))
+    .digest('hex')
+    .slice(0, 16);
+
 /** Without a node, the scheduler picks one where the VM could run and the volumes can attach. */
 export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: string, node: string | undefined): Pod {
   const { name } = resource.metadata;
@@ -47,7 +63,11 @@ export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: str
   const metadata = ownedMetadata(resource, holderPodName(name, volume.disk));
   const isBlock = volume.volumeMode === 'Block';
   return {
-    metadata: { ...metadata, labels: { ...metadata.labels, [LABELS.component]: COMPONENTS.holder } },
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, [LABELS.component]: COMPONENTS.holder },
+      annotations: { ...SPARED_BY_DESCHEDULER, [ANNOTATIONS.schedulingDigest]: schedulingDigest(resource) },
+    },
     spec: {
       automountServiceAccountToken: false,
       enableServiceLinks: false,
@@ -77,7 +97,7 @@ export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: str
             { name: 'metadata', devicePath: METADATA_DEVICE },
             ...(isBlock ? [{ name: 'backing', devicePath: '/dev/backing' }] : []),
           ],
-          volumeMounts: isBlock ? undefined : [{ name: 'backing', mountPath: '/backing' }],
+          volumeMounts: isBlock ? undefined : [{ name: 'backing', mountPath: '/backing', subPath: EMPTY_FOLDER }],
         },
       ],
       volumes: [

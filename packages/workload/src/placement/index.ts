@@ -31,6 +31,8 @@ import { nextStep } from './decide.ts';
 import { trimPod, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
 
+const LOOK_AGAIN_MS = 5000;
+
 const idOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.protected];
 const isHolder = ({ metadata }: KubeObject): boolean => metadata.labels?.[LABELS.component] === COMPONENTS.holder;
 
@@ -85,6 +87,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       nodeNamed: (other) => allNodes.get(other),
       placementsOn,
       newId: randomUUID(),
+      now: Date.now(),
       ...settings,
     };
     const step = nextStep(facts);
@@ -92,7 +95,11 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     const isStillStarting =
       step.do === 'wait' && step.isRoutine && findCondition(resource, 'Placed')?.status !== 'True';
     if (isStillStarting && controller.isBehind) return controller.addAfter(key, 1000);
-    if (step.do === 'wait') return report(program, resource, step.problem, step.isRoutine);
+    if (step.do === 'wait') {
+      // No watch tells of a port that has come free, or of a claim that has taken too long.
+      controller.addAfter(key, LOOK_AGAIN_MS);
+      return report(program, resource, step.problem, step.isRoutine);
+    }
     if (step.do === 'place' && step.placement) promised.set(key, step.placement);
     try {
       await perform(program.client, facts, step);

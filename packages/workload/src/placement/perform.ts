@@ -43,7 +43,7 @@ async function endStranded(client: KubeClient, { resource }: Facts, stranded: Po
 export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
   const { resource } = facts;
   const remove = (kind: Resource<unknown>, { metadata }: KubeObject): Promise<boolean> =>
-    client.delete(kind, metadata, { preconditions: { uid: metadata.uid } });
+    client.delete(kind, metadata, { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } });
   switch (step.do) {
     case 'addFinalizer':
       await addFinalizer(client, drbdResources, resource, FINALIZERS.placement);

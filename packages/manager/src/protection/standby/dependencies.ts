@@ -5,14 +5,15 @@ import { keyOf, mergePatchBetween, type KubeObject, type Stored } from '@site-re
 import {
   DEPENDENCY_KINDS,
   dependenciesOf,
-  portableMetadata,
   type Dependency,
   type DependencyKind,
+  type Portability,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import type { Catalog } from '../catalog.ts';
 import { isCopy } from '../claims.ts';
 import { dependencyIsMissing } from './prerequisites.ts';
+import { keepMetadataShared, metadataOfCopy, type Twin } from './shared-metadata.ts';
 
 type Carried = Stored<KubeObject> & { type?: string; revision?: number; data?: object; binaryData?: object };
 
@@ -41,8 +42,8 @@ async function watched(
   return catalog.site.client.patch(cache.resource, target, { metadata: { labels: { [LABELS.dependency]: 'true' } } });
 }
 
-async function createCopy(target: Catalog, kind: DependencyKind, source: Carried): Promise<void> {
-  const { labels, annotations } = portableMetadata(source.metadata);
+async function createCopy(target: Catalog, kind: DependencyKind, source: Carried, travels: Portability): Promise<void> {
+  const { labels, annotations } = metadataOfCopy(source.metadata, (key) => key !== TOKEN_ACCOUNT_UID && travels(key));
   const { name, namespace } = source.metadata;
   const metadata = {
     name,
@@ -56,6 +57,8 @@ async function createCopy(target: Catalog, kind: DependencyKind, source: Carried
   await target.site.client.create(target.dependencies[kind].resource, copy);
 }
 
+const TOKEN_ACCOUNT_UID = 'kubernetes.io/service-account.uid';
+
 const isToken = ({ type }: Carried): boolean => type === 'kubernetes.io/service-account-token';
 
 interface Held {
@@ -63,12 +66,11 @@ interface Held {
   object: Carried;
 }
 
-/** An edit of the original always wins. An edit of the copy is carried back only from where a VM runs on it. */
-async function reconcilePair(kind: DependencyKind, original: Held, copy: Held): Promise<void> {
+/** Resolves to whether it has written. */
+async function shareData(kind: DependencyKind, original: Held, copy: Held, copyIsInUse: boolean): Promise<boolean> {
   const synced = copy.object.metadata.annotations?.[ANNOTATIONS.syncedDigest];
-  const users = copy.catalog.site.vms.byIndex('dependency', dependencyKey(kind, copy.object.metadata));
-  const copyIsInUse = users.some(({ metadata }) => metadata.labels?.[LABELS.role] === 'active');
   const winner = digestOf(original.object) === synced && copyIsInUse ? copy.object : original.object;
+  let hasWritten = false;
   for (const { catalog, object } of [original, copy]) {
     const changes = mergePatchBetween(dataOf(object), dataOf(winner));
     const needsDigest = object === copy.object && synced !== digestOf(winner);
@@ -76,28 +78,52 @@ async function reconcilePair(kind: DependencyKind, original: Held, copy: Held): 
     const annotations = needsDigest ? { [ANNOTATIONS.syncedDigest]: digestOf(winner) } : undefined;
     const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
     await catalog.site.client.patch(catalog.dependencies[kind].resource, object.metadata, { ...changes, metadata });
+    hasWritten = true;
   }
+  return hasWritten;
 }
 
-async function carry(dependency: Dependency, namespace: string, from: Catalog, to: Catalog): Promise<Problem[]> {
+/** An edit of the original always wins. An edit of the copy is carried back only from where a VM runs on it. */
+async function reconcilePair(kind: DependencyKind, original: Held, copy: Held, travels: Portability): Promise<void> {
+  const users = copy.catalog.site.vms.byIndex('dependency', dependencyKey(kind, copy.object.metadata));
+  const copyIsInUse = users.some(({ metadata }) => metadata.labels?.[LABELS.role] === 'active');
+  // A write of the data brings the request back here, with both objects as they are then.
+  if (kind !== 'ServiceAccount' && (await shareData(kind, original, copy, copyIsInUse))) return;
+  const twinOf = ({ catalog, object }: Held): Twin => ({ client: catalog.site.client, object });
+  const { resource } = copy.catalog.dependencies[kind];
+  await keepMetadataShared(resource, { original: twinOf(original), copy: twinOf(copy) }, copyIsInUse, travels);
+}
+
+async function carry(
+  dependency: Dependency,
+  namespace: string,
+  from: Catalog,
+  to: Catalog,
+  travels: Portability,
+): Promise<Problem[]> {
   const { kind, name, optional } = dependency;
   const [source, twin] = await Promise.all([
     watched(from, kind, { namespace, name }),
     watched(to, kind, { namespace, name }),
   ]);
   if (!source) return twin || optional ? [] : [dependencyIsMissing(dependency, from.site.name)];
-  if (!twin) return createCopy(to, kind, source).then(() => []);
+  if (!twin) return createCopy(to, kind, source, travels).then(() => []);
   const here = { catalog: from, object: source };
   const there = { catalog: to, object: twin };
-  const isEditable = (kind === 'Secret' || kind === 'ConfigMap') && !isToken(source);
+  const isEditable = kind !== 'ControllerRevision' && !isToken(source);
   // Where the user keeps one on each site, they may differ on purpose.
-  if (isEditable && isCopy(twin)) await reconcilePair(kind, here, there);
-  else if (isEditable && isCopy(source)) await reconcilePair(kind, there, here);
+  if (isEditable && isCopy(twin)) await reconcilePair(kind, here, there, travels);
+  else if (isEditable && isCopy(source)) await reconcilePair(kind, there, here, travels);
   return [];
 }
 
-export async function carryDependencies(vm: VirtualMachine, from: Catalog, to: Catalog): Promise<Problem[]> {
-  const carried = dependenciesOf(vm).map((dependency) => carry(dependency, vm.metadata.namespace, from, to));
+export async function carryDependencies(
+  vm: VirtualMachine,
+  from: Catalog,
+  to: Catalog,
+  travels: Portability,
+): Promise<Problem[]> {
+  const carried = dependenciesOf(vm).map((dependency) => carry(dependency, vm.metadata.namespace, from, to, travels));
   return (await Promise.all(carried)).flat();
 }
 
@@ -120,7 +146,7 @@ export async function sweepDependencies(namespace: string, catalog: Catalog, eve
       await catalog.site.client.patch(resource, metadata, {
         metadata: {
           labels: { [LABELS.dependency]: null, [LABELS.copy]: null },
-          annotations: { [ANNOTATIONS.syncedDigest]: null },
+          annotations: { [ANNOTATIONS.syncedDigest]: null, [ANNOTATIONS.sharedMetadata]: null },
         },
       });
     }

@@ -1,22 +1,27 @@
 // Keeps the halted twin on the other site current, so that a failover reads nothing from a lost site.
 import type { Problem } from '@site-recovery/api';
 import { isAlreadyExists, jsonEqual } from '@site-recovery/kube';
-import { standbyOf, translationFrom, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
-import { disownSpec } from '../../sites/vm-ownership.ts';
+import { failureOf, standbyOf, translationFrom, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
+import { disownSpec } from '../../sites/spec-ownership.ts';
 import { updateVm } from '../../sites/vm-power.ts';
-import { excludedClaimsOf, findClaim, type Facts } from '../facts.ts';
+import type { Catalogs } from '../catalog.ts';
+import { provideDataVolumes } from '../data-volumes.ts';
+import { excludedClaimsOf, findClaim, portabilityIn, type Facts } from '../facts.ts';
 import { notReady } from '../restart.ts';
-import type { Catalogs } from '../take-on-disks.ts';
 import { passingDisks, unsupportedVolumes, vmIsTaken } from '../validate.ts';
 import { volumesOn } from '../volumes.ts';
+import { threatsToBackingClaims } from './backing-claims.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies } from './dependencies.ts';
 import { missingOnTarget, unfitNode } from './prerequisites.ts';
+import { shareSurroundings } from './surroundings.ts';
 
 async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine): Promise<Problem[]> {
   const { zone, active, replica } = facts;
   const { site } = catalogs[replica.site];
   const existing = replica.vm;
   const wanted = standbyOf(vm, translationFrom(active.site, zone.spec.mappings), existing);
+  const hasSameTemplates = existing && jsonEqual(existing.spec.dataVolumeTemplates, wanted.spec.dataVolumeTemplates);
+  if (!hasSameTemplates || failureOf(existing)) await provideDataVolumes(site, wanted, 'ours');
   if (existing) {
     await updateVm(site, existing, wanted);
     if (jsonEqual(dependencyKeysOf(existing), dependencyKeysOf(wanted))) return [];
@@ -25,7 +30,7 @@ async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine
     return [];
   }
   try {
-    await disownSpec(site.client, await site.client.create(virtualMachines, wanted));
+    await disownSpec(site.client, virtualMachines, await site.client.create(virtualMachines, wanted));
     return [];
   } catch (error) {
     if (!isAlreadyExists(error)) throw error;
@@ -37,16 +42,23 @@ async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine
 export async function keepStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine): Promise<Problem[]> {
   const { request, active, replica } = facts;
   const [here, there] = [catalogs[active.site], catalogs[replica.site]];
-  const dependencies = await carryDependencies(vm, here, there);
+  const dependencies = await carryDependencies(vm, here, there, portabilityIn(facts));
+  await shareSurroundings(facts, catalogs);
   const unplaced = notReady({ ...replica, isHeard: true }, volumesOn(replica));
   const blanks = excludedClaimsOf(facts, vm).filter((claim) => !findClaim(replica, claim));
+  const failure = failureOf(replica.vm);
   return [
+    ...threatsToBackingClaims(facts, active, here),
+    ...threatsToBackingClaims(facts, replica, there),
     ...(await writeStandby(facts, catalogs, vm)),
     ...dependencies,
-    ...(await missingOnTarget(facts, there, vm)),
+    ...(await missingOnTarget(facts, catalogs, vm)),
     ...unsupportedVolumes(request, vm),
     ...passingDisks(request, vm, active.vmi),
-    ...(unplaced ? [unplaced] : unfitNode(replica, there, vm)),
+    ...(unplaced ? [unplaced] : unfitNode(facts, there, vm)),
     ...blanks.map((claim) => ({ reason: 'ClaimNotFound', message: `Claim ${claim} is not yet on ${replica.name}.` })),
+    ...(failure
+      ? [{ reason: 'StandbyFailing', message: `KubeVirt on ${replica.name} says of the standby: ${failure}` }]
+      : []),
   ];
 }

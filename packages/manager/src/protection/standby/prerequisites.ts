@@ -10,14 +10,21 @@ import {
 import type { Problem } from '@site-recovery/api';
 import {
   dependenciesOf,
+  isPrimaryNetwork,
+  launcherNodeSelector,
+  MACHINE_TYPE_PREFIX,
+  networkAttachmentDefinitions,
   networkReference,
+  PRIMARY_NETWORK_LABEL,
   secondaryNetworksOf,
+  sidecarNeedsOf,
   translationFrom,
   volumesOf,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
-import type { Catalog } from '../catalog.ts';
-import type { Facts, Side } from '../facts.ts';
+import type { Catalog, Catalogs } from '../catalog.ts';
+import type { Facts } from '../facts.ts';
+import { chosenMetadataClass } from '../volumes.ts';
 
 export const dependencyIsMissing = ({ kind, name }: { kind: string; name: string }, site: string): Problem => ({
   reason: 'DependencyMissing',
@@ -50,17 +57,50 @@ async function missingNetworks({ zone, active }: Facts, target: Catalog, vm: Vir
   return problems;
 }
 
+/** Without one, no pod starts in a namespace that has the label. With no label, the VM would be on the wrong network. */
+async function missingPrimaryNetwork(source: Catalog, target: Catalog, vm: VirtualMachine): Promise<Problem[]> {
+  const { namespace } = vm.metadata;
+  const asksForOne = async (catalog: Catalog): Promise<boolean> =>
+    (await catalog.find(catalog.namespaces, { name: namespace }))?.metadata.labels?.[PRIMARY_NETWORK_LABEL] !==
+    undefined;
+  const isLabelled = await asksForOne(target);
+  if (!isLabelled && !(await asksForOne(source))) return [];
+  const networks = isLabelled ? await target.site.client.list(networkAttachmentDefinitions, { namespace }) : [];
+  if (networks.some(isPrimaryNetwork)) return [];
+  const advice = isLabelled
+    ? 'Create a UserDefinedNetwork with the role Primary in it'
+    : `Create the namespace there with the label ${PRIMARY_NETWORK_LABEL}, which cannot be added later, and then its UserDefinedNetwork`;
+  const message = `Namespace ${namespace} has no primary user-defined network on ${target.site.name}, and the VM needs one. ${advice}.`;
+  return [{ reason: 'NetworkMissing', message }];
+}
+
+export async function missingMetadataClasses(facts: Facts, catalogs: Catalogs): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const side of [facts.active, facts.replica]) {
+    const name = chosenMetadataClass(facts, side);
+    if (!name || (await catalogs[side.site].hasStorageClass(name))) continue;
+    const message = `StorageClass ${name}, for DRBD's metadata, does not exist on ${side.name}. Create it, map it in the zone's spec.mappings.storageClasses, or change drbdMetadataConfig.storageClassName.`;
+    problems.push({ reason: 'StorageClassMissing', message });
+  }
+  return problems;
+}
+
 /** What is never copied, and so is for the user to provide on the other site. */
-export async function missingOnTarget(facts: Facts, target: Catalog, vm: VirtualMachine): Promise<Problem[]> {
+export async function missingOnTarget(facts: Facts, catalogs: Catalogs, vm: VirtualMachine): Promise<Problem[]> {
+  const target = catalogs[facts.replica.site];
   const { client, name: site } = target.site;
+  const baseImages = volumesOf(vm).map(({ ephemeral }) => ephemeral?.persistentVolumeClaim?.claimName);
   const needs: [Resource<KubeObject>, string | undefined][] = [
     [priorityClasses, vm.spec.template.spec.priorityClassName],
-    ...volumesOf(vm).map(({ ephemeral }): (typeof needs)[number] => [
+    ...[...baseImages, ...sidecarNeedsOf(vm, 'pvc')].map((claim): (typeof needs)[number] => [
       persistentVolumeClaims,
-      ephemeral?.persistentVolumeClaim?.claimName,
+      claim,
     ]),
   ];
-  const problems = await missingNetworks(facts, target, vm);
+  const problems = [
+    ...(await missingNetworks(facts, target, vm)),
+    ...(await missingPrimaryNetwork(catalogs[facts.active.site], target, vm)),
+  ];
   for (const [resource, name] of needs) {
     if (name && !(await client.get(resource, { namespace: vm.metadata.namespace, name })))
       problems.push(dependencyIsMissing({ kind: resource.kind, name }, site));
@@ -69,10 +109,14 @@ export async function missingOnTarget(facts: Facts, target: Catalog, vm: Virtual
 }
 
 /** The VM can start only on the node that has its copy. */
-export function unfitNode({ resource, name: site }: Side, { nodes }: Catalog, vm: VirtualMachine): Problem[] {
+export function unfitNode({ replica, instancetype }: Facts, { nodes }: Catalog, vm: VirtualMachine): Problem[] {
+  const { resource, name: site } = replica;
   const node = nodes.get(resource?.status?.placement?.node ?? '');
   if (!node) return [];
-  const { nodeSelector, affinity, tolerations } = vm.spec.template.spec;
+  const { domain, affinity, tolerations } = vm.spec.template.spec;
+  const nodeSelector = launcherNodeSelector(vm, instancetype);
+  const listsMachineTypes = Object.keys(node.metadata.labels ?? {}).some((key) => key.startsWith(MACHINE_TYPE_PREFIX));
+  if (listsMachineTypes && domain.machine?.type) nodeSelector[MACHINE_TYPE_PREFIX + domain.machine.type] = 'true';
   const cause = nodeObjection(node, { nodeSelector, nodeAffinity: affinity?.nodeAffinity, tolerations });
   if (!cause) return [];
   const message = `Node ${node.metadata.name}, which holds the copy on ${site}, ${cause}, so the VM could not start there. Fix the node, or drain it so that the copy moves.`;

@@ -1,0 +1,41 @@
+// What KubeVirt's launcher pod asks of its node, and who it runs as.
+import type { InstancetypeSpec, VirtualMachine } from './types.ts';
+
+const LAUNCHER_ID = 107;
+
+/** The launcher cannot open TPM state that another user owns. */
+export const AS_LAUNCHER = {
+  runAsNonRoot: true,
+  runAsUser: LAUNCHER_ID,
+  runAsGroup: LAUNCHER_ID,
+  fsGroup: LAUNCHER_ID,
+  seccompProfile: { type: 'RuntimeDefault' },
+};
+
+/** The least of OpenShift's SecurityContextConstraints that lets a pod run as that user. */
+export const LAUNCHER_USER_SCC = 'nonroot-v2';
+
+export const LAUNCHER_SELECTOR = 'kubevirt.io=virt-launcher';
+
+/** Older releases of KubeVirt label no node with its machine types. */
+export const MACHINE_TYPE_PREFIX = 'machine-type.node.kubevirt.io/';
+
+const HOST_CPU_MODELS = ['host-model', 'host-passthrough'];
+
+/** The VM's own node selector, and what KubeVirt adds to it on every release. */
+export function launcherNodeSelector(vm: VirtualMachine, instancetype?: InstancetypeSpec): Record<string, string> {
+  const { architecture, nodeSelector, domain } = vm.spec.template.spec;
+  const model = domain.cpu?.model ?? instancetype?.cpu?.model;
+  const features = domain.cpu?.features?.filter(({ policy }) => !policy || policy === 'require') ?? [];
+  const required = [
+    'kubevirt.io/schedulable',
+    ...(model && !HOST_CPU_MODELS.includes(model) ? [`cpu-model.node.kubevirt.io/${model}`] : []),
+    ...features.map(({ name }) => `cpu-feature.node.kubevirt.io/${name}`),
+  ];
+  return {
+    ...Object.fromEntries(required.map((label) => [label, 'true'])),
+    ...(architecture && { 'kubernetes.io/arch': architecture.toLowerCase() }),
+    ...instancetype?.nodeSelector,
+    ...nodeSelector,
+  };
+}
