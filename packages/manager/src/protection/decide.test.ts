@@ -3,6 +3,7 @@ import { held, holdOf, letGo, onFrontends } from '@site-recovery/kubevirt';
 import fc from 'fast-check';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { claimOfSize, factsBeforeRestart, MIB, protectedFacts } from './facts.fixture.ts';
+import { copyFault } from './persistent-state.ts';
 import { nextPhase, statusOf } from './status.ts';
 import { SyncRates } from './sync-rate.ts';
 import { SyncSlots } from './sync-slots.ts';
@@ -86,6 +87,43 @@ describe('the restart', () => {
     expect(decide(facts, true).action).toMatchObject({ do: 'payStart', isDue: true });
     expect(nextUnprotectStep(facts)).toMatchObject({ do: 'payStart', isDue: true });
   });
+});
+
+test('a RerunOnFailure VM is let go only once its finished instance has gone, and is then asked to start', () => {
+  const facts = protectedFacts();
+  const { vm, vmi } = facts.active;
+  vm.spec.runStrategy = 'RerunOnFailure';
+  Object.assign(facts.active, { vm: held(vm, 'Restart'), vmi: { ...vmi, status: { phase: 'Succeeded' } } });
+  expect(outcome(facts)).toBe('Restarting');
+  facts.active.vmi = undefined;
+  facts.active.vm = (decide(facts, true).action as any).wanted;
+  expect(decide(facts, true).action).toMatchObject({ do: 'payStart', isDue: true });
+});
+
+test('a request to start a VM that has been halted since is withdrawn, on either site', () => {
+  const facts = protectedFacts();
+  facts.replica.vm.status = { stateChangeRequests: [{ action: 'Start' }] };
+  expect(outcome(facts)).toBe('withdrawStart on cluster2');
+});
+
+test('a VM that KubeVirt cannot start is not said to run', () => {
+  const facts = protectedFacts();
+  facts.active.vm.status = { conditions: [{ type: 'Failure', status: 'True', message: 'no such image' }] };
+  expect(outcome(facts)).toBeUndefined();
+  facts.active.vmi = undefined;
+  expect(decide(facts, true).waits).toEqual([
+    { reason: 'StartFailed', message: expect.stringContaining('no such image') },
+  ]);
+});
+
+test('a copy of the TPM state that fails is reported by its output, while its pod tries again', () => {
+  const podWith = (container): any => ({ status: { containerStatuses: [container] } });
+  const faults = [
+    { state: { waiting: { reason: 'ContainerCreating' } } },
+    { state: { running: {} }, lastState: { terminated: { exitCode: 1, message: 'cp: No space left\n' } } },
+    { state: { waiting: { reason: 'ImagePullBackOff', message: 'no such image' } } },
+  ].map((container) => copyFault(podWith(container)));
+  expect(faults).toEqual([undefined, 'cp: No space left', 'no such image']);
 });
 
 test("a failover's hold is left alone, and a VM that runs on the wrong site is halted", () => {

@@ -27,6 +27,7 @@ import { payOwedStart, startFailure, withdrawHeldStart } from './let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
 import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED, userMustStop } from './restart.ts';
+import { deletedBackingClaim } from './standby/backing-claims.ts';
 import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
 
 type Planner = (facts: Facts, vm: VirtualMachine, maySync: boolean) => Plan;
@@ -155,6 +156,7 @@ const ON_ACTIVE: Planner[] = [
   updateOriginal,
   (facts, vm) => releaseUnusedClaims(facts, vm, facts.active),
   ({ active }) => startFailure(active),
+  (facts) => deletedBackingClaim(facts, facts.active) ?? deletedBackingClaim(facts, facts.replica),
 ];
 
 const ON_BOTH: Planner[] = [

@@ -30,6 +30,8 @@ export interface Wait extends Problem {
   /** No watch will tell when it ends. */
   poll?: boolean;
   isFatal?: boolean;
+  /** The request is not Ready, although the VM can still fail over. */
+  isUnready?: boolean;
 }
 
 export type Plan = Action | Wait | undefined;

@@ -137,7 +137,8 @@ export function statusOf(
     ...(stage === 'Activating' ? (standby ?? []) : []),
   ]);
   const { reason, message } = alarm ?? waits[0] ?? progressOf(facts, phase, sync);
-  const conditions: ConditionUpdate[] = [{ type: 'Ready', status: phase === 'Protected', reason, message }];
+  const isReady = phase === 'Protected' && !waits.some(({ isUnready }) => isUnready);
+  const conditions: ConditionUpdate[] = [{ type: 'Ready', status: isReady, reason, message }];
   if (standby) {
     const ready = { reason: 'StandbyReady', message: `The VM has what it needs to start on ${replica.name}.` };
     conditions.push({ type: 'StandbyReady', status: standbyIsReady, ...(together(standby) ?? ready) });

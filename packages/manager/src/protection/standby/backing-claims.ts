@@ -2,19 +2,25 @@
 import type { Problem } from '@site-recovery/api';
 import type { Catalog } from '../catalog.ts';
 import { claimNamed, vmNameOf, type Facts, type Side } from '../facts.ts';
+import type { Wait } from '../plan.ts';
 import { volumesOn } from '../volumes.ts';
 
-export function threatsToBackingClaims({ request }: Facts, side: Side, catalog: Catalog): Problem[] {
+export function sharedBackingClaims({ request }: Facts, side: Side, catalog: Catalog): Problem[] {
   const vm = vmNameOf(request);
   return volumesOn(side).flatMap(({ disk, backingClaim }) => {
-    const subject = `Claim ${backingClaim}, which holds disk ${disk} on ${side.name},`;
-    if (claimNamed(side, backingClaim)?.metadata.deletionTimestamp) {
-      const message = `${subject} is being deleted, and goes once DRBD lets go of it. Its volume is retained. Have the VM run on the other site, and then protect it anew.`;
-      return [{ reason: 'ClaimDeleted', message }];
-    }
     const others = catalog.usersOf({ ...vm, name: backingClaim }).filter((name) => name !== vm.name);
-    if (others.length === 0) return [];
-    const message = `${subject} is also used by VM ${others.join(', ')}, whose writes bypass replication. Take the claim out of that VM. If it has written, protect this one anew.`;
-    return [{ reason: 'SharedDisk', message }];
+    const message = `Claim ${backingClaim}, which holds disk ${disk} on ${side.name}, is also used by VM ${others.join(', ')}, whose writes bypass replication. Take the claim out of that VM. If it has written, protect this one anew.`;
+    return others.length > 0 ? [{ reason: 'SharedDisk', message }] : [];
   });
+}
+
+/** The holder keeps such a claim for as long as the copy stays on its node, so the VM can still be moved off it. */
+export function deletedBackingClaim({ active, replica }: Facts, side: Side): Wait | undefined {
+  const volume = volumesOn(side).find(
+    ({ attach, backingClaim }) => attach && claimNamed(side, backingClaim)?.metadata.deletionTimestamp,
+  );
+  if (!volume) return undefined;
+  const advice = side === active ? `Fail over to ${replica.name}, delete this request,` : 'Delete this request,';
+  const message = `Claim ${volume.backingClaim}, which holds disk ${volume.disk} on ${side.name}, is being deleted, and goes once DRBD lets go of it. ${advice} and protect the VM anew.`;
+  return { reason: 'ClaimDeleted', message, isUnready: true };
 }

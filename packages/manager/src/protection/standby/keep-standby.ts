@@ -10,7 +10,7 @@ import { excludedClaimsOf, findClaim, portabilityIn, type Facts } from '../facts
 import { notReady } from '../restart.ts';
 import { passingDisks, unsupportedVolumes, vmIsTaken } from '../validate.ts';
 import { volumesOn } from '../volumes.ts';
-import { threatsToBackingClaims } from './backing-claims.ts';
+import { sharedBackingClaims } from './backing-claims.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies } from './dependencies.ts';
 import { missingOnTarget, unfitNode } from './prerequisites.ts';
 import { shareSurroundings } from './surroundings.ts';
@@ -48,8 +48,8 @@ export async function keepStandby(facts: Facts, catalogs: Catalogs, vm: VirtualM
   const blanks = excludedClaimsOf(facts, vm).filter((claim) => !findClaim(replica, claim));
   const failure = failureOf(replica.vm);
   return [
-    ...threatsToBackingClaims(facts, active, here),
-    ...threatsToBackingClaims(facts, replica, there),
+    ...sharedBackingClaims(facts, active, here),
+    ...sharedBackingClaims(facts, replica, there),
     ...(await writeStandby(facts, catalogs, vm)),
     ...dependencies,
     ...(await missingOnTarget(facts, catalogs, vm)),
