@@ -11,9 +11,9 @@ image:
 # The images that load DRBD, by a zone's distributionName.
 moduleLoaderImages:
   # For RHEL-CoreOS-9 nodes.
-  RHEL-CoreOS-9: drbd.io/drbd9-rhel9:v9.2.14
+  RHEL-CoreOS-9: drbd.io/drbd9-rhel9:v9.2.19
   # For RHEL-CoreOS-10 nodes.
-  RHEL-CoreOS-10: drbd.io/drbd9-rhel10:v9.2.14
+  RHEL-CoreOS-10: drbd.io/drbd9-rhel10:v9.2.19
 # For all four programs.
 logLevel: info
 # The admission webhooks of the operator, the managers and the workload control planes.

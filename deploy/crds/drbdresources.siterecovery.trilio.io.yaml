@@ -337,6 +337,10 @@ spec:
                             description: The size that it could grow to.
                             format: int64
                             type: integer
+                          sectorBytes:
+                            description: The logical sector size of the backing device. A disk.img has none.
+                            format: int64
+                            type: integer
                 discardEpoch:
                   description: The epoch for which the user has chosen to throw away this copy's own writes.
                   format: int64
@@ -549,6 +553,10 @@ spec:
                             type: integer
                           backingBytes:
                             description: The exact size of the backing device, or of its disk.img.
+                            format: int64
+                            type: integer
+                          sectorBytes:
+                            description: The logical sector size of the backing device. A disk.img has none.
                             format: int64
                             type: integer
                           sizeBytes:

@@ -581,9 +581,9 @@ spec:
     - name: site-recovery
       image: quay.io/triliovault/site-recovery:0.1.0
     - name: drbd9-rhel9
-      image: drbd.io/drbd9-rhel9:v9.2.14
+      image: drbd.io/drbd9-rhel9:v9.2.19
     - name: drbd9-rhel10
-      image: drbd.io/drbd9-rhel10:v9.2.14
+      image: drbd.io/drbd9-rhel10:v9.2.19
   install:
     strategy: deployment
     spec:
@@ -840,9 +840,9 @@ spec:
                       - name: RELATED_IMAGE_SITE_RECOVERY
                         value: quay.io/triliovault/site-recovery:0.1.0
                       - name: RELATED_IMAGE_DRBD9_RHEL9
-                        value: drbd.io/drbd9-rhel9:v9.2.14
+                        value: drbd.io/drbd9-rhel9:v9.2.19
                       - name: RELATED_IMAGE_DRBD9_RHEL10
-                        value: drbd.io/drbd9-rhel10:v9.2.14
+                        value: drbd.io/drbd9-rhel10:v9.2.19
                       - name: WEBHOOK_SERVICE_PORT
                         value: "443"
                       - name: WEBHOOK_CERT_SECRET_NAME

@@ -640,6 +640,6 @@ relatedImages:
   - name: site-recovery
     image: quay.io/triliovault/site-recovery:0.1.0
   - name: drbd9-rhel9
-    image: drbd.io/drbd9-rhel9:v9.2.14
+    image: drbd.io/drbd9-rhel9:v9.2.19
   - name: drbd9-rhel10
-    image: drbd.io/drbd9-rhel10:v9.2.14
+    image: drbd.io/drbd9-rhel10:v9.2.19

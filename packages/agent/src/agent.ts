@@ -4,7 +4,7 @@ import { errorMessage, requiredSetting, runProgram, whenAborted, type Program } 
 import { Copies } from './copies/copies.ts';
 import { beat } from './heartbeat.ts';
 import type { NodeHost } from './node-host.ts';
-import { surveyNode, type ReadyNode } from './node/survey.ts';
+import { surveyNode, usermodeHelperOf, type ReadyNode } from './node/survey.ts';
 
 async function start(program: Program, host: NodeHost): Promise<void> {
   const nodeName = requiredSetting('NODE_NAME');
@@ -27,7 +27,7 @@ async function start(program: Program, host: NodeHost): Promise<void> {
       const readPeerKey = (): Promise<string> => readFile(peerKeyFile, 'base64');
       program.run(new Copies({ program, node, nodeName, resources, readPeerKey }));
     }
-    return { drbdVersion: node.drbdVersion, address: node.address };
+    return { drbdVersion: node.drbdVersion, address: node.address, usermodeHelper: await usermodeHelperOf(host) };
   };
   program.run({ run: (signal) => beat(program, nodeName, report, signal) });
 }

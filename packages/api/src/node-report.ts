@@ -6,9 +6,13 @@ export interface NodeReport {
   /** Set when the node can carry replication. */
   drbdVersion?: string;
   address?: string;
+  /** The program that DRBD runs for its handlers. Set unless that is disabled, as it should be. The agent works on. */
+  usermodeHelper?: string;
   /** Set when it cannot: the cause, and the next step. */
   problem?: string;
 }
+
+export const USERMODE_HELPER_PARAMETER = '/sys/module/drbd/parameters/usermode_helper';
 
 export const AGENT_LEASE_SELECTOR = `${LABELS.component}=${COMPONENTS.agent}`;
 export const AGENT_HEARTBEAT_SECONDS = 5;

@@ -1,5 +1,5 @@
 // What the manager and the two agents tell one another, so that only one site ever writes.
-import { clusterId, type ClusterId } from './common.ts';
+import { clusterId, type ClusterId, type Problem } from './common.ts';
 import { flag, integer, list, object, oneOf, optional, text, timestamp, type Static } from './schema.ts';
 
 const operation = object('A FailoverRequest.', {
@@ -72,6 +72,8 @@ const promotedEpoch = optional(integer('The last epoch in which this copy was Pr
 const demotedEpoch = optional(integer('The last epoch in which this copy, as the replica, was not Primary.'));
 const strandedEpoch = optional(integer('The last epoch in which this copy was active, and unfit to promote alone.'));
 
+const sectorBytes = optional(integer('The logical sector size of the backing device. A disk.img has none.'));
+
 const peer = object("The other site's copy, as it last reported.", {
   address: text('Its replication address.'),
   port: integer('Its replication port.'),
@@ -87,6 +89,7 @@ const peer = object("The other site's copy, as it last reported.", {
         number: integer('The DRBD volume number.'),
         sizeBytes: integer('The size of the DRBD device.'),
         backingBytes: integer('The size that it could grow to.'),
+        sectorBytes,
       }),
     ),
   ),
@@ -132,6 +135,7 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
     object('One volume.', {
       number: integer('The DRBD volume number.'),
       backingBytes: optional(integer('The exact size of the backing device, or of its disk.img.')),
+      sectorBytes,
       sizeBytes: optional(integer('The size of the DRBD device.')),
       disk: optional(text('The state of this disk. Absent until it is attached.')),
       peerDisk: optional(text("The state of the peer's disk.")),
@@ -154,4 +158,16 @@ export function isBootable(volumes: { number: number; disk: string }[], wholeVol
   const isBeingAdded = ({ number, disk }: (typeof volumes)[number]): boolean =>
     disk === 'Inconsistent' && !wholeVolumes.includes(number);
   return volumes.some(hasData) && volumes.every((volume) => hasData(volume) || isBeingAdded(volume));
+}
+
+/** A disk that has every write it was sent. DRBD 9 says Consistent for a moment each time that it loses its Primary. */
+export const WHOLE_DISK_STATES: readonly string[] = ['UpToDate', 'Consistent'];
+
+/** DRBD 9 takes on the larger sector size as it connects, and then fails the writes that a running VM makes in the smaller. */
+export function sectorSizeMismatch(disk: string, sourceBytes?: number, replicaBytes?: number): Problem | undefined {
+  if (!sourceBytes || !replicaBytes || sourceBytes === replicaBytes) return undefined;
+  return {
+    reason: 'SectorSizeMismatch',
+    message: `Disk ${disk} has ${sourceBytes}-byte sectors, and its replica's storage has ${replicaBytes}-byte sectors, so it is not replicated. Map its storage class to one with ${sourceBytes}-byte sectors, then delete the ProtectionRequest and create it again.`,
+  };
 }

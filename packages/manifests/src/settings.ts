@@ -17,8 +17,8 @@ export interface Settings {
 export const DEFAULT_SETTINGS: Settings = {
   image: 'quay.io/triliovault/site-recovery:0.1.0',
   moduleLoaderImages: {
-    'RHEL-CoreOS-9': 'drbd.io/drbd9-rhel9:v9.2.14',
-    'RHEL-CoreOS-10': 'drbd.io/drbd9-rhel10:v9.2.14',
+    'RHEL-CoreOS-9': 'drbd.io/drbd9-rhel9:v9.2.19',
+    'RHEL-CoreOS-10': 'drbd.io/drbd9-rhel10:v9.2.19',
   },
   logLevel: 'info',
   webhook: { enabled: true, port: 443, containerPort: 9443, certSecretName: 'webhook-server-cert' },

@@ -30,9 +30,17 @@ export class BackingSurvey {
     return new Map([...this.found].map(([number, { backing }]) => [number, backing.bytes]));
   }
 
+  get sectorSizes(): Map<number, number | undefined> {
+    return new Map([...this.found].map(([number, { backing }]) => [number, backing.sectorBytes]));
+  }
+
   get images(): Record<number, string> {
     const images = [...this.found].filter(([, { backing }]) => backing.isImage);
     return Object.fromEntries(images.map(([number, { backing }]) => [number, backing.dataPath]));
+  }
+
+  unmappingOf(volume: number): Backing['unmapping'] {
+    return this.found.get(volume)?.backing.unmapping;
   }
 
   async update(resource: DrbdResource, volumes: PlacedVolume[]): Promise<void> {

@@ -22,7 +22,7 @@ const POLL_ALONE_MS = 30_000;
 const REFUSED_CONNECTION: Problem = {
   reason: 'ConnectionRefused',
   message:
-    "DRBD drops the connection as soon as it is made: the copies' data, sizes or peer keys disagree. The node's kernel log has the cause.",
+    "DRBD drops the connection as soon as it is made: the copies' data, sizes or peer keys disagree, or a node's usermode_helper is not disabled. The node's kernel log has the cause.",
 };
 
 /** These can succeed and leave things as they were. They are paced as failures until DRBD shows their effect. */
@@ -115,6 +115,7 @@ export class Copy {
       placement: placement.id,
       endpoint: { address: this.node.address, port: placement.port },
       backings: this.backings.sizes,
+      sectorSizes: this.backings.sectorSizes,
       memory,
       drbd,
       interrupted: this.interrupted,
@@ -176,7 +177,9 @@ export class Copy {
       fenced: memory.fenced ?? true,
       maxSyncRate: resource.spec.maxSyncRate,
       volumes: volumes.flatMap(({ number, minor, sizeBytes, attach }) =>
-        attach && sizeBytes ? [{ number, minor, sizeBytes, ...backingLinks(name, number) }] : [],
+        attach && sizeBytes
+          ? [{ number, minor, sizeBytes, unmapping: this.backings.unmappingOf(number), ...backingLinks(name, number) }]
+          : [],
       ),
     };
     return {

@@ -1,5 +1,12 @@
 import { frontendDevicePath } from '@site-recovery/api';
-import { attachCommand, commandsFor, createMetadataCommands, type CommandTarget } from '../drbd/commands.ts';
+import {
+  attachCommand,
+  commandsFor,
+  createMetadataCommand,
+  syncRateCommand,
+  type CommandTarget,
+} from '../drbd/commands.ts';
+import { markOwnWrites, seedMetadata } from '../drbd/generations.ts';
 import type { NodeHost } from '../node-host.ts';
 import { freeBacking, linkBacking, type Backing, type PlacedVolume } from '../node/backings.ts';
 import { NodeProblem, run } from '../node/run.ts';
@@ -25,7 +32,11 @@ async function attach(place: Workplace, number: number, mayFormat: boolean): Pro
   const { volume, backing } = await place.find(number);
   await linkBacking(host, config.name, number, backing);
   await place.writeConfig();
-  const tryAttach = (): Promise<string> => run(host, attachCommand(place, number), METADATA_TIMEOUT_MS);
+  if (config.major === 9 && place.state?.hasPeer) await run(host, syncRateCommand(place, number));
+  const tryAttach = async (): Promise<void> => {
+    if (volume.seed) await seedMetadata(host, place, number);
+    await run(host, attachCommand(place, number), METADATA_TIMEOUT_MS);
+  };
   try {
     await tryAttach();
     return;
@@ -40,9 +51,7 @@ async function attach(place: Workplace, number: number, mayFormat: boolean): Pro
     const message = `Disk ${volume.disk} has grown to ${backing.bytes} bytes since it was measured, and DRBD would hide its end. Delete the ProtectionRequest and create it again.`;
     throw new NodeProblem('SizeChanged', message);
   }
-  for (const command of createMetadataCommands(place, number, volume.seed === true)) {
-    await run(host, command, METADATA_TIMEOUT_MS);
-  }
+  await run(host, createMetadataCommand(place, number), METADATA_TIMEOUT_MS);
   await tryAttach();
 }
 
@@ -64,6 +73,8 @@ export async function perform(operation: Operation, place: Workplace): Promise<v
       return unlinkFrontends(host, saved.uid, operation.volumes);
     case 'killWriters':
       return killWriters(host, state?.volumes.map(({ minor }) => minor) ?? []);
+    case 'markOwnWrites':
+      return markOwnWrites(host, place);
     case 'freeDevices':
       for (const volume of operation.volumes) await freeBacking(host, config.name, volume, saved.images[volume]);
       return;

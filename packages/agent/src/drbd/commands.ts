@@ -1,5 +1,5 @@
-// The command lines that carry out each operation, on DRBD 8.4 and on 9.
-import { randomBytes } from 'node:crypto';
+// The command lines that carry out each operation, on DRBD 8.4 and on 9. A list may be cut short after any line, so
+// each is made from a fresh reading of DRBD, and assumes nothing of the last attempt.
 import type { Operation } from '../protocol/step.ts';
 import { fencingOption, nodeIdsOf, sizeOption, syncRateOption, type ResourceConfig } from './config.ts';
 import type { DrbdState } from './events.ts';
@@ -35,42 +35,68 @@ export const downCommand = (name: string): CommandLine => drbdsetup('down', name
 export const attachCommand = (target: CommandTarget, volume: number): CommandLine =>
   drbdadm(target, 'attach', `${target.config.name}/${volume}`);
 
-export function createMetadataCommands(target: CommandTarget, volume: number, seed: boolean): CommandLine[] {
-  const { major, name, site, volumes } = target.config;
-  if (major === 8) return [drbdadm(target, 'create-md', '--force', `${name}/${volume}`)];
-  const create = drbdadm(target, 'create-md', '--force', '--max-peers=1', `${name}/${volume}`);
-  const own = volumes.find(({ number }) => number === volume);
-  if (!own || !seed || target.state?.role !== 'Primary') return [create];
-  // On 9 the role belongs to the resource, so a volume that joins a Primary cannot be forced: it is born with data.
-  const generation = `${randomBytes(8).toString('hex').toUpperCase()}:0:0:0:1:1`;
-  const device = [String(own.minor), 'v09', own.metadataPath, 'flex-external'];
-  return [create, ['drbdmeta', '--force', `--node-id=${nodeIdsOf(site).peer}`, ...device, 'set-gi', generation]];
+export function createMetadataCommand(target: CommandTarget, volume: number): CommandLine {
+  const { major, name } = target.config;
+  return drbdadm(target, 'create-md', '--force', ...(major === 9 ? ['--max-peers=1'] : []), `${name}/${volume}`);
 }
 
-function tuneCommands({ config, state }: CommandTarget, fenced: boolean): CommandLine[] {
+/** On 9 a volume's sync rates belong to the peer, so `attach` does not set them. */
+export const syncRateCommand = (target: CommandTarget, volume: number): CommandLine =>
+  drbdadm(target, 'peer-device-options', `${target.config.name}/${volume}`);
+
+/** How `drbdsetup` 9 names the other site. */
+export const peerOperands = ({ name, site }: ResourceConfig): string[] => [name, String(nodeIdsOf(site).peer)];
+
+function tuneCommands(target: CommandTarget, fenced: boolean): CommandLine[] {
+  const { config, state } = target;
   const fencing = `--fencing=${fencingOption(fenced)}`;
   const rate = `--c-max-rate=${syncRateOption(config.maxSyncRate)}`;
-  const attached = state?.volumes.filter(({ disk }) => disk !== 'Diskless') ?? [];
-  if (config.major === 8) return attached.map(({ minor }) => drbdsetup('disk-options', minor, fencing, rate));
-  if (!state?.hasPeer) return [];
-  const peer = [config.name, nodeIdsOf(config.site).peer];
+  const volumes = state?.volumes ?? [];
+  if (config.major === 8) {
+    return volumes.flatMap(({ disk, minor }) =>
+      disk === 'Diskless' ? [] : [drbdsetup('disk-options', minor, fencing, rate)],
+    );
+  }
+  if (!state?.hasPeer && fenced) return [];
+  const peer = peerOperands(config);
   return [
+    // A disk that comes up Consistent is promoted only if there is a peer, and one that need not be fenced.
+    ...(state?.hasPeer ? [] : [drbdadm(target, 'new-peer', config.name)]),
     drbdsetup('net-options', ...peer, fencing),
-    ...attached.map(({ number }) => drbdsetup('peer-device-options', ...peer, number, rate)),
+    ...volumes.map(({ number }) => drbdsetup('peer-device-options', ...peer, number, rate)),
   ];
 }
 
-function connectCommands(target: CommandTarget, discard: boolean, moved: boolean): CommandLine[] {
-  const { major, name } = target.config;
-  const connect = drbdadm(target, 'connect', ...(discard ? ['--discard-my-data'] : []), name);
-  const hasPeer = target.state?.hasPeer === true;
-  if (major === 8 || (hasPeer && !moved)) return [connect];
-  const verbs = [...(hasPeer ? ['del-peer'] : []), 'new-peer', 'new-path', 'peer-device-options'];
-  return [...verbs.map((verb) => drbdadm(target, verb, name)), connect];
+function connectCommands(target: CommandTarget, discard: boolean): CommandLine[] {
+  const { config, state } = target;
+  const connect = drbdadm(target, 'connect', ...(discard ? ['--discard-my-data'] : []), config.name);
+  if (config.major === 8) return [connect];
+  const present = config.volumes.filter(({ number }) => state?.volumes.some((volume) => volume.number === number));
+  return [
+    // The peer is never deleted: a frozen Primary would then say that it is not frozen.
+    drbdadm(target, state?.hasPeer ? 'net-options' : 'new-peer', config.name),
+    ...(state?.paths ?? []).map(({ local, peer }) => drbdsetup('del-path', ...peerOperands(config), local, peer)),
+    drbdadm(target, 'new-path', config.name),
+    ...present.map(({ number }) => syncRateCommand(target, number)),
+    connect,
+  ];
+}
+
+function removeCommands(target: CommandTarget, volume: number): CommandLine[] {
+  const minor = minorOf(target, volume);
+  const letGo =
+    target.config.major === 8
+      ? [drbdsetup('secondary', minor), drbdsetup('detach', minor)]
+      : // One volume cannot be demoted, and a Primary keeps a disk that its peer lacks unless it is forced.
+        [drbdsetup('detach', minor, ...forced(target.state?.role === 'Primary'))];
+  return [...letGo, drbdsetup('del-minor', minor)];
 }
 
 /** The operations that need only DRBD's tools, and no look at what they print. */
-export type DrbdOperation = Exclude<Operation, { do: 'attach' | 'link' | 'unlink' | 'killWriters' | 'freeDevices' }>;
+export type DrbdOperation = Exclude<
+  Operation,
+  { do: 'attach' | 'link' | 'unlink' | 'killWriters' | 'markOwnWrites' | 'freeDevices' }
+>;
 
 export function commandsFor(operation: DrbdOperation, target: CommandTarget): CommandLine[] {
   const { major, name, site, volumes } = target.config;
@@ -82,19 +108,19 @@ export function commandsFor(operation: DrbdOperation, target: CommandTarget): Co
       return [drbdsetup('new-resource', name, ...(major === 9 ? [nodeIdsOf(site).own, '--auto-promote=no'] : []))];
     case 'addVolume':
       return [drbdsetup('new-minor', name, minorOf(target, operation.volume), operation.volume)];
-    case 'removeVolume': {
-      const minor = minorOf(target, operation.volume);
-      const demote = major === 8 ? [drbdsetup('secondary', minor)] : [];
-      return [...demote, drbdsetup('detach', minor), drbdsetup('del-minor', minor)];
-    }
+    case 'removeVolume':
+      return removeCommands(target, operation.volume);
     case 'tune':
       return tuneCommands(target, operation.fenced);
     case 'connect':
-      return connectCommands(target, operation.discard, operation.moved);
+      return connectCommands(target, operation.discard);
     case 'disconnect':
       return [drbdadm(target, 'disconnect', '--force', name)];
     case 'promote':
       return [drbdsetup('primary', roleHolder(operation.volume), ...forced(operation.force))];
+    case 'startGeneration':
+      // 8.4 starts one as it promotes. 9 waits for the first write, unless it is told to resume.
+      return major === 8 ? [] : resumeAll;
     case 'demote':
       return [drbdsetup('secondary', roleHolder(operation.volume))];
     case 'resume':

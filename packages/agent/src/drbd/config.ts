@@ -9,6 +9,18 @@ export interface Endpoint {
   port: number;
 }
 
+/** The request that empties a stretch of a device, and frees its space. */
+export type Unmapping = 'writeZeroes' | 'discard';
+
+export interface VolumeConfig {
+  number: number;
+  minor: number;
+  sizeBytes: number;
+  dataPath: string;
+  metadataPath: string;
+  unmapping?: Unmapping;
+}
+
 export interface ResourceConfig {
   major: DrbdMajor;
   name: string;
@@ -20,7 +32,7 @@ export interface ResourceConfig {
   peer: Endpoint | undefined;
   fenced: boolean;
   maxSyncRate: number | undefined;
-  volumes: { number: number; minor: number; sizeBytes: number; dataPath: string; metadataPath: string }[];
+  volumes: VolumeConfig[];
 }
 
 const PEER_HOSTNAME = 'site-recovery-peer';
@@ -55,6 +67,12 @@ function addressOption({ address, port }: Endpoint): string {
   if (!family) throw new Error(`the replication address ${JSON.stringify(address)} is not an IP address`);
   return family === 6 ? `ipv6 [${address}]:${port}` : `ipv4 ${address}:${port}`;
 }
+
+/** Has a sync unmap what is empty on the source. DRBD rounds the granularity up to the device's. */
+const thinSyncOptions = (unmapping: Unmapping | undefined): string[] =>
+  unmapping
+    ? ['rs-discard-granularity 65536;', `discard-zeroes-if-aligned ${unmapping === 'discard' ? 'yes' : 'no'};`]
+    : [];
 
 const section = (heading: string, ...body: (string | string[])[]): string[] => [
   `${heading} {`,
@@ -103,8 +121,14 @@ export function renderConfig(config: ResourceConfig): string {
       `on ${quoted(config.hostname)}`,
       on(9, `node-id ${nodeIds.own};`),
       `address ${addressOption(own)};`,
-      ...volumes.map(({ number, minor, dataPath, metadataPath, sizeBytes }) =>
-        volume(number, minor, dataPath, metadataPath, ...section('disk', `size ${sizeOption(sizeBytes)};`)),
+      ...volumes.map(({ number, minor, dataPath, metadataPath, sizeBytes, unmapping }) =>
+        volume(
+          number,
+          minor,
+          dataPath,
+          metadataPath,
+          ...section('disk', `size ${sizeOption(sizeBytes)};`, thinSyncOptions(unmapping)),
+        ),
       ),
     ),
     section(

@@ -27,6 +27,7 @@ test('a frozen Primary is read with its sizes in bytes', () => {
     connection: 'Connecting',
     peerRole: 'Unknown',
     hasPeer: true,
+    paths: [],
     volumes: [
       {
         number: 0,
@@ -46,6 +47,7 @@ test("DRBD 9's paths, extra keys and list of suspensions are understood", () => 
     role: 'Secondary',
     frozen: true,
     peerRole: 'Primary',
+    paths: [{ local: 'ipv4:192.0.2.1:7000', peer: 'ipv4:192.0.2.2:7000' }],
     volumes: [
       { number: 0, replication: 'Established' },
       { number: 3, minor: 8, replication: 'SyncTarget', outOfSyncBytes: 1 << 20 },

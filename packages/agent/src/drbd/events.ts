@@ -19,6 +19,8 @@ export interface DrbdState {
   peerRole: string;
   /** DRBD 9 keeps its peer as an object that must be made before connecting. */
   hasPeer: boolean;
+  /** DRBD 9: the peer's pairs of addresses, as `drbdsetup` writes them. */
+  paths: { local: string; peer: string }[];
   volumes: VolumeState[];
 }
 
@@ -58,6 +60,7 @@ export function parseState(output: string, resource: string): DrbdState | undefi
     connection: connection?.connection ?? 'StandAlone',
     peerRole: connection?.role ?? 'Unknown',
     hasPeer: connection !== undefined,
+    paths: all('path').map(({ local = '', peer = '' }) => ({ local, peer })),
     volumes: all('device').map((device) => {
       const peer = peers.get(device.volume);
       return {

@@ -1,8 +1,10 @@
 // A holder pod's volumes, where kubelet has put them.
 import type { DrbdVolume, Placement } from '@site-recovery/api';
+import type { Unmapping } from '../drbd/config.ts';
 import type { NodeHost } from '../node-host.ts';
 import { backingLinks, DEVICE_FOLDER } from './paths.ts';
 import { ask, linesOf, NodeProblem, run } from './run.ts';
+import { unmappingOf } from './thin.ts';
 
 export type PlacedVolume = DrbdVolume & Placement['volumes'][number];
 
@@ -12,7 +14,12 @@ export interface Backing {
   isImage: boolean;
   metadataPath: string;
   bytes: number;
+  /** The logical sector size. A disk.img has none. */
+  sectorBytes?: number;
+  unmapping?: Unmapping;
 }
+
+type Found = { path: string } & Pick<Backing, 'bytes' | 'sectorBytes'>;
 
 const podFolder = ({ holderUid }: PlacedVolume): string => `/var/lib/kubelet/pods/${holderUid}`;
 
@@ -21,14 +28,10 @@ async function candidates(host: NodeHost, folder: string): Promise<string[]> {
   return linesOf(await ask(host, ['ls', '-1', folder])).map((plugin) => `${folder}/${plugin}`);
 }
 
-async function findDevice(
-  host: NodeHost,
-  plugins: string[],
-  name: string,
-): Promise<{ path: string; bytes: number } | undefined> {
+async function findDevice(host: NodeHost, plugins: string[], name: string): Promise<Found | undefined> {
   for (const path of plugins.map((plugin) => `${plugin}/${name}`)) {
-    const size = await ask(host, ['blockdev', '--getsize64', path]);
-    if (size !== undefined) return { path, bytes: Number(size) };
+    const [bytes, sectorBytes] = linesOf(await ask(host, ['blockdev', '--getsize64', '--getss', path])).map(Number);
+    if (bytes !== undefined) return { path, bytes, sectorBytes };
   }
   return undefined;
 }
@@ -44,11 +47,7 @@ async function findMount(host: NodeHost, volume: PlacedVolume): Promise<string |
 const loopDevicesOf = async (host: NodeHost, image: string): Promise<string[]> =>
   linesOf(await ask(host, ['losetup', '-n', '-O', 'NAME', '-j', image]));
 
-async function findImage(
-  host: NodeHost,
-  volume: PlacedVolume,
-  mayCreate: boolean,
-): Promise<{ path: string; bytes: number } | undefined> {
+async function findImage(host: NodeHost, volume: PlacedVolume, mayCreate: boolean): Promise<Found | undefined> {
   const mount = await findMount(host, volume);
   if (!mount) return undefined;
   const path = `${mount}/disk.img`;
@@ -77,7 +76,11 @@ export async function findBacking(
   const data = await (isImage
     ? findImage(host, volume, mayCreateImage)
     : findDevice(host, plugins, volume.backingVolume));
-  return data && { dataPath: data.path, isImage, metadataPath: metadata.path, bytes: data.bytes };
+  if (!data) return undefined;
+  const { path: dataPath, bytes, sectorBytes } = data;
+  // A loop device punches a hole in its file.
+  const unmapping = isImage ? 'writeZeroes' : await unmappingOf(host, dataPath);
+  return { dataPath, isImage, metadataPath: metadata.path, bytes, sectorBytes, unmapping };
 }
 
 /** Puts the devices where the DRBD configuration expects them. */

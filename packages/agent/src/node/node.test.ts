@@ -5,7 +5,7 @@ import { expect, test } from '@jest/globals';
 import type { NodeHost } from '../node-host.ts';
 import { localNode } from './local-node.ts';
 import { run } from './run.ts';
-import { addressWithin, surveyNode } from './survey.ts';
+import { addressWithin, surveyNode, usermodeHelperOf } from './survey.ts';
 
 const withDrbd = (text: string | undefined): NodeHost => ({ ...localNode, readFile: async () => text });
 const settings = { hostIp: '192.0.2.1', replicationCidr: undefined };
@@ -66,6 +66,15 @@ test('a node says which DRBD it has, or what it lacks', async () => {
   await expect(
     surveyNode(withDrbd('version: 8.4.11'), { ...settings, replicationCidr: '203.0.113.252/30' }),
   ).rejects.toThrow('no address in 203.0.113.252/30');
+});
+
+test.each([
+  ['disabled\n', undefined],
+  ['\n', undefined],
+  [undefined, undefined],
+  ['/sbin/drbdadm\n', '/sbin/drbdadm'],
+])('a usermode_helper of %j is reported as %j', async (parameter, reported) => {
+  expect(await usermodeHelperOf(withDrbd(parameter))).toBe(reported);
 });
 
 test("the replication address is the node's own in that network, of either family", () => {

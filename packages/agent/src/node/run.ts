@@ -1,6 +1,6 @@
 import type { Problem } from '@site-recovery/api';
 import type { CommandLine } from '../drbd/commands.ts';
-import type { NodeHost } from '../node-host.ts';
+import type { CommandResult, NodeHost } from '../node-host.ts';
 
 const MAX_OUTPUT_LENGTH = 400;
 
@@ -14,20 +14,26 @@ export class NodeProblem extends Error implements Problem {
   }
 }
 
-/** Resolves to the command's output, and rejects with a `NodeProblem` if it fails. */
-export async function run(host: NodeHost, [command, ...args]: CommandLine, timeoutMs?: number): Promise<string> {
-  const { exitCode, stdout, stderr } = await host.run(command, args, { timeoutMs });
-  if (exitCode === 0) return stdout.trim();
+function failure([command, ...args]: CommandLine, { exitCode, stdout, stderr }: CommandResult): NodeProblem {
   // When drbdadm fails it prints the command that it ran, secret and all.
   const output = `${stderr} ${stdout}`.replace(/(shared-secret[= ]+)\S+/g, '$1(hidden)').replace(/\s+/g, ' ');
   const message = `${command} ${args.join(' ')} exited with ${exitCode}: ${output.trim().slice(0, MAX_OUTPUT_LENGTH)}`;
-  throw new NodeProblem('CommandFailed', message);
+  return new NodeProblem('CommandFailed', message);
 }
 
-/** Resolves to undefined if the command fails, for commands that fail when there is nothing to find. */
-export async function ask(host: NodeHost, [command, ...args]: CommandLine): Promise<string | undefined> {
-  const { exitCode, stdout } = await host.run(command, args);
-  return exitCode === 0 ? stdout.trim() : undefined;
+/** Resolves to the command's output, and rejects with a `NodeProblem` if it fails. */
+export async function run(host: NodeHost, line: CommandLine, timeoutMs?: number): Promise<string> {
+  const result = await host.run(line[0], line.slice(1), { timeoutMs });
+  if (result.exitCode !== 0) throw failure(line, result);
+  return result.stdout.trim();
+}
+
+/** For a command that fails when there is nothing to find: with any exit code, or only with one of `notFound`. */
+export async function ask(host: NodeHost, line: CommandLine, notFound?: number[]): Promise<string | undefined> {
+  const result = await host.run(line[0], line.slice(1));
+  if (result.exitCode === 0) return result.stdout.trim();
+  if (notFound && !notFound.includes(result.exitCode)) throw failure(line, result);
+  return undefined;
 }
 
 export const linesOf = (output: string | undefined): string[] => output?.split('\n').filter(Boolean) ?? [];

@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
+import { USERMODE_HELPER_PARAMETER } from '@site-recovery/api';
 import type { DrbdMajor } from '../drbd/config.ts';
 import type { NodeHost } from '../node-host.ts';
 import { run } from './run.ts';
@@ -43,4 +44,10 @@ export async function surveyNode(host: NodeHost, { hostIp, replicationCidr }: No
   }
   const hostname = await run(host, ['uname', '-n']);
   return { host, hostname, address, drbdVersion, major: drbdVersion.startsWith('9') ? 9 : 8 };
+}
+
+/** The setting is the whole node's, and other DRBD resources may rely on it, so the agent only reports it. */
+export async function usermodeHelperOf(host: NodeHost): Promise<string | undefined> {
+  const helper = (await host.readFile(USERMODE_HELPER_PARAMETER))?.trim();
+  return helper && helper !== 'disabled' ? helper : undefined;
 }

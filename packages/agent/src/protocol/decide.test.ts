@@ -1,5 +1,5 @@
 // e2e/explorer covers failovers and faults. These are the rules about volumes, deletion and hand-made trouble.
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import type { DrbdVolume } from '@site-recovery/api';
 import type { VolumeState } from '../drbd/events.ts';
 import { freshMemory, nextStep, reportOf, type DrbdState, type Facts, type Memory } from './index.ts';
@@ -29,10 +29,19 @@ interface Changes {
   memory?: Partial<Memory>;
   deleting?: boolean;
   backingBytes?: number;
+  sectorBytes?: number;
 }
 
 /** A protected VM's active copy, at rest. */
-function factsWith({ spec, grant = 0, drbd, memory, deleting = false, backingBytes = SIZE }: Changes): Facts {
+function factsWith({
+  spec,
+  grant = 0,
+  drbd,
+  memory,
+  deleting = false,
+  backingBytes = SIZE,
+  sectorBytes,
+}: Changes): Facts {
   const record = { seq: 9, epoch: 1, active: 'cluster1', grant, mode: 'initial' } as const;
   const request = { namespace: 'dr', name: 'vm' };
   const history = { whole: [0], offered: true, confirmed: true, surrendered: 1, claimedEpoch: 1, promotedEpoch: 1 };
@@ -46,6 +55,7 @@ function factsWith({ spec, grant = 0, drbd, memory, deleting = false, backingByt
       [0, backingBytes],
       [1, backingBytes],
     ]),
+    sectorSizes: new Map([[0, sectorBytes]]),
     memory: {
       ...freshMemory('n', undefined),
       ...history,
@@ -55,7 +65,7 @@ function factsWith({ spec, grant = 0, drbd, memory, deleting = false, backingByt
       held: [0],
       ...memory,
     },
-    drbd: drbd === 'down' ? undefined : { ...up, volumes: [state(0)], ...drbd },
+    drbd: drbd === 'down' ? undefined : { ...up, paths: [], volumes: [state(0)], ...drbd },
     interrupted: false,
   };
 }
@@ -156,4 +166,68 @@ test('a replica that was made Primary by hand is left running, and counts as div
   const memory = { promotedEpoch: 0, claimedEpoch: 0, demotedEpoch: 1, syncedEpoch: 1, serving: [] };
   const drbd = { connection: 'StandAlone', volumes: [state(0, { replication: 'Off' })] };
   expect(decide({ spec: { site: 'cluster2' }, memory, drbd })).toMatchObject({ verbs: [], report: { diverged: true } });
+});
+
+test('a new replica with another sector size than its source neither attaches nor connects, and says why', () => {
+  const source = { ...peer, volumes: [{ number: 0, sizeBytes: SIZE, backingBytes: SIZE, sectorBytes: 512 }] };
+  const replica = (disk: string, sectorBytes: number, whole: number[] = []) =>
+    decide({
+      spec: { site: 'cluster2', peer: source },
+      memory: { demotedEpoch: 1, serving: [], whole },
+      drbd: { role: 'Secondary', connection: 'StandAlone', volumes: [state(0, { disk, replication: 'Off' })] },
+      sectorBytes,
+    });
+  for (const disk of ['Diskless', 'Inconsistent']) {
+    expect(replica(disk, 4096)).toMatchObject({ verbs: [], report: { problem: { reason: 'SectorSizeMismatch' } } });
+  }
+  expect([replica('Diskless', 512).verbs, replica('Inconsistent', 512).verbs]).toEqual([['attach'], ['connect']]);
+  expect(replica('UpToDate', 4096, [0])).toMatchObject({ verbs: ['connect'], report: { problem: undefined } });
+});
+
+describe('a takeover', () => {
+  const record = { seq: 9, epoch: 2, active: 'cluster1', grant: 9, mode: 'unplanned' } as const;
+  const alone = (role: DrbdState['role'], ...disks: string[]) => ({
+    role,
+    connection: 'StandAlone',
+    peerRole: 'Unknown',
+    volumes: disks.map((disk, number) => state(number, { disk, replication: 'Off', peerDisk: 'DUnknown' })),
+  });
+
+  test('is not put off by the moment in which DRBD 9 calls a confirmed replica Consistent', () => {
+    const taking = (confirmed: boolean) =>
+      decide({
+        spec: { record },
+        memory: { serving: [], confirmed, offered: confirmed },
+        drbd: alone('Secondary', 'Consistent'),
+      });
+    expect(taking(true)).toMatchObject({
+      verbs: ['tune', 'promote', 'startGeneration', 'link'],
+      report: { strandedEpoch: undefined },
+    });
+    expect(taking(false)).toMatchObject({ verbs: [], report: { strandedEpoch: 2 } });
+  });
+
+  test('does not connect until the new Primary has a generation of its own', () => {
+    const spec = { record, peer: { ...peer, demotedEpoch: 2 } };
+    const memory = { claimedEpoch: 2, promotedEpoch: 2, mayBeAhead: true };
+    const stepWith = (serving: number[]) =>
+      nextStep(
+        factsWith({ spec, memory: { ...memory, serving }, drbd: alone('Primary', 'UpToDate') }),
+        (step) => step === 'promoteAlone',
+      );
+    expect([stepWith([])?.name, stepWith([0])?.name]).toEqual([undefined, 'connect']);
+  });
+
+  test('forces a disk that was being added along with the rest', () => {
+    const spec = { record, volumes: [volume(0), volume(1, { seed: true })] };
+    const { operations } = decide({
+      spec,
+      memory: { serving: [], claimedEpoch: 2 },
+      drbd: alone('Secondary', 'UpToDate', 'Inconsistent'),
+    });
+    expect(operations.filter((each) => each.do === 'promote')).toEqual([
+      { do: 'promote', volume: 1, force: true },
+      { do: 'promote', volume: 0, force: false },
+    ]);
+  });
 });

@@ -6,6 +6,7 @@ import {
   isDiverged,
   isFitToPromoteAlone,
   mustCatchUpFirst,
+  sectorMismatchOf,
   shouldServe,
   situationOf,
   type Facts,
@@ -29,6 +30,8 @@ function problemOf(now: Situation): Problem | undefined {
     const message = `This copy is not known to hold every write (${disks}). It is promoted once it has synced with the other site; if that cannot be, fail over to this one with acceptDataLoss.`;
     return { reason: 'CannotPromote', message };
   }
+  const mismatch = volumes.map((volume) => sectorMismatchOf(now, volume)).find(Boolean);
+  if (mismatch) return mismatch;
   const small = volumes.find(({ number, sizeBytes = 0 }) => (now.backings.get(number) ?? Infinity) < sizeBytes);
   return (
     small && {
@@ -38,13 +41,13 @@ function problemOf(now: Situation): Problem | undefined {
   );
 }
 
-function volumeReports({ backings, drbd, memory }: Facts): ReplicaReport['volumes'] {
+function volumeReports({ backings, sectorSizes, drbd, memory }: Facts): ReplicaReport['volumes'] {
   const states = new Map(drbd?.volumes.map((state) => [state.number, state]));
   return [...new Set([...backings.keys(), ...states.keys(), ...memory.held])]
     .sort((a, b) => a - b)
     .map((number) => {
       const { minor, ...state } = states.get(number) ?? { minor: 0 };
-      return { ...state, number, backingBytes: backings.get(number) };
+      return { ...state, number, backingBytes: backings.get(number), sectorBytes: sectorSizes?.get(number) };
     });
 }
 

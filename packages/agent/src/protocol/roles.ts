@@ -8,6 +8,7 @@ import {
   isLoser,
   isStaying,
   mustCatchUpFirst,
+  sectorMismatchOf,
   shouldServe,
   type Situation,
   type Volume,
@@ -30,6 +31,9 @@ const frontends = (volumes: Volume[]): Operation[] => volumes.map(({ number }) =
 const awaitingPromotion = ({ established, memory }: Situation): Volume[] =>
   established.filter(({ number }) => !memory.serving.includes(number));
 
+const unseeded = ({ seeds }: Situation): Volume[] =>
+  seeds.filter(({ state }) => state?.disk === 'Inconsistent' && state.peerDisk !== 'UpToDate');
+
 const servingWith = ({ memory }: Situation, volumes: Volume[]): Step['after'] => ({
   serving: [...memory.serving, ...numbersOf(volumes)],
 });
@@ -45,6 +49,7 @@ export const stepDown: Rule = (now) =>
       { do: 'unlink', volumes: numbersOf(now.drbd?.volumes) },
       { do: 'killWriters' },
       ...disconnection(now),
+      { do: 'markOwnWrites' },
       { do: 'flushDeadWriters' },
       ...demotions(now),
     ],
@@ -99,7 +104,8 @@ export const promoteAlone: Rule = (now) => {
   if (!now.holdsGrant || !wouldPromoteAlone(now)) return false;
   // The disks are judged again afterwards, when no resync can begin under the promotion.
   if (!now.standAlone && !now.primary) return { name: 'disconnect', operations: disconnection(now) };
-  const volumes = awaitingPromotion(now);
+  // DRBD 9 promotes no volume while one of them is Inconsistent.
+  const volumes = [...awaitingPromotion(now), ...(now.primary ? [] : unseeded(now))];
   return {
     name: 'promoteAlone',
     before: { ...unconfirmed(now.memory), claimedEpoch: now.record.epoch, mayBeAhead: true, fenced: undefined },
@@ -107,6 +113,7 @@ export const promoteAlone: Rule = (now) => {
     operations: [
       { do: 'tune', fenced: false },
       ...promotions(volumes, (volume) => ['Outdated', 'Inconsistent'].includes(diskOf(volume))),
+      { do: 'startGeneration' },
       ...frontends(volumes),
     ],
     after: { ...servingWith(now, volumes), diskFailed: false },
@@ -115,7 +122,7 @@ export const promoteAlone: Rule = (now) => {
 
 /** Tells DRBD that a new volume's data is the VM's own. */
 export const seed: Rule = (now) => {
-  const volumes = now.seeds.filter(({ state }) => state?.disk === 'Inconsistent' && state.peerDisk !== 'UpToDate');
+  const volumes = unseeded(now);
   return (
     shouldServe(now) &&
     now.holdsGrant &&
@@ -157,7 +164,7 @@ export const disconnect: Rule = (now) => {
 function mayConnect(now: Situation): boolean {
   const { active, primary, memory, record, spec } = now;
   const isResuming = memory.resuming && canWriteAlone(now);
-  if (active) return now.peerHasYielded && (primary ? now.holdsGrant && !isResuming : !wouldPromoteAlone(now));
+  if (active) return now.peerHasYielded && !wouldPromoteAlone(now) && (!primary || (now.holdsGrant && !isResuming));
   return !primary && memory.demotedEpoch === record.epoch && !isDiverged(now) && spec.record !== undefined;
 }
 
@@ -165,14 +172,14 @@ export const connect: Rule = (now) => {
   const { spec, memory, record, established, drbd } = now;
   const isReady = established.every((volume) => volume.state !== undefined) && drbd?.volumes.length;
   if (!spec.peer || !now.standAlone || !isReady || !mayConnect(now)) return false;
-  if (!isStaying(now)) return false;
+  if (!isStaying(now) || established.some((volume) => sectorMismatchOf(now, volume))) return false;
   // Until the winner has been Primary, the loser's data may be the only good copy.
   const discard = isLoser(now) && spec.peer.promotedEpoch === record.epoch;
   const endpoints = { own: now.endpoint, peer: { address: spec.peer.address, port: spec.peer.port } };
   return {
     name: 'connect',
     before: { ...unconfirmed(memory), endpoints },
-    operations: [{ do: 'connect', discard, moved: now.endpointsChanged || !memory.endpoints }],
+    operations: [{ do: 'connect', discard }],
   };
 };
 

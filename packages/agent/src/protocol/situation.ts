@@ -1,4 +1,12 @@
-import { isBootable, type ArbitrationRecord, type DrbdResource, type DrbdVolume } from '@site-recovery/api';
+import {
+  isBootable,
+  sectorSizeMismatch,
+  WHOLE_DISK_STATES,
+  type ArbitrationRecord,
+  type DrbdResource,
+  type DrbdVolume,
+  type Problem,
+} from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
 import type { Endpoint } from '../drbd/config.ts';
 import type { DrbdState, VolumeState } from '../drbd/events.ts';
@@ -12,6 +20,7 @@ export interface Facts {
   endpoint: Endpoint;
   /** The size of each backing device that is on the node, with its metadata device. */
   backings: ReadonlyMap<number, number>;
+  sectorSizes?: ReadonlyMap<number, number | undefined>;
   memory: Memory;
   drbd: DrbdState | undefined;
   /** The connection may have been lost since the last reading. */
@@ -105,9 +114,9 @@ export function isFitToPromoteAlone({ memory, record, established, primary }: Si
     );
   }
   if (primary || memory.claimedEpoch === record.epoch) {
-    return !memory.diskFailed && allDisksAre(established, 'UpToDate', 'Consistent');
+    return !memory.diskFailed && allDisksAre(established, ...WHOLE_DISK_STATES);
   }
-  return established.length === 0 || (memory.confirmed && allDisksAre(established, 'UpToDate'));
+  return established.length === 0 || (memory.confirmed && allDisksAre(established, ...WHOLE_DISK_STATES));
 }
 
 /** A Primary with a bad disk is better left frozen: a grant would mark the only good copy as stale. */
@@ -134,9 +143,16 @@ export function mustCatchUpFirst(now: Situation): boolean {
   const { deleting, active, spec, memory, record, established, drbd } = now;
   if (!deleting || !active || !spec.peer || spec.release === now.placement || established.length === 0) return false;
   const isCurrent = memory.claimedEpoch === record.epoch || memory.confirmed;
-  const isWhole = !drbd || allDisksAre(established, 'UpToDate', 'Consistent');
+  const isWhole = !drbd || allDisksAre(established, ...WHOLE_DISK_STATES);
   return !isCurrent || !isWhole || memory.diskFailed;
 }
 
 /** A Primary stays, since its VM may need the peer or a disk back before it can exit. */
 export const isStaying = (now: Situation): boolean => !now.leaving || now.primary || mustCatchUpFirst(now);
+
+/** Only for a replica that has yet to take the disk's data. One that has it goes on as it has. */
+export function sectorMismatchOf(now: Situation, { number, disk }: Volume): Problem | undefined {
+  if (now.active || now.memory.whole.includes(number)) return undefined;
+  const source = now.spec.peer?.volumes?.find((volume) => volume.number === number);
+  return sectorSizeMismatch(disk, source?.sectorBytes, now.sectorSizes?.get(number));
+}

@@ -8,15 +8,19 @@ export type Operation =
   | { do: 'attach'; volume: number; mayFormat: boolean }
   | { do: 'removeVolume'; volume: number }
   | { do: 'tune'; fenced: boolean }
-  | { do: 'connect'; discard: boolean; moved: boolean }
+  | { do: 'connect'; discard: boolean }
   /** Always forced: an orderly parting would let a Primary write on without a grant. */
   | { do: 'disconnect' }
   | { do: 'promote'; volume: number; force: boolean }
+  /** Makes a copy that was promoted alone differ from its peer in DRBD's eyes, before it has written anything. */
+  | { do: 'startGeneration' }
   | { do: 'demote'; volume: number }
   | { do: 'resume' }
   | { do: 'link'; volume: number }
   | { do: 'unlink'; volumes: number[] }
   | { do: 'killWriters' }
+  /** Makes sure that a later sync covers the writes that were in flight. Only while disconnected. */
+  | { do: 'markOwnWrites' }
   /** Lets killed writers out of their frozen writes, so that they exit and close the devices. */
   | { do: 'flushDeadWriters' }
   | { do: 'resize'; volume: number }

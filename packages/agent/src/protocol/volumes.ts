@@ -1,7 +1,7 @@
 // The rules that give DRBD its devices, and take them away.
 import { unconfirmed } from './memory.ts';
 import type { Rule } from './roles.ts';
-import { diskOf, isStaying, type Situation, type Volume } from './situation.ts';
+import { diskOf, isStaying, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
 import type { Step } from './step.ts';
 
 /** DRBD may round a size down to its block. */
@@ -38,7 +38,7 @@ export function attachments(now: Situation): Step[] {
   if (!drbd || !isStaying(now)) return [];
   const holdsNothingUnique = !memory.mayBeAhead && (!active || record.grant === 0);
   return now.volumes
-    .filter((volume) => diskOf(volume) === 'Diskless' && isAttachable(now, volume))
+    .filter((volume) => diskOf(volume) === 'Diskless' && isAttachable(now, volume) && !sectorMismatchOf(now, volume))
     .map(({ number: volume, state, seed }) => ({
       name: `attach ${volume}`,
       before: { ...unconfirmed(memory), held: [...new Set([...memory.held, volume])] },

@@ -23,8 +23,8 @@ function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): P
   // A planned failover between copies in sync needs neither epoch, and is two writes shorter without them.
   const needsEpochs = record.mode === 'unplanned' || !own.report?.inSync;
   const { promotedEpoch, demotedEpoch } = needsEpochs ? report : (told ?? {});
-  const volumes = report.volumes.flatMap(({ number, sizeBytes, backingBytes }) =>
-    sizeBytes && backingBytes ? [{ number, sizeBytes, backingBytes }] : [],
+  const volumes = report.volumes.flatMap(({ number, sizeBytes, backingBytes, sectorBytes }) =>
+    sizeBytes && backingBytes ? [{ number, sizeBytes, backingBytes, sectorBytes }] : [],
   );
   return { address, port: placement.port, offer, echo, promotedEpoch, demotedEpoch, strandedEpoch, volumes };
 }

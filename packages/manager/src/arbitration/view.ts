@@ -1,5 +1,6 @@
 import {
   CLUSTER_IDS,
+  WHOLE_DISK_STATES,
   type ArbitrationRecord,
   type ClusterId,
   type DrbdResource,
@@ -57,5 +58,7 @@ export function disksOf({ spec, report }: CopyView): { number: number; disk: str
 /** The copy's agent would promote it without its peer, and lose nothing unless a grant is outstanding. */
 export function isCurrent(copy: CopyView): boolean {
   const disks = disksOf(copy);
-  return copy.report?.confirmed === true && disks.length > 0 && disks.every(({ disk }) => disk === 'UpToDate');
+  return (
+    copy.report?.confirmed === true && disks.length > 0 && disks.every(({ disk }) => WHOLE_DISK_STATES.includes(disk))
+  );
 }

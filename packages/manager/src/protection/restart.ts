@@ -1,5 +1,5 @@
 // The one restart that puts DRBD under a VM's disks, or takes it from under one that is no longer replicated.
-import { findCondition, frontendClaimName, type DrbdVolume } from '@site-recovery/api';
+import { findCondition, frontendClaimName, sectorSizeMismatch, type DrbdVolume } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
 import {
   frontendDisksOf,
@@ -50,11 +50,22 @@ export function notReady(side: Side, volumes: DrbdVolume[]): Wait | undefined {
   return routine('Provisioning', `${on}waiting for the agent on node ${node} to measure the disks.`);
 }
 
+function sectorsDiffer({ active, replica }: Facts, volumes: DrbdVolume[]): Wait | undefined {
+  const mismatch = ({ number, disk }: DrbdVolume): Wait | undefined =>
+    sectorSizeMismatch(disk, ...[active, replica].map((side) => reportedVolume(side, number)?.sectorBytes));
+  return volumes.flatMap((volume) => (volume.attach ? [] : (mismatch(volume) ?? [])))[0];
+}
+
 /** The VM goes down only once nothing else can keep it down. */
 export function obstacleToRestart(facts: Facts, vm: VirtualMachine): Wait | undefined {
   const { kept, added } = inventoryOf(facts, vm);
   if (added.length > 0) return routine('Provisioning', `Disk ${added[0]?.name} is not replicated yet.`);
-  return notReady(facts.active, kept) ?? notReady(facts.replica, kept) ?? lacksRoom(facts.replica, kept);
+  return (
+    notReady(facts.active, kept) ??
+    notReady(facts.replica, kept) ??
+    sectorsDiffer(facts, kept) ??
+    lacksRoom(facts.replica, kept)
+  );
 }
 
 /** A disk.img is sparse, so its size says nothing of the room for it. */

@@ -1,5 +1,5 @@
 // Says why a control plane or a node is not ready, from what Kubernetes and the agents report.
-import { nodeReportOf, type NodeReport, type Problem } from '@site-recovery/api';
+import { nodeReportOf, USERMODE_HELPER_PARAMETER, type NodeReport, type Problem } from '@site-recovery/api';
 import { isConditionTrue, pods, type Deployment, type KubeClient, type Lease, type Pod } from '@site-recovery/kube';
 import { MODULE_LOADER, selectorOf } from '@site-recovery/manifests';
 
@@ -52,6 +52,15 @@ function reportOn(lease: Lease | undefined): NodeReport {
   }
 }
 
+function helperProblem(node: string, { usermodeHelper }: NodeReport): Problem | undefined {
+  if (!usermodeHelper) return undefined;
+  const helper = JSON.stringify(String(usermodeHelper).slice(0, LONGEST_DETAIL));
+  return {
+    reason: 'UsermodeHelperEnabled',
+    message: `${node}: DRBD's usermode_helper is ${helper}, and that program can stop every resync. Run "echo -n disabled > ${USERMODE_HELPER_PARAMETER}" on the node, and load the module with usermode_helper=disabled from now on`,
+  };
+}
+
 function nodeProblem(agent: Pod, report: NodeReport): Problem | undefined {
   const node = `node ${agent.spec?.nodeName ?? '(not assigned yet)'}`;
   const loader = agent.status?.initContainerStatuses?.find(({ name }) => name === MODULE_LOADER);
@@ -64,7 +73,7 @@ function nodeProblem(agent: Pod, report: NodeReport): Problem | undefined {
     };
   }
   if (report.problem) return { reason: 'DRBDUnavailable', message: `${node}: ${lastLine(report.problem)}` };
-  if (report.drbdVersion && isConditionTrue(agent.status?.conditions, 'Ready')) return undefined;
+  if (report.drbdVersion && isConditionTrue(agent.status?.conditions, 'Ready')) return helperProblem(node, report);
   return {
     reason: 'AgentNotReady',
     message: `${node}: ${podFault(agent)}. If that lasts, check the node and the pod's log`,
