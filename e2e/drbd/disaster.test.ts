@@ -1,13 +1,24 @@
 // One story, told in order: each fault hits both guests' every VM, and a boot is too slow to repeat for each test.
-import { drbdResources, findCondition, protectionRequests } from '@site-recovery/api';
+import { drbdResources, findCondition, isInFlight, protectionRequests, testFailovers, vmId } from '@site-recovery/api';
 import { keyOf, persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
-import { requestOf, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
+import {
+  claimManifest,
+  requestOf,
+  testFailoverFor,
+  useLab,
+  waitFor,
+  type SiteName,
+  type VmName,
+} from '../harness/index.ts';
+import { majorOf } from '../lab/machines/index.ts';
 
-const lab = useLab({ drbd: 'real' });
+const lab = useLab({ drbd: 'real', drillApis: true });
 
 const MIB = 2 ** 20;
 const GROUP = 'shop';
+const SITES = ['cluster1', 'cluster2'] as const;
+const [DISKS, VOLUMES] = ['/spec/template/spec/domain/devices/disks', '/spec/template/spec/volumes'];
 const onBlock = { namespace: 'shop', name: 'database' };
 const onFile = { namespace: 'shop', name: 'web' };
 const vms = [onBlock, onFile];
@@ -44,28 +55,77 @@ async function setRunning(vm: VmName, site: SiteName, running: boolean) {
   await (running ? lab.untilWriting(vm, site) : lab.cluster(site).untilGone(virtualMachineInstances, vm));
 }
 
+const onNodeOf = async (site: SiteName, command: string, ...args: string[]) =>
+  (await lab.runOnNode(`${site}-node1`, command, args)).stdout;
+
+/** Holds the VMs still meanwhile. Only a write that was already under way can still land. */
+async function expectEqualDisks() {
+  const writersOn = async (site: SiteName) => {
+    const copies = await lab.cluster(site).list(drbdResources);
+    const minors = copies.flatMap(({ status }) => status!.placement!.volumes.map(({ minor }) => minor));
+    const query = minors.map((minor) => `(MAJ:MIN == "147:${minor}")`).join(' or ');
+    return (await onNodeOf(site, 'lsfd', '-n', '-r', '-o', 'PID', '-Q', query)).split('\n').filter(Boolean);
+  };
+  const writers = await Promise.all(SITES.map(async (site) => ({ site, pids: await writersOn(site) })));
+  const signal = (name: string) =>
+    Promise.all(writers.map(({ site, pids }) => pids.length > 0 && onNodeOf(site, 'kill', name, ...pids)));
+  const disksOn = (site: SiteName) => forEachVm((vm) => checksums(vm, site));
+  await signal('-STOP');
+  await waitFor("the two sites' disks to be equal", () => Promise.all(SITES.map(disksOn)), {
+    until: ([one, other]) => one.flat().length >= 3 && one.join() === other.join(),
+    timeoutMs: 30_000,
+  });
+  await signal('-CONT');
+}
+
+const withNoReplicaLeft = () => Promise.resolve();
+
 let derailedAt: string | undefined;
-function step(name: string, play: () => Promise<void>) {
+function step(name: string, play: () => Promise<void>, end = expectEqualDisks) {
   test(name, async () => {
     if (derailedAt) throw new Error(`Not run, because this failed first: ${derailedAt}`);
     derailedAt = name;
     await play();
+    await end();
     derailedAt = undefined;
   });
 }
 
-step('protecting disks that hold data leaves them identical, and a running VM loses no write', async () => {
-  await Promise.all([lab.createVm(onBlock, { disks: 2 }), lab.createVm(onFile, { volumeMode: 'Filesystem' })]);
-  await untilWriting('cluster1');
-  await setRunning(onBlock, 'cluster1', false);
-  const before = await Promise.all([0, 1].map((disk) => lab.readClaim('cluster1', `shop/database-disk${disk}`)));
-  expect(Math.min(...before.map(({ lastWrite }) => lastWrite))).toBeGreaterThan(0);
+step(
+  'protecting disks that hold data leaves them identical and the replica sparse, and a running VM loses no write',
+  async () => {
+    expect(await lab.readNodeFile('cluster1-node1', '/proc/drbd')).toMatch(
+      new RegExp(`^version: ${majorOf('real')}\\.`),
+    );
+    await Promise.all([lab.createVm(onBlock, { disks: 2 }), lab.createVm(onFile, { volumeMode: 'Filesystem' })]);
+    await untilWriting('cluster1');
+    await setRunning(onBlock, 'cluster1', false);
+    const before = await Promise.all([0, 1].map((disk) => lab.readClaim('cluster1', `shop/database-disk${disk}`)));
+    expect(Math.min(...before.map(({ lastWrite }) => lastWrite))).toBeGreaterThan(0);
 
-  await forEachVm((vm) => lab.protect(vm));
+    await forEachVm((vm) => lab.protect(vm));
 
-  expect(await Promise.all([backings(onBlock, 'cluster1'), backings(onBlock, 'cluster2')])).toEqual([before, before]);
-  await setRunning(onBlock, 'cluster1', true);
-  await lab.createGroup(GROUP, vms);
+    expect(await Promise.all([backings(onBlock, 'cluster1'), backings(onBlock, 'cluster2')])).toEqual([before, before]);
+    const images = await onNodeOf('cluster2', 'losetup', '-n', '-O', 'BACK-FILE');
+    const [blocks, bytes] = (await onNodeOf('cluster2', 'stat', '-c', '%b %s', images.trim())).split(' ').map(Number);
+    expect(blocks * 512).toBeLessThan(bytes / 4);
+    await setRunning(onBlock, 'cluster1', true);
+    await lab.createGroup(GROUP, vms);
+    await untilProtectedOn('cluster1');
+    await expectNothingLost();
+  },
+);
+
+step("a drill boots copies that hold a prefix of each VM's writes, while the VMs write on", async () => {
+  const { metadata } = await lab.manager.create(testFailovers, testFailoverFor(GROUP));
+  const drill = await lab.manager.until(testFailovers, metadata, (latest) => !isInFlight(latest));
+  expect(findCondition(drill, 'Succeeded')).toMatchObject({ status: 'True' });
+  for (const vm of vms) {
+    const { origin } = await lab.auditVm(`${drill.status!.sandboxes![0].namespace}/${vm.name}`);
+    expect(origin).toMatchObject({ vm: keyOf(vm), missingWrites: 0 });
+  }
+  await lab.manager.delete(testFailovers, metadata);
+  await lab.manager.untilGone(testFailovers, metadata);
   await untilProtectedOn('cluster1');
   await expectNothingLost();
 });
@@ -91,6 +151,53 @@ step('with the link cut the source freezes, goes on once granted, and resyncs af
   for (const { status } of await untilRequests(() => true)) expect(status!.record!.grant).toBeGreaterThan(0);
 
   await lab.heal('link');
+  await untilProtectedOn('cluster1');
+  await expectNothingLost();
+});
+
+step("the source's node reboots, and its VMs start again without waiting for the replica", async () => {
+  await lab.powerOff('cluster1-node1');
+  await lab.cut('link');
+  await lab.powerOn('cluster1-node1');
+  await untilWriting('cluster1');
+  await lab.heal('link');
+  await untilProtectedOn('cluster1');
+  await expectNothingLost();
+});
+
+step("the replica's node reboots, and catches up with what its VMs wrote meanwhile", async () => {
+  await lab.powerOff('cluster2-node1');
+  await untilRequests(({ status }) => status.record.grant);
+  await untilWriting('cluster1');
+  await lab.powerOn('cluster2-node1');
+  await untilProtectedOn('cluster1');
+  await expectNothingLost();
+});
+
+step('a disk is added to a protected VM, and replicated', async () => {
+  await lab.cluster1.createAll(claimManifest({ ...onBlock, name: 'extra' }));
+  await lab.manager.patch(protectionRequests, requestOf(onBlock), { spec: { disks: [{ name: 'extra' }] } });
+  await lab.cluster1.until(drbdResources, onBlock, ({ spec }) => spec.disks);
+  await lab.cluster1.jsonPatch(virtualMachines, onBlock, [
+    { op: 'add', path: `${DISKS}/-`, value: { name: 'extra', disk: { bus: 'virtio' } } },
+    { op: 'add', path: `${VOLUMES}/-`, value: { name: 'extra', persistentVolumeClaim: { claimName: 'extra' } } },
+  ]);
+  await lab.cluster2.until(drbdResources, onBlock, ({ status }) => status!.replica!.volumes[2]?.disk === 'UpToDate');
+  await untilProtectedOn('cluster1');
+  await waitFor('a write to reach the new replica', async () => (await backings(onBlock, 'cluster2'))[2].lastWrite);
+  await expectNothingLost();
+});
+
+step('that disk is removed again, and DRBD lets go of it on both sites', async () => {
+  await lab.cluster1.jsonPatch(virtualMachines, onBlock, [
+    { op: 'remove', path: `${DISKS}/2` },
+    { op: 'remove', path: `${VOLUMES}/2` },
+  ]);
+  await lab.crashVm('cluster1', keyOf(onBlock));
+  for (const site of SITES) {
+    await lab.cluster(site).until(drbdResources, onBlock, ({ status }) => status!.replica!.volumes.length === 2);
+    expect(await onNodeOf(site, 'drbdsetup', 'events2', '--now', `sr-${vmId(onBlock)}`)).not.toContain('volume:2');
+  }
   await untilProtectedOn('cluster1');
   await expectNothingLost();
 });
@@ -126,10 +233,12 @@ step('a source that is cut off from everything, and failed over while it runs, n
 step('a disk grows on both sites while its VM writes, with no resync', async () => {
   const { placement } = (await lab.cluster2.get(drbdResources, onBlock))!.status!;
   const devices = placement!.volumes.map(({ minor }) => `/dev/drbd${minor}`);
-  const onNode = async (command: string, ...args: string[]) =>
-    (await lab.runOnNode(placement!.node, command, args)).stdout;
+  const onNode = (command: string, ...args: string[]) => onNodeOf('cluster2', command, ...args);
+  const names = placement!.volumes.map(({ number, minor }) =>
+    majorOf('real') === 8 ? [String(minor)] : [`sr-${vmId(onBlock)}`, '0', String(number)],
+  );
   // Any resync would change these UUIDs.
-  const generations = () => Promise.all(devices.map((device) => onNode('drbdsetup', 'get-gi', device)));
+  const generations = () => Promise.all(names.map((name) => onNode('drbdsetup', 'get-gi', ...name)));
   const before = await generations();
   expect(before[0]).toMatch(/^[0-9A-F]{16}:/);
 
@@ -184,28 +293,34 @@ step(
       await lab.manager.patch(protectionRequests, metadata, { spec: { resolveDivergence } });
     }
     await untilProtectedOn('cluster1');
-    await setRunning(onBlock, 'cluster1', false);
-    expect(await checksums(onBlock, 'cluster2')).toEqual(await checksums(onBlock, 'cluster1'));
     expect(await lab.audit()).toMatchObject({ lost, dualWriters: 0 });
   },
 );
 
-step('unprotecting leaves each VM on its plain disks with its data, and nothing in DRBD', async () => {
-  const { lost } = await lab.audit();
-  await forEachVm((vm) => lab.unprotect(vm));
-  await setRunning(onBlock, 'cluster1', true);
-  await untilWriting('cluster1');
-  expect(await lab.audit()).toMatchObject({ lost, dualWriters: 0 });
+step(
+  "unprotecting leaves each VM on its plain disks with the replica's last data, and nothing in DRBD",
+  async () => {
+    const { lost } = await lab.audit();
+    await setRunning(onBlock, 'cluster1', false);
+    const replica = await checksums(onBlock, 'cluster2');
+    await forEachVm((vm) => lab.unprotect(vm));
+    const plain = await Promise.all([0, 1].map((disk) => lab.readClaim('cluster1', `shop/database-disk${disk}`)));
+    expect(plain.map(({ checksum }) => checksum)).toEqual(replica);
+    await setRunning(onBlock, 'cluster1', true);
+    await untilWriting('cluster1');
+    expect(await lab.audit()).toMatchObject({ lost, dualWriters: 0 });
 
-  const { spec } = await lab.untilRunning(onBlock, 'cluster1');
-  expect(spec.volumes!.map((volume) => volume.persistentVolumeClaim?.claimName)).toEqual([
-    'database-disk0',
-    'database-disk1',
-  ]);
-  for (const { name } of await lab.nodes()) {
-    expect((await lab.runOnNode(name, 'drbdsetup', ['events2', '--now'])).stdout).toBe('exists -\n');
-    expect((await lab.runOnNode(name, 'losetup', ['--all'])).stdout).toBe('');
-    const leftOver = async () => (await lab.runOnNode(name, 'ls', ['-A', '/var/lib/site-recovery'])).stdout;
-    await waitFor(`the agent's files on ${name} to be gone`, async () => (await leftOver()) === '');
-  }
-});
+    const { spec } = await lab.untilRunning(onBlock, 'cluster1');
+    expect(spec.volumes!.map((volume) => volume.persistentVolumeClaim?.claimName)).toEqual([
+      'database-disk0',
+      'database-disk1',
+    ]);
+    for (const { name } of await lab.nodes()) {
+      expect((await lab.runOnNode(name, 'drbdsetup', ['events2', '--now'])).stdout).toBe('exists -\n');
+      expect((await lab.runOnNode(name, 'losetup', ['--all'])).stdout).toBe('');
+      const leftOver = async () => (await lab.runOnNode(name, 'ls', ['-A', '/var/lib/site-recovery'])).stdout;
+      await waitFor(`the agent's files on ${name} to be gone`, async () => (await leftOver()) === '');
+    }
+  },
+  withNoReplicaLeft,
+);

@@ -1,8 +1,8 @@
-// No DRBD 9 module is packaged, so its configurations go no further than the real parser's dry run.
+// Far more shapes of configuration than a guest could run, through the real parser's dry run. It needs no module.
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { attachCommand, commandsFor, createMetadataCommands } from '../../packages/agent/src/drbd/commands.ts';
+import { attachCommand, commandsFor, createMetadataCommand } from '../../packages/agent/src/drbd/commands.ts';
 import { renderConfig, sharedSecret, type ResourceConfig } from '../../packages/agent/src/drbd/config.ts';
 import { backingLinks, resourceName } from '../../packages/agent/src/node/paths.ts';
 import { run } from '../lab/commands.ts';
@@ -31,6 +31,7 @@ function* everyShape(): Generator<ResourceConfig> {
               const volumes = numbers.map((number) => ({
                 number,
                 minor: 1000 + number,
+                unmapping: ([undefined, 'writeZeroes', 'discard'] as const)[numbers.indexOf(number)],
                 sizeBytes: 2 ** 30 * (1 + 16 * number),
                 ...backingLinks(name, number),
               }));
@@ -72,7 +73,12 @@ test('drbdadm accepts every shape of DRBD 9 configuration, and reads in it what 
       new RegExp(`new-peer ${name} ${peer} .*--fencing=${config.fenced ? 'resource-and-stonith' : 'dont-care'}`),
     );
     expect(stdout).toContain('--protocol=C');
-    for (const { minor, dataPath, metadataPath, sizeBytes } of config.volumes) {
+    for (const { minor, dataPath, metadataPath, sizeBytes, unmapping } of config.volumes) {
+      const trust = { writeZeroes: 'no', discard: 'yes', none: undefined }[unmapping ?? 'none'];
+      const options = new RegExp(
+        ` attach ${minor} .*--rs-discard-granularity=65536 --discard-zeroes-if-aligned=(\\w+)`,
+      );
+      expect(options.exec(stdout)?.[1]).toBe(trust);
       expect(stdout).toMatch(
         new RegExp(`attach ${minor} ${dataPath} ${metadataPath} flexible .*--size=${sizeBytes / 512}s`),
       );
@@ -88,13 +94,15 @@ test("drbdadm turns each of the agent's DRBD 9 command lines into work", async (
     connection: 'StandAlone',
     peerRole: 'Unknown',
     hasPeer: true,
-    volumes: [],
+    paths: [],
+    volumes: [{ number: 2 }],
   };
   const target = { config, configPath: await save(renderConfig(config)), state } as any;
   const commands = [
     attachCommand(target, 2),
-    ...createMetadataCommands(target, 2, false),
-    ...commandsFor({ do: 'connect', discard: true, moved: true }, target),
+    createMetadataCommand(target, 2),
+    ...commandsFor({ do: 'connect', discard: true }, target),
+    ...commandsFor({ do: 'connect', discard: false }, { ...target, state: { ...state, hasPeer: false } }),
     ...commandsFor({ do: 'disconnect' }, target),
   ];
   for (const [program, ...args] of commands) {

@@ -1,4 +1,4 @@
-import { nextStep, reportOf, type Facts, type Step } from '@site-recovery/agent/protocol';
+import { nextStep, reportOf, type Facts, type Operation, type Step } from '@site-recovery/agent/protocol';
 import * as manager from '@site-recovery/manager/arbitration';
 
 /** The product's own pure functions. The explorer holds no rule of arbitration itself. */
@@ -19,6 +19,9 @@ const editingSteps = (edit: (step: Step) => Step): Decisions => ({
   },
 });
 
+const dropping = (dropped: Operation['do']): Decisions =>
+  editingSteps((step) => ({ ...step, operations: step.operations.filter((each) => each.do !== dropped) }));
+
 /** Each takes one rule out, by hiding from the product what the rule goes by, or by dropping what it does. */
 export const WITHOUT = {
   'refusing-failover-under-a-grant': {
@@ -37,10 +40,8 @@ export const WITHOUT = {
     ),
   })),
   confirmation: misleadingAgent((facts) => ({ ...facts, memory: { ...facts.memory, confirmed: true } })),
-  'killing-the-old-writer': editingSteps((step) => ({
-    ...step,
-    operations: step.operations.filter((operation) => operation.do !== 'killWriters'),
-  })),
+  'killing-the-old-writer': dropping('killWriters'),
+  'marking-writes-in-flight': dropping('markOwnWrites'),
   'lapsing-grants': misleadingAgent((facts) => ({ ...facts, memory: { ...facts.memory, lapsed: 0 } })),
   'keeping-diverged-data': misleadingAgent((facts) => ({
     ...facts,

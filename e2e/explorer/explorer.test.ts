@@ -7,35 +7,36 @@ import { World } from './world.ts';
 const QUICK_WALKS = 100;
 const LONGEST_SEARCH = 5000;
 
-test('the promises hold, and the VM recovers, in a short run of walks', () => {
-  const walks = Array.from({ length: QUICK_WALKS }, (_, index) => walk(index + 1, PRODUCT));
+test.each([9, 8] as const)('the promises hold, and the VM recovers, in a short run of walks on DRBD %d', (major) => {
+  const walks = Array.from({ length: QUICK_WALKS }, (_, index) => walk(index + 1, PRODUCT, major));
   expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
   // Walks in which nothing happens would keep every promise.
   expect(walks.filter(({ faults, failovers }) => faults > 0 && failovers > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
 });
 
 test('one seed always gives one walk', () => {
-  expect(walk(7, PRODUCT).trace).toEqual(walk(7, PRODUCT).trace);
+  expect(walk(7, PRODUCT, 9).trace).toEqual(walk(7, PRODUCT, 9).trace);
 });
 
 // Each search begins at a seed that is known to show the loss. A change to the moves only makes it longer.
 test.each([
-  ['refusing-failover-under-a-grant', /^lost/, 5],
-  ['waiting-for-a-grant', /^two writers/, 2],
-  ['fencing', /^lost/, 44],
-  ['killing-the-old-writer', /^two writers/, 57],
-  ['lapsing-grants', /^lost/, 632],
-  ['keeping-diverged-data', /^destroyed/, 134],
-] as const)('without the rule of %s, a walk ends in %s', (rule, violation, firstSeed) => {
+  ['refusing-failover-under-a-grant', 9, /^lost/, 5],
+  ['waiting-for-a-grant', 8, /^two writers/, 2],
+  ['fencing', 9, /^lost/, 99],
+  ['killing-the-old-writer', 8, /^two writers/, 57],
+  ['marking-writes-in-flight', 9, /^different/, 236],
+  ['lapsing-grants', 9, /^lost/, 17],
+  ['keeping-diverged-data', 9, /^destroyed/, 134],
+] as const)('without the rule of %s, a walk on DRBD %d ends in %s', (rule, major, violation, firstSeed) => {
   let seed: number = firstSeed;
-  const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions).violation ?? '');
+  const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions, major).violation ?? '');
   while (seed < firstSeed + LONGEST_SEARCH && !breaks(WITHOUT[rule])) seed++;
   expect({ withoutIt: breaks(WITHOUT[rule]), withIt: breaks(PRODUCT) }).toEqual({ withoutIt: true, withIt: false });
 });
 
 // It takes three faults in one order, which is too rare for a short search.
 function failOverAfterCutAtEndOfSync(decisions: Decisions) {
-  const world = new World(decisions, 1, 'Arbitrate');
+  const world = new World(decisions, 9, 1, 'Arbitrate');
   const { cluster1, cluster2 } = world.sites;
   const settle = () => Array.from({ length: 20 }, () => runRound(world));
   settle();

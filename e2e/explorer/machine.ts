@@ -1,9 +1,13 @@
 // One site's node: the lab's model of DRBD's kernel module, its disks, and the VM if it runs there.
 import type { DrbdState, Operation } from '@site-recovery/agent/protocol';
-import { connect, disconnect, resumeIo, silence } from '../lab/machines/model/kernel/connection.ts';
+import type { DrbdMajor } from '../lab/machines/machines.ts';
+import { connect, disconnect, newCurrentUuid, resumeIo, silence } from '../lab/machines/model/kernel/connection.ts';
 import { attach, detach } from '../lab/machines/model/kernel/disks.ts';
+import { JUST_CREATED, nextUuid } from '../lab/machines/model/kernel/generations.ts';
+import { demoteResource, promoteResource } from '../lab/machines/model/kernel/resource-roles.ts';
 import { demote, promote } from '../lab/machines/model/kernel/roles.ts';
 import {
+  commit,
   isPrimary,
   newDevice,
   newMetadata,
@@ -26,6 +30,13 @@ export interface Guest {
   dead: boolean;
 }
 
+/** What the agent's commands go by, besides the operation. */
+export interface Setup {
+  /** As the configuration file says. */
+  fenced: boolean;
+  seeds: number[];
+}
+
 const fencingOf = (fenced: boolean): Fencing => (fenced ? 'resource-and-stonith' : 'dont-care');
 
 export class Machine {
@@ -35,9 +46,11 @@ export class Machine {
   readonly frontends = new Set<number>();
   readonly failedDisks = new Set<number>();
   private readonly disks = new Map<number, { data: Disk; meta: Disk }>();
+  private readonly major: DrbdMajor;
   private uuidSeed: bigint;
 
-  constructor(uuidSeed: bigint) {
+  constructor(major: DrbdMajor, uuidSeed: bigint) {
+    this.major = major;
     this.uuidSeed = uuidSeed;
   }
 
@@ -62,7 +75,8 @@ export class Machine {
       frozen: drbd.frozen,
       connection: drbd.connection,
       peerRole: ['Primary', 'Secondary'].find((role) => peerRoles.some((seen) => seen === role)) ?? 'Unknown',
-      hasPeer: true,
+      hasPeer: this.major === 8 || drbd.peerObject !== undefined,
+      paths: [],
       volumes: devices.map((device) => {
         const { volume: number, minor, disk, sizeBytes, peerDisk, replication } = device;
         return { number, minor, disk, sizeBytes, peerDisk, replication, outOfSyncBytes: outOfSyncBytes(device) };
@@ -70,13 +84,14 @@ export class Machine {
     };
   }
 
-  /** Throws a `Refusal` where DRBD would refuse. `fenced` is what the configuration file says. */
-  perform(operation: Operation, fenced: boolean): void {
-    if (operation.do === 'create') this.drbd = newResource('vm', (this.uuidSeed += 1n << 40n));
+  /** Throws a `Refusal` where DRBD would refuse. */
+  perform(operation: Operation, setup: Setup): void {
+    if (operation.do === 'create') this.drbd = newResource('vm', this.major, (this.uuidSeed += 1n << 40n));
     else if (operation.do === 'link') this.frontends.add(operation.volume);
     else if (operation.do === 'unlink') operation.volumes.forEach((volume) => this.frontends.delete(volume));
     else if (operation.do === 'killWriters' && this.guest) this.guest.dead = true;
-    else if (this.drbd) this.tellDrbd(this.drbd, operation, fenced);
+    else if (this.drbd && this.major === 9) this.tellDrbd9(this.drbd, operation, setup);
+    else if (this.drbd) this.tellDrbd(this.drbd, operation, setup);
   }
 
   powerOff(): void {
@@ -96,13 +111,43 @@ export class Machine {
     metadata.disk = 'Inconsistent';
   }
 
-  private tellDrbd(drbd: Resource, operation: Operation, fenced: boolean): void {
+  /** The operations whose commands differ from 8.4's. */
+  private tellDrbd9(drbd: Resource, operation: Operation, setup: Setup): void {
+    const setPeer = (fenced: boolean): void => {
+      drbd.peerObject = { nodeId: 0, fencing: fencingOf(fenced), paths: [] };
+      for (const device of this.devices) commit(drbd, device);
+    };
+    switch (operation.do) {
+      case 'tune':
+        return drbd.peerObject || !operation.fenced ? setPeer(operation.fenced) : undefined;
+      case 'connect':
+        setPeer(setup.fenced);
+        return this.tellDrbd(drbd, operation, setup);
+      case 'promote':
+        return promoteResource(drbd, operation.force);
+      case 'startGeneration':
+        return this.tellDrbd(drbd, { do: 'resume' }, setup);
+      case 'markOwnWrites':
+        for (const device of this.devices) {
+          const isUnmarked = device.disk === 'UpToDate' && device.backing?.metadata.generations.bitmap === 0n;
+          if (isUnmarked && drbd.peerObject) newCurrentUuid(drbd, device);
+        }
+        return;
+      case 'demote':
+      case 'flushDeadWriters':
+        return demoteResource(drbd, operation.do === 'flushDeadWriters');
+      default:
+        return this.tellDrbd(drbd, operation, setup);
+    }
+  }
+
+  private tellDrbd(drbd: Resource, operation: Operation, setup: Setup): void {
     const device = 'volume' in operation ? drbd.devices.get(operation.volume) : undefined;
     switch (operation.do) {
       case 'addVolume':
-        return void drbd.devices.set(operation.volume, newDevice(operation.volume, operation.volume));
+        return void drbd.devices.set(operation.volume, newDevice(drbd, operation.volume, operation.volume));
       case 'attach':
-        return device && this.attach(drbd, device, operation.mayFormat, fenced);
+        return device && this.attach(drbd, device, operation.mayFormat, setup);
       case 'tune':
         return this.devices.forEach(({ options }) => (options.fencing = fencingOf(operation.fenced)));
       case 'connect':
@@ -133,11 +178,17 @@ export class Machine {
     }
   }
 
-  private attach(drbd: Resource, device: Device, mayFormat: boolean, fenced: boolean): void {
+  private attach(drbd: Resource, device: Device, mayFormat: boolean, { fenced, seeds }: Setup): void {
     const { data, meta } = this.disk(device.volume);
     if (this.failedDisks.has(device.volume)) throw new Refusal(104, 'Can not open backing device.');
     if (!meta.metadata && !mayFormat) throw new Refusal(1, 'No valid meta data found');
     const backing = { data, meta, metadata: (meta.metadata ??= newMetadata()), dataPath: '', metaPath: '' };
+    const { metadata } = backing;
+    const joinsPrimary = this.major === 9 && device.role === 'Primary' && seeds.includes(device.volume);
+    if (joinsPrimary && metadata.generations.current === JUST_CREATED) {
+      metadata.generations.current = nextUuid(drbd);
+      metadata.disk = 'UpToDate';
+    }
     attach(drbd, device, backing, { fencing: fencingOf(fenced) }, DISK_BYTES);
   }
 }

@@ -1,5 +1,6 @@
 import { freshMemory, type Facts, type Memory, type Operation, type Step } from '@site-recovery/agent/protocol';
 import type { ClusterId, DrbdResource, DrbdVolume, Placement, ReplicaReport } from '@site-recovery/api';
+import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { Refusal } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES, Machine } from './machine.ts';
@@ -46,11 +47,17 @@ export class Site {
   private interrupted = true;
   private pass?: { version: Version; resting: Set<string>; progress: Progress };
 
-  constructor(id: ClusterId, spec: Version['spec'], decisions: Decisions, say: (line: string) => void) {
+  constructor(
+    id: ClusterId,
+    major: DrbdMajor,
+    spec: Version['spec'],
+    decisions: Decisions,
+    say: (line: string) => void,
+  ) {
     this.id = id;
     this.decisions = decisions;
     this.say = (line) => say(`${id} ${line}`);
-    this.machine = new Machine(id === 'cluster1' ? 1n << 60n : 1n << 61n);
+    this.machine = new Machine(major, id === 'cluster1' ? 1n << 60n : 1n << 61n);
     this.versions = [{ spec, placement: { id: `${id}-0`, node: id, port: 7000, volumes: [] } }];
   }
 
@@ -152,7 +159,8 @@ export class Site {
     }
     try {
       if (fails) throw new Refusal(20, 'injected failure');
-      this.machine.perform(operation, this.memory?.fenced ?? true);
+      const seeds = this.pass?.version.spec.volumes.flatMap(({ seed, number }) => (seed ? number : [])) ?? [];
+      this.machine.perform(operation, { fenced: this.memory?.fenced ?? true, seeds });
       this.say(`  ${Object.values(operation).join(' ')}`);
       return { at: 'operate', step, left: rest };
     } catch (error) {

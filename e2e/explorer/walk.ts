@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { DrbdMajor } from '../lab/machines/machines.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES } from './machine.ts';
 import { CHANGES, FAILOVER, FAULTS, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
@@ -49,7 +50,14 @@ function isProtected({ manager, decisions, both }: World): boolean {
   const { inSync, promoted, problem } = decisions.standingOf(manager.view());
   const [one, other] = both.map(({ machine }) => machine.devices.map(({ volume }) => machine.disk(volume).data.blocks));
   const isSteady = both.every(({ machine, latest }) => machine.drbd?.peer && !latest.placement.releaseRequested);
-  return inSync && promoted && !problem && isSteady && isDeepStrictEqual(one, other);
+  if (!inSync || !promoted || problem || !isSteady) return false;
+  if (isDeepStrictEqual(one, other)) return true;
+  const isEstablished = both.every(({ machine }) =>
+    machine.devices.every(({ replication, disk }) => replication === 'Established' && disk === 'UpToDate'),
+  );
+  if (isEstablished)
+    throw new BrokenPromise('different: both copies are UpToDate and in sync, and hold different data');
+  return false;
 }
 
 /** An agent that lost its memory between promoting and reporting it can no longer prove that its copy is current. */
@@ -93,9 +101,9 @@ function mixOfMoves(random: Random): { name?: string; weight: number; move: Move
   ];
 }
 
-export function walk(seed: number, decisions: Decisions): Walk {
+export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk {
   const random = new Random(seed);
-  const world = new World(decisions, random.pick([1, 2]), random.chance(0.15) ? 'Continue' : 'Arbitrate');
+  const world = new World(decisions, major, random.pick([1, 2]), random.chance(0.15) ? 'Continue' : 'Arbitrate');
   const moves = mixOfMoves(random);
   let faults = 0;
   let violation: string | undefined;

@@ -1,5 +1,6 @@
 import { CLUSTER_IDS, peerOf, type ClusterId, type PeerLossPolicy } from '@site-recovery/api';
-import { meet, negotiate, silence, timeOut } from '../lab/machines/model/kernel/connection.ts';
+import type { DrbdMajor } from '../lab/machines/machines.ts';
+import { isRecovering, meet, negotiate, recover, silence, timeOut } from '../lab/machines/model/kernel/connection.ts';
 import { advanceResync } from '../lab/machines/model/kernel/resync.ts';
 import { outOfSyncBytes, type Device, type Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
@@ -20,11 +21,11 @@ export class World {
   hasAddedVolume = false;
   hasLostMemory = false;
 
-  constructor(decisions: Decisions, volumeCount: number, onPeerLoss: PeerLossPolicy) {
+  constructor(decisions: Decisions, major: DrbdMajor, volumeCount: number, onPeerLoss: PeerLossPolicy) {
     const say = (line: string): void => this.say(line);
     const siteOf = (site: ClusterId): Site => {
       const volumes = Array.from({ length: volumeCount }, (_, number) => volumeNumbered(number, site === 'cluster1'));
-      return new Site(site, { request: { namespace: '', name: '' }, site, onPeerLoss, volumes }, decisions, say);
+      return new Site(site, major, { request: { namespace: '', name: '' }, site, onPeerLoss, volumes }, decisions, say);
     };
     this.decisions = decisions;
     this.sites = { cluster1: siteOf('cluster1'), cluster2: siteOf('cluster2') };
@@ -51,7 +52,9 @@ export class World {
     const peer = this.other(site).machine.drbd;
     if (!drbd) return;
     const waits = (one: Site): boolean => one.machine.drbd?.connection === 'Connecting';
-    if (drbd.connection === 'Connected' && !drbd.peer) {
+    if (isRecovering(drbd)) {
+      recover(drbd);
+    } else if (drbd.connection === 'Connected' && !drbd.peer) {
       timeOut(drbd);
       this.say(`${site.id} kernel: notices the loss${drbd.frozen ? ', and freezes' : ''}`);
     } else if (peer && this.linkIsUp && this.both.every(waits)) {

@@ -1,5 +1,5 @@
 // The VM, and the promises about what it has been told is written.
-import { isBlocked, readableDisk, write } from '../lab/machines/model/kernel/io.ts';
+import { isBlocked, readableDisk, submit, write } from '../lab/machines/model/kernel/io.ts';
 import type { Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Site } from './site.ts';
 
@@ -21,6 +21,7 @@ export class Writes {
   /** These must stay on some disk. */
   private kept: Write[] = [];
   private count = 0;
+  private unanswered = 0;
   private runs = 0;
   private latestWritingRun = 0;
   /** Lossy epochs whose loss has been taken. */
@@ -40,6 +41,8 @@ export class Writes {
     // A VM that was frozen through a failover, and that the user has failed back to, goes on as the latest run.
     if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRun(site, drbd);
     const device = guest.devices[this.count % guest.devices.length];
+    // Nobody is owed this one, but the two copies must come to agree on it.
+    if (device) submit(drbd, device, --this.unanswered, 'in flight');
     const outcome = device && write(drbd, device, this.count + 1, 'written');
     if (outcome === 'failed') guest.dead = true;
     if (!device || outcome !== 'done') return;

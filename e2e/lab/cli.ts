@@ -32,7 +32,11 @@ const target = new Argument('<target>').choices(CUT_TARGETS);
 cli
   .command('up')
   .description('start the lab, and return once its zone is Available')
-  .addOption(new Option('--drbd <kind>', 'a model, or DRBD in QEMU guests').choices(['model', 'real']).default('model'))
+  .addOption(
+    new Option('--drbd <kind>', 'a model of DRBD 9 or 8.4, or DRBD in QEMU guests')
+      .choices(['model', 'model-8.4', 'real'])
+      .default('model'),
+  )
   .addOption(new Option('--kubevirt <kind>', 'a stand-in, or the controllers in LAB_KUBEVIRT').choices(KUBEVIRT_KINDS))
   .addOption(new Option('--kubernetes <version>').choices(KUBERNETES_VERSIONS))
   .action(async (options: LabOptions) => {

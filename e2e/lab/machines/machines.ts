@@ -1,6 +1,8 @@
 import type { NodeHost } from '@site-recovery/agent';
 
-export type DrbdKind = 'model' | 'real';
+/** `model` is of DRBD 9. `real` is 9 with LAB_DRBD_MODULES, and otherwise the kernel's own 8.4. */
+export type DrbdKind = 'model' | 'model-8.4' | 'real';
+export type DrbdMajor = 8 | 9;
 export type VolumeMode = 'Block' | 'Filesystem';
 
 export interface Machine {
@@ -20,6 +22,8 @@ export interface VolumeSpec {
   sizeBytes: number;
   /** Filesystem mode: starts with a disk.img of this size, as CDI leaves it. Otherwise the first guest makes one. */
   imageBytes?: number;
+  /** Block mode: the logical sector size. Only the model can give another than 512. */
+  sectorBytes?: number;
   /** The name of a snapshot on the same site, to start from. */
   snapshot?: string;
 }

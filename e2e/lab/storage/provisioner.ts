@@ -90,7 +90,16 @@ export class Provisioner {
     const mode = spec.volumeMode as VolumeMode;
     const isImported = mode === 'Filesystem' && metadata.ownerReferences?.some(({ kind }) => kind === 'DataVolume');
     const imageBytes = isImported ? usableImageBytes(sizeBytes) : undefined;
-    await this.machines.createVolume({ site: this.view.name, name, mode, sizeBytes, imageBytes, snapshot });
+    const sectorBytes = Number(storage.parameters?.sectorBytes) || undefined;
+    await this.machines.createVolume({
+      site: this.view.name,
+      name,
+      mode,
+      sizeBytes,
+      imageBytes,
+      sectorBytes,
+      snapshot,
+    });
     const onNode = { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node ?? ''] }] };
     const volume: PersistentVolume = {
       metadata: { name, annotations: { 'pv.kubernetes.io/provisioned-by': STORAGE_DRIVER } },

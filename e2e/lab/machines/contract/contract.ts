@@ -3,10 +3,12 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Layout } from '../../layout.ts';
-import { startMachines, type DrbdKind, type Machine, type Machines } from '../index.ts';
-import type { Cases } from './cases.ts';
+import { majorOf, startMachines, type DrbdKind, type Machine, type Machines } from '../index.ts';
+import { compareDisks, type Cases } from './cases.ts';
 import { Copy } from './copy.ts';
+import { whenTheLinkIsCutOn9, whileHealthyOn9 } from './drbd9.ts';
 import { whileHealthy } from './healthy.ts';
+import { setUsermodeHelper, whenTheHelperIsDrbdadm } from './helper.ts';
 import { whenTheLinkIsCut } from './link-cut.ts';
 import { whenANodeLosesPower } from './power-loss.ts';
 
@@ -25,6 +27,7 @@ function meetingPoint(count: number, act: () => Promise<void>): (caseName: strin
 
 /** What the lab relies on of DRBD and its node. The model and the real module must both pass. */
 export function describeContract(drbd: DrbdKind): void {
+  const major = majorOf(drbd);
   let machines: Machines;
   let directory: string;
   let resources = 0;
@@ -52,8 +55,9 @@ export function describeContract(drbd: DrbdKind): void {
         const ends = meetingPoint(entries.length, () => setFault(false));
         for (const [name, play] of entries) {
           const number = ++resources;
-          const [a, b] = [new Copy(machines, number, east, west), new Copy(machines, number, west, east)];
-          const played = play({ machines, a, b, faultBegins: () => begins(name), faultEnds: () => ends(name) });
+          const [a, b] = [new Copy(machines, major, number, east, west), new Copy(machines, major, number, west, east)];
+          const stage = { machines, a, b, faultBegins: () => begins(name), faultEnds: () => ends(name) };
+          const played = play(stage).then((verdict) => compareDisks(stage, verdict !== 'the disks differ'));
           outcomes.set(
             name,
             played.finally(() => begins(name).then(() => ends(name))),
@@ -66,8 +70,13 @@ export function describeContract(drbd: DrbdKind): void {
     });
   }
 
-  group('while all is well', whileHealthy, () => Promise.resolve());
-  group('when the link is cut', whenTheLinkIsCut, (on) => machines.setLink(!on));
+  const only9 = (cases: Cases): Cases => (major === 9 ? cases : {});
+  group('while all is well', { ...whileHealthy, ...only9(whileHealthyOn9) }, () => Promise.resolve());
+  group('when the link is cut', { ...whenTheLinkIsCut, ...only9(whenTheLinkIsCutOn9) }, (on) => machines.setLink(!on));
+  group('when usermode_helper is drbdadm', whenTheHelperIsDrbdadm, async (on) => {
+    for (const site of SITES)
+      await setUsermodeHelper(machines.host(nodeOf(site).name), on ? '/sbin/drbdadm' : 'disabled');
+  });
   group('when a node loses power', whenANodeLosesPower, (on) => {
     const { name } = nodeOf(SITES[0]);
     return on ? machines.powerOff(name) : machines.powerOn(name);

@@ -1,7 +1,14 @@
 import { expect } from '@jest/globals';
 import type { CommandResult, NodeHost } from '@site-recovery/agent';
 import { waitFor } from '../../wait-for.ts';
-import { kubeletPath, type Guest, type Machine, type Machines, type VolumeContents } from '../machines.ts';
+import {
+  kubeletPath,
+  type DrbdMajor,
+  type Guest,
+  type Machine,
+  type Machines,
+  type VolumeContents,
+} from '../machines.ts';
 
 export const MIB = 2 ** 20;
 export const DISK_BYTES = 4 * MIB;
@@ -28,11 +35,22 @@ export class Copy {
   readonly name: string;
   readonly node: Machine;
   readonly host: NodeHost;
+  readonly major: DrbdMajor;
+  /** How many of its volumes it has been given disks for. */
+  volumeCount = 0;
+  /** Takes the place of volume 0's disk. */
+  dataPath?: string;
+  diskOptions = '';
+  /** How long an idle connection goes unchecked. */
+  pingSeconds = 3;
   private readonly machines: Machines;
   private readonly number: number;
   private readonly peerAddress: string;
+  private readonly nodeId: number;
 
-  constructor(machines: Machines, number: number, node: Machine, peer: Machine) {
+  constructor(machines: Machines, major: DrbdMajor, number: number, node: Machine, peer: Machine) {
+    this.major = major;
+    this.nodeId = Number(node.address > peer.address);
     this.machines = machines;
     this.number = number;
     this.name = `r${number}`;
@@ -59,15 +77,25 @@ export class Copy {
     return stdout.trim();
   }
 
-  /** `drbdsetup VERB MINOR`, for volume 0. */
+  /** `drbdsetup VERB`, for volume 0. */
   async setup(verb: string, ...options: string[]): Promise<void> {
-    await this.must('drbdsetup', verb, this.minor(), ...options);
+    await this.must('drbdsetup', verb, ...this.operandsOf(verb), ...options);
   }
 
   /** The code with which the kernel refuses a `drbdsetup` command, or undefined if it obeys. */
   async refusal(verb: string, ...options: string[]): Promise<number | undefined> {
-    const { exitCode, stderr } = await this.run('drbdsetup', verb, this.minor(), ...options);
+    const { exitCode, stderr } = await this.run('drbdsetup', verb, ...this.operandsOf(verb), ...options);
     return exitCode === 0 ? undefined : Number(/\((-?\d+)\)/.exec(stderr)?.[1]);
+  }
+
+  async setFencing(policy: 'dont-care' | 'resource-and-stonith'): Promise<void> {
+    await this.makePeer();
+    await this.setup(this.major === 8 ? 'disk-options' : 'net-options', `--fencing=${policy}`);
+  }
+
+  async setSyncRate(...options: string[]): Promise<void> {
+    await this.makePeer();
+    await this.setup(this.major === 8 ? 'disk-options' : 'peer-device-options', ...options);
   }
 
   tryAdm(...args: string[]): Promise<CommandResult> {
@@ -78,7 +106,8 @@ export class Copy {
     return this.must('drbdadm', '-c', this.configPath, ...args);
   }
 
-  connect(...options: string[]): Promise<string> {
+  async connect(...options: string[]): Promise<string> {
+    await this.makePeer();
     return this.adm('connect', ...options, this.name);
   }
 
@@ -94,14 +123,36 @@ export class Copy {
       await this.machines.attach({ node: this.node.name, podUid: 'pod', volume: name });
     }
     await this.host.writeFile(this.configPath, this.config(volume + 1, sizeBytes));
-    await this.must('drbdsetup', 'new-resource', this.name);
+    this.volumeCount = Math.max(this.volumeCount, volume + 1);
+    const identity = this.major === 9 ? [String(this.nodeId), '--auto-promote=no'] : [];
+    await this.must('drbdsetup', 'new-resource', this.name, ...identity);
+    if (`${volume === 1 ? '1/' : ''}disk` in (await this.state())) return;
     await this.must('drbdsetup', 'new-minor', this.name, this.minor(volume), String(volume));
   }
 
-  async create(volume = 0): Promise<void> {
+  async format(volume = 0): Promise<void> {
     await this.prepare(volume);
-    await this.adm('create-md', '--force', `${this.name}/${volume}`);
+    await this.adm('create-md', '--force', ...(this.major === 9 ? ['--max-peers=1'] : []), `${this.name}/${volume}`);
+  }
+
+  async create(volume = 0): Promise<void> {
+    await this.format(volume);
     await this.adm('attach', `${this.name}/${volume}`);
+  }
+
+  /** DRBD 9: `drbdmeta`, on a volume that is not attached. */
+  tryMeta(volume: number, ...args: string[]): Promise<CommandResult> {
+    const device = [this.minor(volume), 'v09', this.path(volume, 'meta'), 'flex-external'];
+    return this.run('drbdmeta', '--force', `--node-id=${1 - this.nodeId}`, ...device, ...args);
+  }
+
+  /** Gives a Primary a second volume, whose data counts. */
+  async addVolume(): Promise<void> {
+    await this.format(1);
+    if (this.major === 9)
+      expect(await this.tryMeta(1, 'set-gi', '1234567812345678:0:0:0:1:1')).toMatchObject({ exitCode: 0 });
+    await this.adm('attach', `${this.name}/1`);
+    if (this.major === 8) await this.must('drbdsetup', 'primary', this.minor(1), '--force');
   }
 
   /** After a reboot or a `down`. */
@@ -111,9 +162,14 @@ export class Copy {
   }
 
   async promoteAlone(): Promise<void> {
-    await this.setup('disk-options', '--fencing=dont-care');
+    await this.setFencing('dont-care');
     await this.setup('primary');
-    await this.setup('disk-options', '--fencing=resource-and-stonith');
+    await this.setFencing('resource-and-stonith');
+  }
+
+  /** Ends the writes that wait on a frozen Primary. */
+  flushWriters(): Promise<void> {
+    return this.major === 8 ? this.setup('resume-io') : this.setup('secondary', '--force');
   }
 
   async state(): Promise<State> {
@@ -138,7 +194,7 @@ export class Copy {
   }
 
   async generations(): Promise<{ current: bigint; bitmap: bigint }> {
-    const uuids = (await this.adm('get-gi', `${this.name}/0`)).split(':');
+    const uuids = (await this.must('drbdsetup', 'get-gi', ...this.operandsOf('get-gi'))).split(':');
     const withoutRole = (index: number): bigint => BigInt(`0x${uuids[index]}`) & ~1n;
     return { current: withoutRole(0), bitmap: withoutRole(1) };
   }
@@ -177,24 +233,43 @@ export class Copy {
     return `/var/lib/contract/${this.name}.res`;
   }
 
+  private operandsOf(verb: string): string[] {
+    const peer = [this.name, String(1 - this.nodeId)];
+    if (this.major === 8) return [this.minor()];
+    if (['primary', 'secondary'].includes(verb)) return [this.name];
+    if (['net-options', 'del-path'].includes(verb)) return peer;
+    return ['peer-device-options', 'get-gi'].includes(verb) ? [...peer, '0'] : [this.minor()];
+  }
+
+  private async makePeer(): Promise<void> {
+    if (this.major === 8 || 'connection' in (await this.state())) return;
+    for (const verb of ['new-peer', 'new-path']) await this.adm(verb, this.name);
+    await this.adm('peer-device-options', `${this.name}/0`);
+  }
+
+  private path(volume: number, kind: string): string {
+    return kubeletPath({ node: this.node.name, podUid: 'pod', volume: this.volumeName(volume, kind) }, 'Block');
+  }
+
   private config(volumeCount: number, sizeBytes: number): string {
-    const path = (volume: number, kind: string): string =>
-      kubeletPath({ node: this.node.name, podUid: 'pod', volume: this.volumeName(volume, kind) }, 'Block');
     const volumes = Array.from(
       { length: volumeCount },
       (_, volume) => `volume ${volume} {
-        device minor ${this.minor(volume)}; disk "${path(volume, 'data')}"; meta-disk "${path(volume, 'meta')}";
-        disk { size ${sizeBytes / SECTOR_BYTES}s; }
+        device minor ${this.minor(volume)}; disk "${this.dataPath ?? this.path(volume, 'data')}"; meta-disk "${this.path(volume, 'meta')}";
+        disk { size ${sizeBytes / SECTOR_BYTES}s; ${this.diskOptions} }
       }`,
     );
     const port = 7000 + this.number;
-    return `global { usage-count no; }
+    const on = (major: DrbdMajor, text: string): string => (this.major === major ? text : '');
+    const fencing = 'fencing resource-and-stonith;';
+    // All of a group's cases share one emulated processor, and drbdadm gives up on a command after 5 s.
+    return `global { usage-count no; cmd-timeout-short 60; }
       resource ${this.name} {
-        net { protocol C; cram-hmac-alg sha256; shared-secret "s3cret"; timeout 20; ping-int 3; connect-int 3; ping-timeout 10; }
-        disk { fencing resource-and-stonith; on-io-error detach; c-plan-ahead 0; c-min-rate 0; resync-rate 100M; }
+        net { protocol C; cram-hmac-alg sha256; shared-secret "s3cret"; timeout 20; ping-int ${this.pingSeconds}; connect-int 3; ping-timeout 10; ${on(9, fencing)} }
+        disk { ${on(8, fencing)} on-io-error detach; c-plan-ahead 0; c-min-rate 0; resync-rate 100M; }
         ${volumes.join('\n')}
-        on ${this.node.name} { address ipv4 ${this.node.address}:${port}; }
-        on peer { address ipv4 ${this.peerAddress}:${port}; }
+        on ${this.node.name} { ${on(9, `node-id ${this.nodeId};`)} address ipv4 ${this.node.address}:${port}; }
+        on peer { ${on(9, `node-id ${1 - this.nodeId};`)} address ipv4 ${this.peerAddress}:${port}; }
       }`;
   }
 }

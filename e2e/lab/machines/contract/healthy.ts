@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals';
 import { kubeletPath } from '../machines.ts';
-import { expectSameData, inSync, replicate, type Cases } from './cases.ts';
+import { expectWritesOn, inSync, replicate, type Cases } from './cases.ts';
 import { DISK_BYTES, eventually, IN_SYNC, MIB } from './copy.ts';
 
 export const whileHealthy: Cases = {
@@ -13,13 +13,13 @@ export const whileHealthy: Cases = {
     const before = await a.contents();
 
     expect((await a.tryAdm('attach', `${a.name}/0`)).stderr).toContain('No valid meta data found');
-    await a.is({ disk: 'Diskless', connection: 'StandAlone' });
+    await a.is({ disk: 'Diskless' });
     await Promise.all([a.create(), b.create()]);
     await a.is({ role: 'Secondary', disk: 'Inconsistent', size: String(DISK_BYTES / 1024) });
     expect((await a.tryAdm('create-md', '--force', `${a.name}/0`)).exitCode).toBe(20);
     expect(await a.refusal('primary')).toBe(-2);
     await a.setup('primary', '--force');
-    await a.is({ role: 'Primary', suspended: 'no', disk: 'UpToDate', 'peer-disk': 'Outdated' });
+    await a.is({ role: 'Primary', suspended: 'no', disk: 'UpToDate' });
     await Promise.all([a.connect(), b.connect()]);
     await inSync(a, b);
     expect([await a.contents(), await b.contents()]).toEqual([before, before]);
@@ -37,7 +37,7 @@ export const whileHealthy: Cases = {
     await b.setup('primary');
     await (await b.startGuest()).stop();
     expect(await machines.auditVm(a.name)).toMatchObject({ lost: 0, dualWriters: 0 });
-    await expectSameData(a, b);
+    await expectWritesOn(a);
   },
 
   async 'a Secondary that leaves in good order becomes Outdated, and does not freeze its Primary'({ a, b }) {
@@ -48,11 +48,11 @@ export const whileHealthy: Cases = {
     await (await a.startGuest()).stop();
     await b.reattach();
     await b.is({ disk: 'Outdated' });
-    await b.setup('disk-options', '--fencing=dont-care');
+    await b.setFencing('dont-care');
     expect(await b.refusal('primary')).toBe(-2);
     await b.connect();
     await inSync(a, b);
-    await expectSameData(a, b);
+    await expectWritesOn(a);
   },
 
   async 'a forced disconnect freezes the Primary, and events name only what changed'({ a, b }) {
@@ -61,23 +61,26 @@ export const whileHealthy: Cases = {
     const stream = a.host.stream('drbdsetup', ['events2', a.name], (line) => lines.push(line), listening.signal);
     await eventually(() => expect(lines).toContain('exists -'));
     await b.disconnect('--force');
-    await eventually(() => expect(lines).toContain(`change resource name:${a.name} suspended:fencing`));
+    await eventually(() =>
+      expect(lines).toContainEqual(expect.stringMatching(/^change resource name:\w+ suspended:fencing/)),
+    );
     listening.abort();
     await stream;
-    await b.is({ connection: 'StandAlone', disk: 'UpToDate' });
+    await b.becomes({ connection: 'StandAlone', disk: 'UpToDate' });
     await b.connect();
     await a.becomes({ ...IN_SYNC, suspended: 'no' });
   },
 
-  async 'a second connect fails, and prints the shared secret'({ a }) {
+  async 'a second connect fails, and a failure can print the shared secret'({ a }) {
     await a.create();
     await a.connect();
     const { exitCode, stderr } = await a.tryAdm('connect', a.name);
     expect(exitCode).toBe(10);
-    expect(stderr).toMatch(/\(102\).*--shared-secret=s3cret/s);
+    expect(stderr).toContain(a.major === 8 ? '(102)' : '(125)');
+    expect((await a.tryAdm(a.major === 8 ? 'connect' : 'new-peer', a.name)).stderr).toContain('--shared-secret=s3cret');
     await a.disconnect('--force');
     await a.becomes({ connection: 'StandAlone' });
-    expect((await a.tryAdm('disconnect', '--force', a.name)).stderr).toContain('unknown connection');
+    expect((await a.tryAdm('disconnect', '--force', a.name)).exitCode).toBe(a.major === 8 ? 10 : 0);
   },
 
   async 'a resize on the Primary grows both sides with no resync'({ machines, a, b }) {
@@ -86,18 +89,18 @@ export const whileHealthy: Cases = {
     for (const copy of [a, b]) await machines.expandVolume(copy.volumeName(), 2 * DISK_BYTES);
     await a.setup('resize', `--size=${grown / 512}s`, '--assume-clean');
     for (const copy of [a, b]) await copy.becomes({ ...IN_SYNC, size: String(grown / 1024), 'out-of-sync': '0' });
-    expect(await a.must('blockdev', '--getsize64', `/dev/drbd${a.minor()}`)).toBe(String(grown));
+    expect(await a.must('blockdev', '--getsize64', '--getss', `/dev/drbd${a.minor()}`)).toBe(`${grown}\n512`);
   },
 
   async 'a volume comes and goes while the other stays in sync'({ a, b }) {
     await replicate(a, b);
-    await a.create(1);
-    await a.must('drbdsetup', 'primary', a.minor(1), '--force');
+    await a.addVolume();
     await a.is({ ...IN_SYNC, '1/disk': 'UpToDate', '1/replication': 'Off' });
     await b.create(1);
     await a.becomes({ ...IN_SYNC, '1/replication': 'Established', '1/peer-disk': 'UpToDate' });
-    for (const verb of ['secondary', 'detach', 'del-minor']) await a.must('drbdsetup', verb, a.minor(1));
-    for (const verb of ['detach', 'del-minor']) await b.must('drbdsetup', verb, b.minor(1));
+    if (a.major === 8) await a.must('drbdsetup', 'secondary', a.minor(1));
+    for (const copy of [a, b])
+      for (const verb of ['detach', 'del-minor']) await copy.must('drbdsetup', verb, copy.minor(1));
     for (const copy of [a, b]) {
       await copy.is({ ...IN_SYNC, suspended: 'no' });
       expect(await copy.state()).not.toHaveProperty(['1/disk']);
@@ -112,7 +115,7 @@ export const whileHealthy: Cases = {
     expect((await a.contents()).lastWrite).toBe(0);
     await a.adm('attach', `${a.name}/0`);
     await inSync(a, b);
-    await expectSameData(a, b);
+    await expectWritesOn(a);
     expect((await machines.auditVm(a.name)).lost).toBe(0);
   },
 
@@ -133,6 +136,40 @@ export const whileHealthy: Cases = {
     expect(await a.must('blockdev', '--getsize64', loop)).toBe(String(2 * DISK_BYTES));
     await a.must('losetup', '-d', loop);
     expect(await a.must('losetup', '-n', '-O', 'NAME', '-j', image)).toBe('');
+  },
+
+  async 'a first sync fills a sparse disk, unless the disk is attached with rs-discard-granularity'({
+    machines,
+    a,
+    b,
+  }) {
+    const attachment = { node: b.node.name, podUid: 'pod', volume: b.volumeName() };
+    await machines.createVolume({
+      site: b.node.site,
+      name: b.volumeName(),
+      mode: 'Filesystem',
+      sizeBytes: 4 * DISK_BYTES,
+    });
+    await machines.attach(attachment);
+    const image = `${kubeletPath(attachment, 'Filesystem')}/disk.img`;
+    await a.create();
+    await a.setup('primary', '--force');
+    await (await a.startGuest()).stop();
+    await a.connect();
+    const bytesAfterSync = async (): Promise<number> => {
+      await b.must('rm', '-f', image);
+      await b.must('truncate', `--size=>${DISK_BYTES}`, image);
+      b.dataPath = await b.must('losetup', '-f', '--show', '--direct-io=on', image);
+      await b.create();
+      await b.connect();
+      await inSync(b, a);
+      await b.must('drbdsetup', 'down', b.name);
+      await b.must('losetup', '-d', b.dataPath);
+      return Number(await b.must('stat', '-c', '%b', image)) * 512;
+    };
+    expect(await bytesAfterSync()).toBeGreaterThanOrEqual(DISK_BYTES);
+    b.diskOptions = 'rs-discard-granularity 65536; discard-zeroes-if-aligned no;';
+    expect(await bytesAfterSync()).toBeLessThan(DISK_BYTES / 2);
   },
 
   async 'a volume restored from a snapshot holds a prefix of the write stream'({ machines, a }) {

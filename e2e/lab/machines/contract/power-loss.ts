@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals';
-import { expectSameData, inSync, replicate, type Cases } from './cases.ts';
+import { expectWritesOn, inSync, replicate, type Cases } from './cases.ts';
 import { IN_SYNC } from './copy.ts';
 
 export const whenANodeLosesPower: Cases = {
@@ -23,7 +23,7 @@ export const whenANodeLosesPower: Cases = {
     await a.is({ role: 'Secondary', disk: 'Consistent' });
     await Promise.all([a.connect(), b.connect()]);
     await inSync(a, b);
-    await expectSameData(b, a);
+    await expectWritesOn(b);
   },
 
   async 'a rebooted Primary is Consistent, and is promoted alone only with fencing off'(stage) {
@@ -35,12 +35,14 @@ export const whenANodeLosesPower: Cases = {
     await faultEnds();
     await a.reattach();
     expect(await a.refusal('primary')).toBe(-2);
+    await a.setFencing('resource-and-stonith');
+    expect(await a.refusal('primary')).toBe(a.major === 8 ? -2 : -7);
     await a.promoteAlone();
     await a.is({ role: 'Primary', disk: 'UpToDate', suspended: 'no' });
     await (await a.startGuest()).stop();
     await a.connect();
     await inSync(a, b);
-    await expectSameData(a, b);
+    await expectWritesOn(a);
     expect((await machines.auditVm(a.name)).lost).toBe(0);
   },
 
@@ -55,7 +57,7 @@ export const whenANodeLosesPower: Cases = {
     await b.becomes({ ...IN_SYNC, suspended: 'no' });
     await b.writes();
     await guest.stop();
-    await expectSameData(b, a);
+    await expectWritesOn(b);
   },
 
   async 'files under /var/lib outlive the boot, and links under /dev do not'({ a, faultBegins, faultEnds }) {

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { Machine } from '../machines.ts';
+import type { DrbdMajor, Machine } from '../machines.ts';
 import { EventFeed } from './events.ts';
-import { Files, type Folder } from './files.ts';
+import { Files, type Entry, type Folder } from './files.ts';
 import type { Device, Disk, Resource } from './kernel/state.ts';
 import type { Network } from './network.ts';
 
-const DRBD_VERSION = '8.4.11';
+const DRBD_VERSIONS = { 8: '8.4.11', 9: '9.2.19' };
+const HELPER_PARAMETER = '/sys/module/drbd/parameters/usermode_helper';
 
 export interface Process {
   /** The DRBD devices that it holds open. */
@@ -16,6 +17,7 @@ export interface Process {
 /** One boot of a node: everything that a loss of power takes away. */
 export class Computer {
   readonly machine: Machine;
+  readonly major: DrbdMajor;
   readonly network: Network;
   readonly files = new Files();
   readonly events = new EventFeed();
@@ -26,8 +28,9 @@ export class Computer {
   readonly processes = new Map<number, Process>();
   private lastPid = 1000;
 
-  constructor(machine: Machine, network: Network, varLib: Folder) {
+  constructor(machine: Machine, major: DrbdMajor, network: Network, varLib: Folder) {
     this.machine = machine;
+    this.major = major;
     this.network = network;
     this.files.put('/var/lib', varLib);
     this.files.remove('/var/lib/kubelet');
@@ -35,11 +38,24 @@ export class Computer {
     const texts = {
       '/proc/sys/kernel/random/boot_id': randomUUID(),
       '/proc/sys/kernel/hostname': machine.name,
-      '/proc/drbd': `version: ${DRBD_VERSION} (api:1/proto:86-101)`,
-      '/sys/module/drbd/version': DRBD_VERSION,
-      '/sys/module/drbd/parameters/usermode_helper': 'disabled',
+      '/proc/drbd': `version: ${DRBD_VERSIONS[major]}`,
+      '/sys/module/drbd/version': DRBD_VERSIONS[major],
+      [HELPER_PARAMETER]: 'disabled',
     };
     for (const [path, text] of Object.entries(texts)) this.files.put(path, { kind: 'text', content: `${text}\n` });
+  }
+
+  /** The node's own drbdadm knows none of the agent's resources. A helper that does not exist does no harm. */
+  get helperFails(): boolean {
+    const helper = this.files.open(HELPER_PARAMETER);
+    return helper?.kind === 'text' && helper.content.trim() === '/sbin/drbdadm';
+  }
+
+  /** Makes a block device appear, in /dev and in /sys. */
+  addDevice(path: string, device: Entry & { kind: 'device' }): void {
+    this.files.put(path, device);
+    const limit = `/sys/dev/block/${device.major}:${device.minor}/queue/write_zeroes_max_bytes`;
+    this.files.put(limit, { kind: 'text', content: `${2 ** 31}\n` });
   }
 
   addProcess(process: Process): number {

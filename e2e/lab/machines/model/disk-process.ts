@@ -1,7 +1,7 @@
 import type { Blocks } from '../streams/records.ts';
 import { CLOSE_DELAY_MS, type DiskProcess } from '../streams/writer.ts';
 import type { Computer, Process } from './computer.ts';
-import { isBlocked, readableDisk, write } from './kernel/io.ts';
+import { isBlocked, readableDisk, submit, write } from './kernel/io.ts';
 import type { Device, Disk, Resource } from './kernel/state.ts';
 
 type Handle = { disk: Disk } | { resource: Resource; device: Device };
@@ -44,6 +44,8 @@ export class ModelDiskProcess implements DiskProcess, Process {
   }
 
   async write(position: number, block: number, text: string): Promise<void> {
+    const target = this.handles[position];
+    if (target && 'resource' in target && !this.isDead) submit(target.resource, target.device, block, text);
     await this.perform(position, (handle) => {
       if ('disk' in handle) return handle.disk.failed ? undefined : handle.disk.blocks.set(block, text);
       return write(handle.resource, handle.device, block, text) === 'done' || undefined;

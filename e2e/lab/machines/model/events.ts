@@ -17,12 +17,15 @@ interface Listener {
   onEnd(): void;
 }
 
+const isOfPeer = ({ identity }: Described): boolean => identity.includes(' peer-node-id:');
+
 function describe(resource: Resource): Described[] {
   const name = `name:${resource.name}`;
-  const peer = `${name} peer-node-id:0${resource.net ? ' conn-name:peer' : ''}`;
+  const { major, peerObject, net } = resource;
+  const peer = `${name} peer-node-id:${peerObject?.nodeId ?? 0}${(peerObject ?? net) ? ' conn-name:peer' : ''}`;
   const devices = [...resource.devices.values()].sort((a, b) => a.volume - b.volume);
   const peerRole = ['Primary', 'Secondary'].find((role) => devices.some((device) => device.peerRole === role));
-  return [
+  const objects = [
     {
       identity: `resource ${name}`,
       state: [
@@ -46,7 +49,13 @@ function describe(resource: Resource): Described[] {
       state: [`replication:${device.replication}`, `peer-disk:${device.peerDisk}`, 'resync-suspended:no'],
       statistics: [`out-of-sync:${Math.ceil(outOfSyncBytes(device) / KIB)}`],
     })),
+    ...(peerObject?.paths ?? []).map(({ local, remote }) => ({
+      identity: `path ${peer} local:${local} peer:${remote}`,
+      state: [`established:${resource.connection === 'Connected' ? 'yes' : 'no'}`],
+      statistics: [],
+    })),
   ];
+  return objects.filter((object) => major === 8 || peerObject !== undefined || !isOfPeer(object));
 }
 
 function line(verb: string, { identity, state, statistics }: Described, withStatistics: boolean): string {
@@ -71,7 +80,7 @@ export class EventFeed {
   publish(name: string, resource?: Resource): void {
     const before = this.published.get(name) ?? [];
     const after = (resource ? describe(resource) : []).filter(
-      ({ identity }) => resource?.net !== undefined || !identity.includes(' peer-node-id:'),
+      (object) => (resource?.peerObject ?? resource?.net) !== undefined || !isOfPeer(object),
     );
     if (resource) this.published.set(name, after);
     else this.published.delete(name);

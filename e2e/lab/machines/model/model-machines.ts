@@ -5,6 +5,7 @@ import {
   machinesOfSites,
   type Attachment,
   type DiskSource,
+  type DrbdMajor,
   type Guest,
   type GuestSpec,
   type Machine,
@@ -26,17 +27,17 @@ const WRITE_INTERVAL_MS = 20;
 /** Runs `act` at once, and turns what it throws into a rejection. */
 const promised = <T>(act: () => T): Promise<T> => new Promise((resolve) => resolve(act()));
 
-/** Nodes, disks and DRBD 8.4 as data in this process. */
+/** Nodes, disks and DRBD as data in this process. */
 export class ModelMachines extends Streams implements Machines {
   readonly nodes: readonly Machine[];
   private readonly network = new Network();
   private readonly storage = new ModelVolumes();
   private readonly byName: Map<string, ModelNode>;
 
-  constructor(sites: readonly string[]) {
+  constructor(sites: readonly string[], major: DrbdMajor) {
     super(WRITE_INTERVAL_MS);
     this.nodes = machinesOfSites(sites, NODES_PER_SITE);
-    this.byName = new Map(this.nodes.map((machine) => [machine.name, new ModelNode(machine, this.network)]));
+    this.byName = new Map(this.nodes.map((machine) => [machine.name, new ModelNode(machine, major, this.network)]));
   }
 
   host(node: string): NodeHost {
@@ -89,12 +90,13 @@ export class ModelMachines extends Streams implements Machines {
 
   attach(attachment: Attachment): Promise<void> {
     return promised(() => {
-      const { files } = this.node(attachment.node).running;
+      const { running } = this.node(attachment.node);
+      const { files } = running;
       const { mode, entry } = this.volumeFor(attachment.node, attachment.volume);
       const path = kubeletPath(attachment, mode);
       if (entry.kind !== 'device') return files.put(path, entry);
       const target = `/dev/vdb${entry.minor}`;
-      files.put(target, entry);
+      running.addDevice(target, entry);
       files.put(path, { kind: 'link', target });
     });
   }

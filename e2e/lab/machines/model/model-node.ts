@@ -1,25 +1,30 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { CommandResult, NodeHost } from '@site-recovery/agent';
-import type { Machine } from '../machines.ts';
+import type { DrbdMajor, Machine } from '../machines.ts';
 import { Exit, parseArguments, type Command } from './commands/command.ts';
 import { deviceCommands } from './commands/devices.ts';
 import { drbdadm } from './commands/drbdadm.ts';
 import { drbdsetup } from './commands/drbdsetup.ts';
 import { fileCommands } from './commands/files.ts';
+import { drbdmeta } from './commands/metadata.ts';
 import { Computer } from './computer.ts';
 import { newFolder } from './files.ts';
 import type { Network } from './network.ts';
 
-const COMMANDS = new Map<string, Command>(Object.entries({ drbdadm, drbdsetup, ...fileCommands, ...deviceCommands }));
+const COMMANDS = new Map<string, Command>(
+  Object.entries({ drbdadm, drbdmeta, drbdsetup, ...fileCommands, ...deviceCommands }),
+);
 
 /** A node whose kernel and programs are modelled. */
 export class ModelNode implements NodeHost {
   readonly machine: Machine;
   computer: Computer | undefined;
+  private readonly major: DrbdMajor;
   private readonly network: Network;
   private readonly varLib = newFolder();
 
-  constructor(machine: Machine, network: Network) {
+  constructor(machine: Machine, major: DrbdMajor, network: Network) {
+    this.major = major;
     this.machine = machine;
     this.network = network;
     this.powerOn();
@@ -31,7 +36,7 @@ export class ModelNode implements NodeHost {
   }
 
   powerOn(): void {
-    this.computer ??= new Computer(this.machine, this.network, this.varLib);
+    this.computer ??= new Computer(this.machine, this.major, this.network, this.varLib);
   }
 
   powerOff(): void {

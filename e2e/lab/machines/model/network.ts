@@ -1,11 +1,11 @@
 import type { EventFeed } from './events.ts';
-import { meet, negotiate, silence, timeOut } from './kernel/connection.ts';
+import { isRecovering, meet, negotiate, recover, silence, timeOut } from './kernel/connection.ts';
 import { isBlocked } from './kernel/io.ts';
 import { advanceResync } from './kernel/resync.ts';
 import type { Device, Resource } from './kernel/state.ts';
 
 /** Shorter than DRBD's, but long enough for a program to see, and act on, each state in between. */
-export const DELAYS_MS = { connect: 50, handshake: 30, timeout: 700, resync: 100 };
+export const DELAYS_MS = { connect: 50, handshake: 30, timeout: 700, resync: 100, recover: 25 };
 const DEFAULT_RESYNC_STEPS = 3;
 
 type Step = keyof typeof DELAYS_MS;
@@ -81,6 +81,7 @@ export class Network {
   }
 
   private nextStep(resource: Resource, member: Member): Step | undefined {
+    if (isRecovering(resource)) return 'recover';
     if (resource.connection === 'Connecting') return this.waitingPeer(resource) && 'connect';
     if (resource.connection === 'StandAlone') return undefined;
     if (!resource.peer) return 'timeout';
@@ -97,6 +98,7 @@ export class Network {
       member.awaitsHandshake = step === 'connect' && peer !== undefined;
       if (step === 'connect' && peer) meet(resource, peer);
       if (step === 'handshake') negotiate(resource);
+      if (step === 'recover') recover(resource);
       if (step === 'timeout') timeOut(resource);
       if (step === 'resync') {
         for (const device of resource.devices.values()) advanceResync(resource, device, this.resyncBudget(device));

@@ -38,14 +38,16 @@ export class ModelVolumes {
     return lookUp(this.volumes, 'volume', name);
   }
 
-  create({ name, site, mode, sizeBytes, imageBytes, snapshot }: VolumeSpec): void {
+  create({ name, site, mode, sizeBytes, imageBytes, sectorBytes, snapshot }: VolumeSpec): void {
     if (this.volumes.has(name)) return;
     const origin = snapshot === undefined ? undefined : lookUp(this.snapshots, 'snapshot', snapshot);
     if (origin && (origin.site !== site || origin.mode !== mode)) {
       throw new Error(`Snapshot ${snapshot} is of a ${origin.mode} volume on ${origin.site}`);
     }
     const blank: Entry =
-      mode === 'Block' ? { kind: 'device', disk: newDisk(0), major: VOLUME_MAJOR, minor: 0 } : newFolder();
+      mode === 'Block'
+        ? { kind: 'device', disk: { ...newDisk(0), sectorBytes }, major: VOLUME_MAJOR, minor: 0 }
+        : newFolder();
     const volume = { site, mode, sizeBytes: 0, entry: origin ? structuredClone(origin.entry) : blank };
     if (volume.entry.kind === 'device') volume.entry.minor = ++this.lastMinor;
     this.volumes.set(name, volume);

@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { chmod, cp, mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CHECKOUT } from '../../layout.ts';
-import { kernel, runTool, SYSTEM_PATH, userland } from './packages.ts';
+import { guestFileName, guestModules } from './drbd-modules.ts';
+import { kernel, kernelModules, runTool, SYSTEM_PATH, userland } from './packages.ts';
 
 /** The agent gets the full tools, as in its image, since BusyBox's take other options. */
 const HOST_PROGRAMS = [
@@ -39,6 +40,7 @@ export interface BootImage {
 
 export async function buildBootImage(directory: string): Promise<BootImage> {
   const [kernelFolder, userlandFolder] = await Promise.all([kernel(), userland()]);
+  const modules = await guestModules(await kernelModules());
   const root = join(directory, 'initramfs');
   const add = (from: string, to: string): Promise<void> =>
     cp(from, join(root, to), { recursive: true, dereference: true });
@@ -52,7 +54,7 @@ export async function buildBootImage(directory: string): Promise<BootImage> {
   await add(join(CHECKOUT, 'e2e/lab/machines/real/guest'), 'lab');
   await add(join(root, 'lab/init'), 'init');
   await chmod(join(root, 'init'), 0o755);
-  await add(join(kernelFolder, 'modules'), 'lab/modules');
+  for (const [index, path] of modules.entries()) await add(path, `lab/modules/${guestFileName(path, index)}`);
   await add(join(userlandFolder, 'bin/busybox'), 'bin/busybox');
   await add(PERL_LIBRARY, PERL_LIBRARY);
 

@@ -93,3 +93,9 @@ export function kernel(): Promise<string> {
     }
   });
 }
+
+/** In loading order. */
+export async function kernelModules(): Promise<string[]> {
+  const folder = join(await kernel(), 'modules');
+  return (await readdir(folder)).sort().map((file) => join(folder, file));
+}

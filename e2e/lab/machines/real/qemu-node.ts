@@ -146,7 +146,8 @@ export class QemuNode implements NodeHost {
     const tuning = 'norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests ipv6.disable=1';
     const boot = `console=ttyS0 quiet panic=-1 ${tuning} node=${machine.name} address=${machine.address}`;
     // The lab pulls the guest's plug, never the host's, so the host need not flush.
-    const drive = (file: string): string => `file=${escapeCommas(file)},if=virtio,format=raw,cache=unsafe`;
+    const drive = (file: string): string =>
+      `file=${escapeCommas(file)},if=virtio,format=raw,cache=unsafe,discard=unmap`;
     return [
       ['-accel', 'tcg', '-m', '384', '-nodefaults', '-no-reboot', '-display', 'none'],
       ['-kernel', image.kernel, '-initrd', image.initramfs, '-append', boot],

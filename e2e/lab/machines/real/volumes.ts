@@ -1,4 +1,5 @@
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
+import { CHECKOUT } from '../../layout.ts';
 import {
   kubeletPath,
   usableImageBytes,
@@ -15,7 +16,6 @@ import type { QemuNode } from './qemu-node.ts';
 const SECTOR_BYTES = 512;
 const SLOT_BYTES = 4 * 2 ** 30;
 const SLOTS = 255;
-const COPY_BYTES = 2 ** 20;
 export const VOLUMES_DISK_BYTES = SLOT_BYTES * (SLOTS + 1);
 
 interface Slot {
@@ -155,17 +155,8 @@ export class RealVolumes {
 
   private async copy(from: Slot, to: Slot): Promise<void> {
     const sizeBytes = from.mode === 'Block' ? from.sizeBytes : SLOT_BYTES;
-    const [skip, seek] = [from.number * SLOT_BYTES, to.number * SLOT_BYTES];
-    const disk = this.node.volumesDisk;
-    await runTool('dd', [
-      `if=${disk}`,
-      `of=${disk}`,
-      `bs=${COPY_BYTES}`,
-      `skip=${skip}B`,
-      `seek=${seek}B`,
-      `count=${sizeBytes}B`,
-      'conv=sparse,notrunc',
-    ]);
+    const range = [from.number * SLOT_BYTES, to.number * SLOT_BYTES, sizeBytes].map(String);
+    await runTool('perl', [join(CHECKOUT, 'e2e/lab/machines/real/copy-range.pl'), this.node.volumesDisk, ...range]);
   }
 }
 

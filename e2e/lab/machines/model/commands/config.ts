@@ -23,6 +23,8 @@ export interface ResourceConfig {
   /** This node's, then the peer's. */
   endpoints: string[];
   netOptions: string[];
+  /** DRBD 9. */
+  peerNodeId: string;
 }
 
 const PARSE_ERROR = 10;
@@ -94,5 +96,6 @@ export function parseConfig(text: string, name: string, machine: Machine): Resou
     };
   });
   const endpoints = [own, ...hosts.filter((host) => host !== own)].map((host) => `ipv4:${endpointOf(host)}`);
-  return { name, volumes, endpoints, netOptions: optionsOf(scope, 'net') };
+  const peerNodeId = setting(hosts.find((host) => host !== own)?.body ?? [], 'node-id') ?? '';
+  return { name, volumes, endpoints, netOptions: optionsOf(scope, 'net'), peerNodeId };
 }

@@ -2,6 +2,7 @@ import type { Computer } from '../computer.ts';
 import { Exit, notModelled, parseArguments, type Command } from './command.ts';
 
 const LOOP_MAJOR = 7;
+const SECTOR_BYTES = 512;
 export const DRBD_MAJOR = 147;
 
 function loopsOver({ files, loops }: Computer, file: string): string[] {
@@ -9,15 +10,16 @@ function loopsOver({ files, loops }: Computer, file: string): string[] {
   return [...loops].filter(([, { image }]) => entry?.kind === 'image' && image === entry.disk).map(([path]) => path);
 }
 
-function createLoop({ files, loops }: Computer, file: string): string {
+function createLoop(computer: Computer, file: string): string {
+  const { files, loops } = computer;
   const entry = files.open(file);
   if (entry?.kind !== 'image')
     throw new Exit(1, `losetup: ${file}: failed to set up loop device: No such file or directory`);
   let minor = 0;
   while (loops.has(`/dev/loop${minor}`)) minor++;
-  const [path, disk] = [`/dev/loop${minor}`, { ...entry.disk }];
+  const [path, disk] = [`/dev/loop${minor}`, { ...entry.disk, file: entry.disk }];
   loops.set(path, { file, image: entry.disk, disk });
-  files.put(path, { kind: 'device', disk, major: LOOP_MAJOR, minor });
+  computer.addDevice(path, { kind: 'device', disk, major: LOOP_MAJOR, minor });
   return path;
 }
 
@@ -56,6 +58,7 @@ export const deviceCommands: Record<string, Command> = {
       const sized = entry.kind === 'device' ? entry.disk : drbd;
       if (!sized) throw new Exit(1, 'blockdev: ioctl error on BLKGETSIZE64: Inappropriate ioctl for device');
       print(String(sized.sizeBytes));
+      if (options.has('getss')) print(String((entry.kind === 'device' && entry.disk.sectorBytes) || SECTOR_BYTES));
     }
   },
   kill({ processes }, args) {

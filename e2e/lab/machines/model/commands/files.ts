@@ -1,5 +1,7 @@
 import { dirname } from 'node:path/posix';
+import { BLOCK_BYTES } from '../../streams/records.ts';
 import type { Entry } from '../files.ts';
+import type { Disk } from '../kernel/state.ts';
 import { newDisk } from '../volumes.ts';
 import { Exit, notModelled, parseArguments, type Command } from './command.ts';
 import { DRBD_MAJOR } from './devices.ts';
@@ -15,11 +17,21 @@ const TYPE_NAMES: Record<Entry['kind'], string> = {
   drbd: 'block special file',
 };
 
+const allocatedBytes = ({ isFilled, sizeBytes, blocks }: Disk): number =>
+  isFilled ? sizeBytes : blocks.size * BLOCK_BYTES;
+
 function statField(field: string, path: string, entry: Entry): string {
   const major = entry.kind === 'device' ? entry.major : entry.kind === 'drbd' ? DRBD_MAJOR : 0;
   const size = entry.kind === 'image' ? entry.disk.sizeBytes : entry.kind === 'text' ? entry.content.length : 0;
   const minor = 'minor' in entry ? entry.minor : 0;
-  const value = { n: path, F: TYPE_NAMES[entry.kind], s: size, t: major.toString(16), T: minor.toString(16) }[field];
+  const value = {
+    b: entry.kind === 'image' ? allocatedBytes(entry.disk) / 512 : 0,
+    n: path,
+    F: TYPE_NAMES[entry.kind],
+    s: size,
+    t: major.toString(16),
+    T: minor.toString(16),
+  }[field];
   if (value === undefined) throw notModelled(`stat's %${field}`);
   return String(value);
 }
@@ -36,6 +48,14 @@ export const fileCommands: Record<string, Command> = {
     });
     if (missing.length > 0)
       throw new Exit(1, missing.map((path) => `stat: cannot statx '${path}': ${MISSING}`).join('\n'));
+  },
+  dd({ files }, args) {
+    const { if: from = '', of: to = '' } = Object.fromEntries(
+      args.map((argument) => argument.split('=', 2) as [string, string]),
+    );
+    const entry = files.open(from);
+    if (entry?.kind !== 'text') throw notModelled(`dd ${args.join(' ')}`);
+    files.put(to, { ...entry });
   },
   uname: ({ machine }, _args, print) => print(machine.name),
   ls({ files }, args, print) {

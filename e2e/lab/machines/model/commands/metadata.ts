@@ -1,7 +1,9 @@
 import type { Computer } from '../computer.ts';
 import { newMetadata, type Disk, type Metadata } from '../kernel/state.ts';
-import { Exit } from './command.ts';
+import { Exit, notModelled, parseArguments, type Command } from './command.ts';
 import type { VolumeConfig } from './config.ts';
+
+type Place = Pick<VolumeConfig, 'minor' | 'metaDisk'>;
 
 export function blockDevice({ files }: Computer, path: string): Disk | undefined {
   const entry = files.open(path);
@@ -9,7 +11,7 @@ export function blockDevice({ files }: Computer, path: string): Disk | undefined
 }
 
 /** The metadata device of a volume that is not attached. */
-function idleDevice(computer: Computer, { minor, metaDisk }: VolumeConfig): Disk {
+function idleDevice(computer: Computer, { minor, metaDisk }: Place): Disk {
   const disk = blockDevice(computer, metaDisk);
   if (!disk) throw new Exit(20, `open(${metaDisk}) failed: No such file or directory`);
   if (computer.minors.get(minor)?.device.backing) throw new Exit(20, `Device '${minor}' is configured!`);
@@ -17,7 +19,7 @@ function idleDevice(computer: Computer, { minor, metaDisk }: VolumeConfig): Disk
   return disk;
 }
 
-export function readMetadata(computer: Computer, volume: VolumeConfig): Metadata {
+export function readMetadata(computer: Computer, volume: Place): Metadata {
   const { metadata } = idleDevice(computer, volume);
   if (!metadata) throw new Exit(1, 'No valid meta data found');
   return metadata;
@@ -37,3 +39,14 @@ export function formatGenerations(metadata: Metadata): string {
   const flags = [consistent, consistent && disk !== 'Outdated', primary, connected, false, peerIsBehind, crashed];
   return [...uuids.map((uuid) => uuid.toString(16).toUpperCase().padStart(16, '0')), ...flags.map(Number)].join(':');
 }
+
+export const drbdmeta: Command = (computer, args, print) => {
+  const [minor, format, metaDisk = '', , verb, value = ''] = parseArguments(args).operands;
+  const [, current] = /^([0-9A-F]{16}):0:0:0:1:1$/.exec(value) ?? [];
+  const isKnown = verb === 'get-gi' || (verb === 'set-gi' && current !== undefined);
+  if (computer.major !== 9 || format !== 'v09' || !isKnown) throw notModelled(`drbdmeta ${args.join(' ')}`);
+  const metadata = readMetadata(computer, { minor: Number(minor), metaDisk });
+  if (current === undefined) return print(formatGenerations(metadata));
+  metadata.generations.current = BigInt(`0x${current}`) & ~1n;
+  metadata.disk = 'UpToDate';
+};

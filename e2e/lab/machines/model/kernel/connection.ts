@@ -1,9 +1,13 @@
-import { nextUuid, startGeneration } from './generations.ts';
+import { nextUuid, replaceBitmapUuid, startGeneration } from './generations.ts';
 import { shakeHands } from './handshake.ts';
-import { commit, isPrimary, Refusal, type Device, type NetOptions, type Resource } from './state.ts';
+import { abandonInFlight, payGeneration } from './io.ts';
+import { commit, fencingOf, isPrimary, Refusal, type Device, type NetOptions, type Resource } from './state.ts';
 
 export function connect(resource: Resource, net: NetOptions): void {
-  if (resource.connection !== 'StandAlone') throw new Refusal(102, 'Local address(port) already in use.');
+  if (resource.connection !== 'StandAlone') {
+    if (resource.major === 9) throw new Refusal(125, 'Device has a net-config (use disconnect first)');
+    throw new Refusal(102, 'Local address(port) already in use.');
+  }
   if (net.discardMyData && isPrimary(resource)) throw new Refusal(123, '--discard-my-data not allowed when primary.');
   resource.net = net;
   resource.connection = 'Connecting';
@@ -15,6 +19,7 @@ export function meet(own: Resource, peer: Resource): void {
     for (const side of [own, peer]) loseConnection(side, 'StandAlone');
     return;
   }
+  for (const side of [own, peer]) recover(side);
   own.peer = peer;
   peer.peer = own;
   own.connection = peer.connection = 'Connected';
@@ -63,7 +68,7 @@ export function disconnect(resource: Resource, force: boolean): void {
 function outdateForFencedPrimary(primary: Resource, secondary: Resource): void {
   for (const device of primary.devices.values()) {
     const other = secondary.devices.get(device.volume);
-    if (device.role !== 'Primary' || device.options.fencing === 'dont-care' || other?.disk !== 'UpToDate') continue;
+    if (device.role !== 'Primary' || fencingOf(primary, device) === 'dont-care' || other?.disk !== 'UpToDate') continue;
     other.disk = 'Outdated';
     device.peerDisk = 'Outdated';
   }
@@ -77,17 +82,37 @@ function loseConnection(resource: Resource, next: 'StandAlone' | 'Connecting'): 
   const replicating = [...resource.devices.values()].filter(({ replication }) => replication !== 'Off');
   const hadPeerData = replicating.filter(({ peerDisk }) => peerDisk === 'UpToDate' || peerDisk === 'Outdated');
   for (const device of replicating) {
+    if (resource.major === 9 && device.peerRole === 'Primary' && device.disk === 'UpToDate') {
+      Object.assign(device, { disk: 'Consistent', isRecovering: true });
+    }
     device.replication = 'Off';
     device.peerRole = 'Unknown';
     if (device.peerDisk !== 'Inconsistent' && device.peerDisk !== 'Outdated') device.peerDisk = 'DUnknown';
-    if (mustFreeze(device)) resource.frozen = true;
+    if (mustFreeze(resource, device)) resource.frozen = true;
   }
   for (const device of hadPeerData) if (device.role === 'Primary') goOnAlone(resource, device);
-  for (const device of replicating) commit(resource, device);
+  for (const device of replicating) {
+    if (!resource.frozen) abandonInFlight(device);
+    commit(resource, device);
+  }
 }
 
-function mustFreeze({ role, peerDisk, options }: Device): boolean {
-  return role === 'Primary' && peerDisk === 'DUnknown' && options.fencing === 'resource-and-stonith';
+function mustFreeze(resource: Resource, device: Device): boolean {
+  // With no disk at all, DRBD 9 fails the I/O instead.
+  if (resource.major === 9 && ![...resource.devices.values()].some(({ backing }) => backing)) return false;
+  const isFenced = fencingOf(resource, device) === 'resource-and-stonith';
+  return device.role === 'Primary' && device.peerDisk === 'DUnknown' && isFenced;
+}
+
+export const isRecovering = ({ devices }: Resource): boolean => [...devices.values()].some((each) => each.isRecovering);
+
+/** Ends the moment in which a replica that has lost its Primary is only Consistent. */
+export function recover(resource: Resource): void {
+  for (const device of resource.devices.values()) {
+    if (device.isRecovering && device.disk === 'Consistent') device.disk = 'UpToDate';
+    device.isRecovering = false;
+    commit(resource, device);
+  }
 }
 
 /** Marks the point from which this copy differs from its peer's. */
@@ -100,7 +125,16 @@ export function goOnAlone(resource: Resource, device: Device): void {
 
 /** Freezing belongs to the resource, so resuming one volume thaws them all. */
 export function resumeIo(resource: Resource, device: Device): void {
-  if (device.owesGeneration && device.backing) startGeneration(device.backing.metadata.generations, nextUuid(resource));
-  device.owesGeneration = false;
+  payGeneration(resource, device);
+  for (const each of resource.frozen ? resource.devices.values() : []) abandonInFlight(each);
   resource.frozen = false;
+}
+
+/** Unlike every other way to a new generation, this one does not keep the bitmap's. */
+export function newCurrentUuid(resource: Resource, device: Device): void {
+  const generations = device.backing?.metadata.generations;
+  if (!generations) throw new Refusal(138, 'Device does not have a disk-config', device.minor);
+  if (device.replication !== 'Off') throw new Refusal(151, 'Need to be StandAlone', device.minor);
+  replaceBitmapUuid(generations, 0n);
+  startGeneration(generations, nextUuid(resource));
 }

@@ -30,9 +30,10 @@ export function attach(
   setSize(device, pinnedWithin(Math.min(available, metadata.agreedBytes || available), pinnedBytes));
 
   const peer = peerDevice(resource, device);
+  const isFenced = resource.major === 8 ? options.fencing !== 'dont-care' : metadata.fenced;
   if (metadata.peerIsBehind && !peer) device.peerDisk = 'Outdated';
   if (metadata.disk === 'Inconsistent' || metadata.disk === 'Outdated') device.disk = metadata.disk;
-  else device.disk = metadata.peerIsBehind || options.fencing === 'dont-care' ? 'UpToDate' : 'Consistent';
+  else device.disk = metadata.peerIsBehind || !isFenced ? 'UpToDate' : 'Consistent';
   if (peer) device.replication = peer.replication = 'Off';
   // A Primary that went on without its disk may be resynced, unlike one that connects with stale data.
   if (peer?.backing && device.role === 'Primary') {
@@ -53,11 +54,12 @@ function markActivityLog({ data, metadata }: Backing): void {
 
 export function detach(resource: Resource, device: Device, force: boolean): void {
   if (!device.backing) return;
-  if (!force && device.role === 'Primary' && device.peerDisk !== 'UpToDate') {
+  if (!force && device.role === 'Primary' && device.disk === 'UpToDate' && device.peerDisk !== 'UpToDate') {
     throw new Refusal(-2, 'Need access to UpToDate data', device.minor);
   }
   device.backing.metadata.primary = false;
   delete device.backing;
+  device.inFlight.clear();
   device.disk = 'Diskless';
   const peer = peerDevice(resource, device);
   if (peer && resource.peer) {

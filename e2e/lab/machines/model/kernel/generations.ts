@@ -8,7 +8,7 @@ export interface Generations {
 
 export type Verdict = { kind: 'same' | 'split-brain' | 'unrelated' } | { kind: 'ahead' | 'behind'; full: boolean };
 
-const JUST_CREATED = 4n;
+export const JUST_CREATED = 4n;
 
 export function freshGenerations(): Generations {
   return { current: JUST_CREATED, bitmap: 0n, history: [0n, 0n] };

@@ -1,7 +1,8 @@
 import { compareGenerations, nextUuid, startGeneration, type Verdict } from './generations.ts';
+import { abandonInFlight, resendInFlight } from './io.ts';
 import { startResync } from './resync.ts';
 import { capacity, pinnedWithin, setSize } from './sizes.ts';
-import { commit, type Device, type Metadata, type Resource } from './state.ts';
+import { commit, emptyBitmap, type Device, type Metadata, type Resource } from './state.ts';
 
 interface Side {
   resource: Resource;
@@ -24,6 +25,10 @@ export function shakeHands(own: Side, peer: Side): boolean {
   startGenerationForRebootedPeer(peer, own);
   const plan = planResync(own, peer);
   if (plan === 'refuse') return false;
+  // DRBD asks its helper before each resync.
+  if (plan !== 'no-resync' && [own, peer].some(({ resource }) => resource.node?.helperFails)) return false;
+  settleInFlight(own, peer, plan);
+  settleInFlight(peer, own, plan);
 
   const grew = devices.some((device) => hasData(device) && sizeBytes > device.sizeBytes);
   for (const device of devices) {
@@ -38,6 +43,13 @@ export function shakeHands(own: Side, peer: Side): boolean {
   commit(own.resource, own.device);
   commit(peer.resource, peer.device);
   return true;
+}
+
+function settleInFlight({ resource, device }: Side, peer: Side, plan: Plan): void {
+  if (plan !== 'no-resync' || !peer.device.backing) return abandonInFlight(device);
+  resendInFlight(device, peer.device);
+  // DRBD 9 takes two copies of one generation to be equal, whatever their bitmaps say.
+  if (resource.major === 9 && device.backing && hasData(device)) device.backing.metadata.bitmap = emptyBitmap();
 }
 
 export function resyncNewSpace(own: Side, peer: Side): void {

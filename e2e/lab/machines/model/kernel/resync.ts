@@ -10,6 +10,7 @@ export function startResync(resource: Resource, source: Device, target: Device, 
   let bulkBytes = Math.max(from.bitmap.bulkBytes, to.bitmap.bulkBytes);
   if (full || bulkBytes >= source.sizeBytes) {
     bulkBytes = source.sizeBytes;
+    if (!target.options.skipsEmptyBlocks) (target.backing.data.file ?? target.backing.data).isFilled = true;
     for (const block of [...source.backing.data.blocks.keys(), ...target.backing.data.blocks.keys()]) blocks.add(block);
   }
   from.bitmap = { blocks, bulkBytes };

@@ -1,5 +1,6 @@
-// This folder models DRBD 8.4's kernel module as plain data and functions over it. It has no clock, randomness or
-// I/O, so `structuredClone` copies a whole pair of nodes.
+// This folder models DRBD's kernel module, 8.4 or 9, as plain data and functions over it. It has no clock, randomness
+// or I/O, so `structuredClone` copies a whole pair of nodes.
+import type { DrbdMajor } from '../../machines.ts';
 import { BLOCK_BYTES } from '../../streams/records.ts';
 import { freshGenerations, type Generations } from './generations.ts';
 
@@ -14,6 +15,11 @@ export interface Disk {
   blocks: Map<number, string>;
   metadata?: Metadata;
   failed?: boolean;
+  sectorBytes?: number;
+  /** A loop device's file. */
+  file?: Disk;
+  /** A sync has written zeroes over all that was empty, so the disk takes its full size. */
+  isFilled?: boolean;
 }
 
 /** What differs from the peer: single blocks, and a stretch that is too long to list. */
@@ -29,6 +35,8 @@ export interface Metadata {
   /** The disk's state when it was last attached. */
   disk: Exclude<DiskState, 'Diskless'>;
   peerIsBehind: boolean;
+  /** DRBD 9: the last peer that it had was to be fenced. */
+  fenced: boolean;
   /** Still set on attaching only if the node went down as Primary. */
   primary: boolean;
   connected: boolean;
@@ -44,9 +52,11 @@ export interface Backing {
 }
 
 export interface DiskOptions {
+  /** DRBD 8.4. */
   fencing: Fencing;
   /** Bytes a second. */
   maxRate?: number;
+  skipsEmptyBlocks?: boolean;
 }
 
 export interface Device {
@@ -63,8 +73,12 @@ export interface Device {
   pinnedBytes: number;
   sizeBytes: number;
   openCount: number;
-  /** A frozen Primary starts its new generation only when it is thawed without its peer. */
+  /** A frozen Primary starts its new generation only when it is thawed, and on 9 a new Primary only when it writes. */
   owesGeneration: boolean;
+  /** Blocks that were written here, and sent to a peer that had already gone silent. */
+  inFlight: Set<number>;
+  /** DRBD 9: it is Consistent only for the moment that it takes to get over losing its Primary. */
+  isRecovering: boolean;
 }
 
 export interface NetOptions {
@@ -74,8 +88,21 @@ export interface NetOptions {
   discardMyData: boolean;
 }
 
+/** DRBD 9 keeps what it knows of its peer whether or not it is connected. */
+export interface PeerObject {
+  nodeId: number;
+  fencing: Fencing;
+  secret?: string;
+  paths: { local: string; remote: string }[];
+}
+
 export interface Resource {
   name: string;
+  major: DrbdMajor;
+  peerObject?: PeerObject;
+  /** DRBD 9: it was demoted by force, and fails the I/O of those who still hold it open. */
+  failsIo?: boolean;
+  node?: { helperFails: boolean };
   devices: Map<number, Device>;
   connection: 'StandAlone' | 'Connecting' | 'Connected';
   net?: NetOptions;
@@ -98,15 +125,15 @@ export class Refusal extends Error {
   }
 }
 
-export function newResource(name: string, uuidSeed: bigint): Resource {
-  return { name, devices: new Map(), connection: 'StandAlone', frozen: false, uuidSeed };
+export function newResource(name: string, major: DrbdMajor, uuidSeed: bigint): Resource {
+  return { name, major, devices: new Map(), connection: 'StandAlone', frozen: false, uuidSeed };
 }
 
-export function newDevice(volume: number, minor: number): Device {
+export function newDevice(resource: Resource, volume: number, minor: number): Device {
   return {
     volume,
     minor,
-    role: 'Secondary',
+    role: resource.major === 9 && isPrimary(resource) ? 'Primary' : 'Secondary',
     disk: 'Diskless',
     peerRole: 'Unknown',
     peerDisk: 'DUnknown',
@@ -116,6 +143,8 @@ export function newDevice(volume: number, minor: number): Device {
     sizeBytes: 0,
     openCount: 0,
     owesGeneration: false,
+    inFlight: new Set(),
+    isRecovering: false,
   };
 }
 
@@ -126,6 +155,7 @@ export function newMetadata(): Metadata {
     agreedBytes: 0,
     disk: 'Inconsistent',
     peerIsBehind: false,
+    fenced: false,
     primary: false,
     connected: false,
     crashed: false,
@@ -145,6 +175,9 @@ export function isPrimary(resource: Resource): boolean {
   return [...resource.devices.values()].some(({ role }) => role === 'Primary');
 }
 
+export const fencingOf = ({ major, peerObject }: Resource, { options }: Device): Fencing =>
+  major === 8 ? options.fencing : (peerObject?.fencing ?? 'dont-care');
+
 /** The same volume on the peer, while the two replicate and can hear each other. */
 export function peerDevice(resource: Resource, device: Device): Device | undefined {
   return device.replication === 'Off' ? undefined : resource.peer?.devices.get(device.volume);
@@ -156,6 +189,7 @@ export function commit(resource: Resource, device: Device): void {
   if (metadata && device.disk !== 'Diskless') {
     metadata.disk = device.disk;
     metadata.peerIsBehind = device.peerDisk === 'Inconsistent' || device.peerDisk === 'Outdated';
+    if (resource.peerObject) metadata.fenced = resource.peerObject.fencing !== 'dont-care';
     metadata.primary = device.role === 'Primary';
     metadata.connected = device.replication !== 'Off';
     metadata.agreedBytes = device.sizeBytes;
