@@ -2,15 +2,8 @@
 import { drbdResources, findCondition, isInFlight, protectionRequests, testFailovers, vmId } from '@site-recovery/api';
 import { keyOf, persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
-import {
-  claimManifest,
-  requestOf,
-  testFailoverFor,
-  useLab,
-  waitFor,
-  type SiteName,
-  type VmName,
-} from '../harness/index.ts';
+import { addDisk, removeDisk } from '../harness/disk-changes.ts';
+import { requestOf, testFailoverFor, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
 import { majorOf } from '../lab/machines/index.ts';
 
 const lab = useLab({ drbd: 'real', drillApis: true });
@@ -18,7 +11,6 @@ const lab = useLab({ drbd: 'real', drillApis: true });
 const MIB = 2 ** 20;
 const GROUP = 'shop';
 const SITES = ['cluster1', 'cluster2'] as const;
-const [DISKS, VOLUMES] = ['/spec/template/spec/domain/devices/disks', '/spec/template/spec/volumes'];
 const onBlock = { namespace: 'shop', name: 'database' };
 const onFile = { namespace: 'shop', name: 'web' };
 const vms = [onBlock, onFile];
@@ -175,13 +167,7 @@ step("the replica's node reboots, and catches up with what its VMs wrote meanwhi
 });
 
 step('a disk is added to a protected VM, and replicated', async () => {
-  await lab.cluster1.createAll(claimManifest({ ...onBlock, name: 'extra' }));
-  await lab.manager.patch(protectionRequests, requestOf(onBlock), { spec: { disks: [{ name: 'extra' }] } });
-  await lab.cluster1.until(drbdResources, onBlock, ({ spec }) => spec.disks);
-  await lab.cluster1.jsonPatch(virtualMachines, onBlock, [
-    { op: 'add', path: `${DISKS}/-`, value: { name: 'extra', disk: { bus: 'virtio' } } },
-    { op: 'add', path: `${VOLUMES}/-`, value: { name: 'extra', persistentVolumeClaim: { claimName: 'extra' } } },
-  ]);
+  await addDisk(lab, onBlock, 'extra');
   await lab.cluster2.until(drbdResources, onBlock, ({ status }) => status!.replica!.volumes[2]?.disk === 'UpToDate');
   await untilProtectedOn('cluster1');
   await waitFor('a write to reach the new replica', async () => (await backings(onBlock, 'cluster2'))[2].lastWrite);
@@ -189,11 +175,7 @@ step('a disk is added to a protected VM, and replicated', async () => {
 });
 
 step('that disk is removed again, and DRBD lets go of it on both sites', async () => {
-  await lab.cluster1.jsonPatch(virtualMachines, onBlock, [
-    { op: 'remove', path: `${DISKS}/2` },
-    { op: 'remove', path: `${VOLUMES}/2` },
-  ]);
-  await lab.crashVm('cluster1', keyOf(onBlock));
+  await removeDisk(lab, onBlock, 2);
   for (const site of SITES) {
     await lab.cluster(site).until(drbdResources, onBlock, ({ status }) => status!.replica!.volumes.length === 2);
     expect(await onNodeOf(site, 'drbdsetup', 'events2', '--now', `sr-${vmId(onBlock)}`)).not.toContain('volume:2');

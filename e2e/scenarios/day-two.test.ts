@@ -9,8 +9,8 @@ import {
 } from '@site-recovery/api';
 import { nodes, persistentVolumeClaims, persistentVolumes, pods } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
+import { addDisk, removeDisk } from '../harness/disk-changes.ts';
 import {
-  claimManifest,
   inZone,
   namespaceManifest,
   networkManifest,
@@ -130,15 +130,8 @@ describe('changes to one VM', () => {
   test.concurrent('a disk is added and another removed, and the rest are not synced again', async () => {
     const vm = await lab.protectedVm('add-remove', { disks: 2 });
     const recorded = await recordCopy(lab, vm, 'cluster2');
-    const [disks, volumes] = ['/spec/template/spec/domain/devices/disks', '/spec/template/spec/volumes'];
     const replicated = (expected) => (resource) => resource.spec.volumes.map(({ disk }) => disk).join() === expected;
-    await lab.cluster1.createAll(claimManifest({ ...vm, name: 'extra' }));
-    await lab.manager.patch(protectionRequests, requestOf(vm), { spec: { disks: [{ name: 'extra' }] } });
-    await lab.cluster1.until(drbdResources, vm, ({ spec }) => spec.disks);
-    await lab.cluster1.jsonPatch(virtualMachines, vm, [
-      { op: 'add', path: `${disks}/-`, value: { name: 'extra', disk: { bus: 'virtio' } } },
-      { op: 'add', path: `${volumes}/-`, value: { name: 'extra', persistentVolumeClaim: { claimName: 'extra' } } },
-    ]);
+    await addDisk(lab, vm, 'extra');
     await lab.cluster2.until(virtualMachines, vm, ({ spec }) =>
       JSON.stringify(spec).includes(frontendClaimName('vm', 'extra')),
     );
@@ -146,11 +139,7 @@ describe('changes to one VM', () => {
     await lab.untilProtected(vm);
     expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 
-    await lab.cluster1.jsonPatch(virtualMachines, vm, [
-      { op: 'remove', path: `${disks}/1` },
-      { op: 'remove', path: `${volumes}/1` },
-    ]);
-    await lab.crashVm('cluster1', 'add-remove/vm');
+    await removeDisk(lab, vm, 1);
     for (const cluster of [lab.cluster1, lab.cluster2])
       await cluster.until(drbdResources, vm, replicated('disk0,extra'));
     await lab.cluster2.untilGone(persistentVolumeClaims, { ...vm, name: 'vm-disk1' });
