@@ -12,7 +12,7 @@ import { resourceName } from '../../../packages/agent/src/node/paths.ts';
 import { surveyNode } from '../../../packages/agent/src/node/survey.ts';
 import type { Guest, Machine, Machines } from '../../lab/machines/machines.ts';
 import { volumeNumbered } from '../site.ts';
-import { Killed, type Interrupter } from './interrupter.ts';
+import type { Interrupter } from './interrupter.ts';
 
 const MIB = 2 ** 20;
 export const SIZE_BYTES = 2 * MIB;
@@ -27,6 +27,9 @@ export class AgentSite {
   placement: Placement;
   report?: ReplicaReport;
   deleting = false;
+  /** Its DRBDResource no longer exists. */
+  gone = false;
+  cleared = false;
   /** From the manager. */
   reachable = true;
   readonly node: Machine;
@@ -90,9 +93,11 @@ export class AgentSite {
     const resource = { metadata, spec: this.spec, status: { replica: this.report } } as Stored<DrbdResource>;
     try {
       this.agent ??= await this.startAgent();
-      this.report = (await this.agent.converge({ resource, placement: this.placement })).report;
+      if (this.gone) await this.agent.clear();
+      else this.report = (await this.agent.converge({ resource, placement: this.placement })).report;
+      this.cleared = this.gone;
     } catch (error) {
-      if (!(error instanceof Killed)) throw error;
+      if (this.interrupter.strikes === strikes) throw error;
     }
     if (this.interrupter.strikes !== strikes) this.agent = undefined;
   }

@@ -4,8 +4,6 @@ import type { CommandResult, NodeHost } from '@site-recovery/agent';
 export const MISHAPS = ['is killed before', 'is killed after', 'is wrongly told of a failure of'] as const;
 export type Mishap = (typeof MISHAPS)[number];
 
-export class Killed extends Error {}
-
 const PROBE = /^(drbdsetup events2|ls|stat|blockdev|lsfd|losetup -n|uname) /;
 
 /** Such as `drbdadm connect`. */
@@ -39,7 +37,7 @@ export class Interrupter {
   lend(host: NodeHost): NodeHost {
     let isKilled = false;
     const whileAlive = async <T>(act: () => Promise<T>): Promise<T> => {
-      if (isKilled) throw new Killed();
+      if (isKilled) throw new Error('the agent has been killed');
       return act();
     };
     const run: NodeHost['run'] = async (command, args, options): Promise<CommandResult> => {
@@ -51,7 +49,7 @@ export class Interrupter {
       if (this.mishap !== 'is killed before') await host.run(command, args, options);
       if (this.mishap === 'is wrongly told of a failure of') return { exitCode: 20, stdout: '', stderr: 'timed out' };
       isKilled = true;
-      throw new Killed();
+      throw new Error('the agent has been killed');
     };
     return {
       run: (...call) => whileAlive(() => run(...call)),

@@ -128,9 +128,18 @@ export function chaptersOf(machines: Machines, pair: Pair): Record<string, () =>
       await settle(cluster1);
       expect(await guest.ended).toBe('killed');
     },
-    async unprotect() {
-      for (const site of pair.both) site.deleting = true;
-      await pair.until('both copies to be released', () => pair.both.every(({ report }) => report?.released));
+    async 'unprotect, with one DRBDResource deleted by force'() {
+      cluster1.deleting = true;
+      await pair.until('the source to be released', () => cluster1.report?.released);
+      for (const site of pair.both) site.gone = true;
+      await pair.until('both nodes to be cleared', () => pair.both.every(({ cleared }) => cleared));
+      for (const { node } of pair.both) {
+        const host = machines.host(node.name);
+        expect((await host.run('drbdsetup', ['events2', '--now', 'all'])).stdout).toBe('exists -\n');
+        for (const folder of ['/var/lib/site-recovery', '/dev/site-recovery']) {
+          expect(await host.run('ls', ['-1', folder])).toMatchObject({ exitCode: 0, stdout: '' });
+        }
+      }
       await expectEqualDisks();
     },
   };
