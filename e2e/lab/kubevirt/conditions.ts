@@ -3,6 +3,8 @@ import type { Condition, VmiStatus } from './objects.ts';
 
 export type Verdicts = Record<string, Omit<Condition, 'type'> | false | undefined>;
 
+const orNow = (time: string | undefined): string => time ?? timestamp();
+
 /** Sets these types of condition, drops those without a verdict, and leaves the rest to their writers. */
 export function withConditions(conditions: readonly Condition[] = [], verdicts: Verdicts): Condition[] {
   const types = new Set([...conditions.map(({ type }) => type), ...Object.keys(verdicts)]);
@@ -10,9 +12,10 @@ export function withConditions(conditions: readonly Condition[] = [], verdicts: 
     const old = conditions.find((condition) => condition.type === type);
     const verdict = type in verdicts ? verdicts[type] : old;
     if (!verdict) return [];
-    if (old && old.status === verdict.status && old.message === verdict.message) return [old];
-    // The real virt-controller patches conditions with a test that fails if either time is absent.
-    return [{ lastProbeTime: timestamp(), lastTransitionTime: timestamp(), ...verdict, type }];
+    const latest = old?.status === verdict.status && old.message === verdict.message ? old : verdict;
+    // A merge patch drops a time that is null, and the real virt-controller cannot patch a condition that lacks one.
+    const [lastProbeTime, lastTransitionTime] = [latest.lastProbeTime, latest.lastTransitionTime].map(orNow);
+    return [{ ...latest, type, lastProbeTime, lastTransitionTime }];
   });
 }
 

@@ -91,6 +91,8 @@ export const needs: Cases = {
     await stage.untilVm((vm) => !conditionOf(vm, 'Failure'));
     const volume = await stage.site.until(DATA_VOLUMES, stage.named('root'));
     expect([volume.spec, volume.metadata.ownerReferences?.[0]?.uid]).toEqual([{ source, storage }, metadata.uid]);
+    await stage.ask('start');
+    await stage.untilReady();
   },
 
   async 'a VM that lists no interface is given one on the pod network, with a new MAC at each start'(stage) {

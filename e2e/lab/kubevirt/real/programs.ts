@@ -86,7 +86,7 @@ export class RealKubeVirt {
     const port = await freePort();
     // Both listen on every address unless told otherwise.
     const common = [`--kubeconfig=${kubeconfig}`, `--listen=${LOCALHOST}`, `--port=${port}`];
-    const env = { ...process.env, TMPDIR: this.directory, GOGC: '300' };
+    const env = { ...process.env, TMPDIR: this.directory, GOGC: '300', SIDECAR_SHIM_IMAGE: 'lab.invalid/sidecar-shim' };
     const log = join(logs, `${view.name}.${name}.log`);
     const child = new Child(join(kubevirtFolder(), name), [...common, ...flags], log, env);
     const isSettled = async (): Promise<boolean> => !child.running || this.answers(port, readyPath);
