@@ -23,6 +23,7 @@ import {
 } from '../harness/index.ts';
 import { INTACT, recordCopy, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
 import { addNetwork, addVolume } from '../harness/vm-edits.ts';
+import { Account } from '../lab/kubevirt/account.ts';
 import { LAUNCHER_LABELS } from '../lab/pods/kubelet.ts';
 
 const MIB = 2 ** 20;
@@ -190,7 +191,7 @@ describe('changes to one VM', () => {
     await lab.failover(vm.namespace, 'cluster2');
     await expectNoChange();
     expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
-    expect(await lab.cluster1.get(virtualMachineInstances, vm)).toBeUndefined();
+    await lab.cluster1.untilGone(virtualMachineInstances, vm);
   });
 });
 
@@ -289,7 +290,7 @@ describe('nodes', () => {
     const nodeName = (await lab.cluster1.list(nodes))
       .map(({ metadata }) => metadata.name)
       .find((name) => name !== node);
-    const { metadata } = await lab.cluster1.create(pods, {
+    const { metadata } = await new Account(lab.cluster1, 'kubevirt-controller').create(pods, {
       metadata: { ...vm, name: 'stranded', labels: { ...LAUNCHER_LABELS, [LABELS.protected]: vmId(vm) } },
       spec: {
         nodeName,

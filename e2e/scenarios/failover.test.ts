@@ -11,7 +11,7 @@ import {
   type HookMoment,
 } from '@site-recovery/api';
 import { Cache, events, jobs, serviceAccounts } from '@site-recovery/kube';
-import { isReady, virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
+import { isLive, isReady, virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
 import {
   failoverRequestFor,
   inZone,
@@ -240,7 +240,7 @@ describe('side by side', () => {
 
       await hook('flush', 'PreStop', 'sleep 100');
       const slow = await untilHookRuns(await begin('undone', 'cluster2'));
-      expect(await instanceUid(web!)).toBeUndefined();
+      expect(isLive(await lab.cluster1.get(virtualMachineInstances, web!))).toBe(false);
       await lab.manager.delete(failoverRequests, slow.metadata);
       await lab.manager.untilGone(failoverRequests, slow.metadata);
       await lab.untilWriting(web!, 'cluster1');
@@ -295,7 +295,7 @@ describe('side by side', () => {
       const [db, web] = await protectedVms('stranded', { db: {}, web: { bootOrder: 1 } });
       await lab.createGroup('stranded', [db!, web!], { hooks: [await hook('linger', 'PreStop', 'sleep 100', db)] });
       const planned = await untilHookRuns(await begin('stranded', 'cluster2'));
-      expect(await instanceUid(web!)).toBeUndefined();
+      expect(isLive(await lab.cluster1.get(virtualMachineInstances, web!))).toBe(false);
       await refuseMoves([db!, web!]);
 
       const { metadata } = await begin('stranded', 'cluster2', { mode: 'unplanned' });

@@ -82,7 +82,8 @@ describe('the examples, through kubectl', () => {
     await untilPhase(`fr/shop-${example}`, 'Completed');
     const instances = ['get', 'vmi', '-n', 'shop', '-o', 'jsonpath={.items[*].status.phase}'];
     expect(await kubectl(lab.cluster(target), instances)).toBe('Running');
-    expect(await kubectl(lab.cluster(source), instances)).toBe('');
+    // A VMI that has finished stays until its pod has gone.
+    expect(['', 'Succeeded']).toContain(await kubectl(lab.cluster(source), instances));
     await inZone('wait', 'pr/database', `--for=jsonpath={.status.activeCluster}=${target}`, '--timeout=180s');
     await lab.untilWriting(database, target);
   });
