@@ -23,7 +23,6 @@ import {
 } from '../harness/index.ts';
 import { INTACT, recordCopy, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
 import { addNetwork, addVolume } from '../harness/vm-edits.ts';
-import { Account } from '../lab/kubevirt/account.ts';
 import { LAUNCHER_LABELS } from '../lab/pods/kubelet.ts';
 
 const MIB = 2 ** 20;
@@ -290,8 +289,15 @@ describe('nodes', () => {
     const nodeName = (await lab.cluster1.list(nodes))
       .map(({ metadata }) => metadata.name)
       .find((name) => name !== node);
-    const { metadata } = await new Account(lab.cluster1, 'kubevirt-controller').create(pods, {
-      metadata: { ...vm, name: 'stranded', labels: { ...LAUNCHER_LABELS, [LABELS.protected]: vmId(vm) } },
+    // The guard admits a VMI's pod, and KubeVirt leaves alone one that the VMI does not control.
+    const ownerReferences = [{ apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachineInstance', name: vm.name, uid }];
+    const { metadata } = await lab.cluster1.create(pods, {
+      metadata: {
+        ...vm,
+        name: 'stranded',
+        ownerReferences,
+        labels: { ...LAUNCHER_LABELS, [LABELS.protected]: vmId(vm) },
+      },
       spec: {
         nodeName,
         containers: [{ name: 'compute', image: 'lab.invalid/virt-launcher' }],

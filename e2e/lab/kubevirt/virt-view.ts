@@ -7,7 +7,8 @@ export const POD_ROLES = { launcher: 'virt-launcher', attachment: 'hotplug-disk'
 
 export const roleOf = ({ metadata }: Pod): string | undefined => metadata.labels?.[ROLE_LABEL];
 
-const ownerOf = ({ metadata }: Pod): { name: string; uid: string } | undefined => metadata.ownerReferences?.[0];
+const ownerOf = ({ metadata }: Pod): { name: string; uid: string } | undefined =>
+  metadata.ownerReferences?.find(({ controller }) => controller);
 
 /** What all the parts of KubeVirt on one site look up. */
 export class VirtView {
