@@ -84,6 +84,9 @@ export const serviceAccountUser = (namespace: string, name: string): string =>
 
 export type WebhookVerb = 'mutate' | 'validate';
 
+/** In place of a kind, names the guard on an unprotected VM or VMI that is given another claim. */
+export const NEW_CLAIM = 'NewClaim';
+
 export const webhookPath = (verb: WebhookVerb, kind: string): string =>
   `/${verb}-${API_GROUP.replaceAll('.', '-')}-${API_VERSION}-${kind.toLowerCase()}`;
 

@@ -6,6 +6,7 @@ import {
   API_GROUP,
   drbdResources,
   LABELS,
+  NEW_CLAIM,
   SERVICE_ACCOUNTS,
   serviceAccountUser,
   SYSTEM_NAMESPACE,
@@ -118,6 +119,38 @@ const DESCRIBES_ANOTHER_SITES_CLAIM = [
   ].join(' || ')})`,
 ].join(' && ');
 
+const CLAIM_FIELDS = ['persistentVolumeClaim', 'dataVolume', 'ephemeral', 'memoryDump', 'addVolumeOptions'];
+
+const gainsClaim = (path: string): string =>
+  `object.${path}.orValue([]).exists(item, ${JSON.stringify(CLAIM_FIELDS)}.exists(field, field in item) && ` +
+  `!(item in oldObject.${path}.orValue([])))`;
+
+/** The one webhook that sees what is not protected. It fails open, and the policy on new pods and VMIs backs it up. */
+const newClaimWebhook = (endpoint: WebhookEndpoint): Webhook => ({
+  ...webhookFor('validate', { ...virtualMachines, kind: NEW_CLAIM }, ['UPDATE'], endpoint, {}),
+  failurePolicy: 'Ignore',
+  timeoutSeconds: 2,
+  rules: [
+    {
+      apiGroups: [virtualMachines.group],
+      apiVersions: [virtualMachines.version],
+      resources: [virtualMachines.plural, `${virtualMachines.plural}/status`, virtualMachineInstances.plural],
+      operations: ['UPDATE'],
+      scope: 'Namespaced',
+    },
+  ],
+  objectSelector: { matchExpressions: [{ key: LABELS.protected, operator: 'DoesNotExist' }] },
+  matchConditions: [
+    NOT_SITE_RECOVERY,
+    {
+      name: 'gains-a-claim',
+      expression: ['?spec.?volumes', '?spec.?template.?spec.?volumes', '?status.?volumeRequests']
+        .map(gainsClaim)
+        .join(' || '),
+    },
+  ],
+});
+
 export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, Webhook[]> {
   const guard = (
     verb: WebhookVerb,
@@ -161,6 +194,7 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
         objectSelector: PROTECTED_ONLY,
       },
       labelled('validate', virtualMachineInstances, ['CREATE', 'UPDATE'], NOT_START_ON_ACTIVE_SITE, NOT_SAME_VOLUMES),
+      newClaimWebhook(endpoint),
       labelled('validate', pods, ['CREATE'], NOT_FROM_CONTROLLER),
       labelled(
         'validate',

@@ -51,39 +51,36 @@ const isAttached = (claim: string): string => anyVolume(`volume.backingClaim == 
 const isFrontend = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'drbd'));
 const isMetadata = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'metadata'));
 
-/** The claims that a pod, VM or VMI names, or that a VM has been asked to take. */
-const claimsIn = (root: string): string =>
-  `(${root}.?spec.?volumes.orValue([]) + ${root}.?spec.?template.?spec.?volumes.orValue([]) + ` +
-  `${root}.?status.?volumeRequests.orValue([]).map(each, each.?addVolumeOptions.?volumeSource.orValue({})))` +
+/** The claims that a pod, VM or VMI names. */
+const CLAIMS =
+  '(dyn(object).?spec.?volumes.orValue([]) + dyn(object).?spec.?template.?spec.?volumes.orValue([]))' +
   '.map(each, string(each.?persistentVolumeClaim.?claimName.or(each.?dataVolume.?name)' +
-  '.or(each.?ephemeral.?persistentVolumeClaim.?claimName).or(each.?memoryDump.?claimName).orValue(""))) + ' +
-  `${root}.?spec.?utilityVolumes.orValue([]).map(each, string(each.claimName)) + ` +
-  `[string(${root}.?status.?memoryDumpRequest.?claimName.orValue(""))]`;
+  '.or(each.?ephemeral.?persistentVolumeClaim.?claimName).or(each.?memoryDump.?claimName).orValue("")))' +
+  '.filter(claim, claim != "")';
 
 const CLAIM_USERS: Spec = {
   matchConstraints: {
-    // The webhooks see the rest. Leaving them out spares a failover a look at every DRBDResource for every VM.
+    // Each match costs a look at every DRBDResource, so updates and what is protected are left to the webhooks.
     objectSelector: { matchExpressions: [{ key: LABELS.protected, operator: 'DoesNotExist' }] },
     resourceRules: [
       rule('', ['pods'], 'CREATE'),
-      rule('kubevirt.io', ['virtualmachines', 'virtualmachines/status', 'virtualmachineinstances'], 'CREATE', 'UPDATE'),
+      rule('kubevirt.io', ['virtualmachines', 'virtualmachineinstances'], 'CREATE'),
     ],
   },
   matchConditions: [NOT_SITE_RECOVERY],
   variables: variablesOf({
-    before: `request.operation == "UPDATE" ? ${claimsIn('dyn(oldObject)')} : []`,
-    added: `(${claimsIn('dyn(object)')}).filter(claim, claim != "" && !(claim in variables.before))`,
+    claims: CLAIMS,
     // These follow from a VMI, which has been judged.
     isKubeVirtPod: `${isKind('Pod')} && object.metadata.?labels[?"kubevirt.io"].orValue("") in ["virt-launcher", "hotplug-disk"]`,
     isJobPod: `${isKind('Pod')} && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "Job")`,
     isItself: `!(${isKind('Pod')}) && request.name == ${VM}`,
     // Until DRBD has a disk, the VM itself still runs on it.
     backing:
-      `variables.added.filter(claim, variables.isItself && ${isKind('VirtualMachine')} ? false : ` +
+      `variables.claims.filter(claim, variables.isItself && ${isKind('VirtualMachine')} ? false : ` +
       `variables.isItself || variables.isKubeVirtPod ? ${isAttached('claim')} : ${isBacking('claim')})`,
     // A long name reads as both a frontend and a metadata claim, so the frontend decides.
     others:
-      `variables.added.filter(claim, ` +
+      `variables.claims.filter(claim, ` +
       `!(variables.isJobPod && ${isDerived('claim', JSON.stringify(PERSISTENT_STATE_DISK), 'drbd')}) && ` +
       `(${isFrontend('claim')} ? !variables.isKubeVirtPod : ${isMetadata('claim')}))`,
     taken: 'variables.backing + variables.others',

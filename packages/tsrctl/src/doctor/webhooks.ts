@@ -1,5 +1,6 @@
 // Follows a webhook call from its registration, through the Service and the pod, to the certificate.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { NEW_CLAIM, webhookName } from '@site-recovery/api';
 import {
   errorMessage,
   isConditionTrue,
@@ -81,7 +82,8 @@ async function registrationsOf({
 export async function checkRegistrations(server: WebhookServer): Promise<Fault[]> {
   const expected = webhookServiceOf(server.program, server.namespace, server.settings);
   const faultOf = ({ name, failurePolicy, clientConfig: { service } }: Webhook): string | undefined => {
-    if (failurePolicy !== 'Fail') return `lets writes past when ${name} fails`;
+    const mayFailOpen = name === webhookName('validate', NEW_CLAIM);
+    if (failurePolicy !== 'Fail' && !mayFailOpen) return `lets writes past when ${name} fails`;
     const isOurs =
       service?.name === expected.name && service.namespace === expected.namespace && service.port === expected.port;
     return isOurs || isHosted(server)

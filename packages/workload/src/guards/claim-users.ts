@@ -1,4 +1,4 @@
-// Who may use the claims of a protected VM. What has no label of ours is judged by a policy in the API server instead.
+// Who may use the claims of a protected VM. A new pod, VM or VMI with no label of ours is judged by a policy instead.
 import { frontendClaimName, metadataClaimName, type DrbdResource } from '@site-recovery/api';
 import { claimOf, type Volume } from '@site-recovery/kubevirt';
 import { forbidden, type FieldError } from '@site-recovery/rules';

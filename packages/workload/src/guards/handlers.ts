@@ -4,6 +4,7 @@ import {
   isAnchored,
   LABELS,
   needsAnchor,
+  NEW_CLAIM,
   webhookPath,
   withAnchor,
   type DrbdResource,
@@ -30,7 +31,7 @@ import {
   resourceWriteErrors,
   startErrors,
 } from './decisions.ts';
-import { hotPlugErrors, requestedUses, volumeRequestErrors } from './hot-plug.ts';
+import { hotPlugErrors, usesNewToInstance, usesNewToVm, volumeRequestErrors } from './hot-plug.ts';
 
 export interface GuardSources {
   resources: Pick<Cache<DrbdResource>, 'get' | 'byIndex'>;
@@ -85,16 +86,12 @@ async function vmErrors(
   const { name, namespace } = stored.metadata;
   const judge = (resource: DrbdResource | undefined): FieldError[] => {
     if (!object) return deletionErrors('VM', resource);
-    const uses = [
-      ...newUses('spec.template.spec.volumes', volumesOf(object), volumesOf(stored)),
-      ...requestedUses(object, stored),
-    ];
     return [
       ...labelErrors(object.metadata, stored.metadata, resource),
       ...(resource
         ? [...newDiskErrors(object, stored, resource), ...volumeRequestErrors(object, stored, resource)]
         : []),
-      ...claimUseErrors(uses, resources.byIndex('namespace', namespace), name),
+      ...claimUseErrors(usesNewToVm(object, stored), resources.byIndex('namespace', namespace), name),
     ];
   };
   const cached = resources.get(stored.metadata);
@@ -111,7 +108,7 @@ async function instanceErrors(
     client.get(virtualMachines, object.metadata),
     client.get(drbdResources, object.metadata),
   ]);
-  const uses = newUses('spec.volumes', object.spec.volumes, stored?.spec.volumes);
+  const uses = usesNewToInstance(object, stored);
   const others = resources
     .byIndex('namespace', namespace)
     .filter(({ metadata }) => metadata.name !== object.metadata.name);
@@ -126,6 +123,18 @@ async function instanceErrors(
       object.metadata.name,
     ),
   ];
+}
+
+function newClaimErrors(
+  { object, oldObject: stored, kind, namespace, name }: AdmissionRequest<VirtualMachine | VirtualMachineInstance>,
+  { resources }: GuardSources,
+): FieldError[] {
+  if (!object || !stored) return [];
+  const uses =
+    kind === virtualMachines.kind
+      ? usesNewToVm(object as VirtualMachine, stored as VirtualMachine)
+      : usesNewToInstance(object as VirtualMachineInstance, stored as VirtualMachineInstance);
+  return claimUseErrors(uses, resources.byIndex('namespace', namespace), name);
 }
 
 /** A pod that has our label from neither Site Recovery nor KubeVirt, such as a copy of a holder. */
@@ -154,6 +163,9 @@ export const guardHandlers = (sources: GuardSources): Handlers => ({
   })),
   [webhookPath('validate', virtualMachineInstances.kind)]: validator<VirtualMachineInstance>(async (request) => ({
     errors: await instanceErrors(request, sources),
+  })),
+  [webhookPath('validate', NEW_CLAIM)]: validator<VirtualMachine | VirtualMachineInstance>((request) => ({
+    errors: newClaimErrors(request, sources),
   })),
   [webhookPath('validate', pods.kind)]: validator<Pod>((request) => ({ errors: podErrors(request, sources) })),
   [webhookPath('mutate', persistentVolumeClaims.kind)]: mutator<Claim>(async (request) => {

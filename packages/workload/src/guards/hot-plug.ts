@@ -2,9 +2,15 @@
 // the VM's status, or change the running VMI alone.
 import { isDeepStrictEqual } from 'node:util';
 import { frontendClaimName, type DrbdResource } from '@site-recovery/api';
-import { claimOf, volumesOf, type VirtualMachine, type Volume } from '@site-recovery/kubevirt';
+import {
+  claimOf,
+  volumesOf,
+  type VirtualMachine,
+  type VirtualMachineInstance,
+  type Volume,
+} from '@site-recovery/kubevirt';
 import { forbidden, type FieldError } from '@site-recovery/rules';
-import type { Use } from './claim-users.ts';
+import { newUses, type Use } from './claim-users.ts';
 import { policyOf, requestOf, unlistedDisk } from './decisions.ts';
 
 interface VolumeRequest {
@@ -27,10 +33,18 @@ function newRequests(incoming: VirtualMachine, stored: VirtualMachine): (VolumeR
   );
 }
 
-export const requestedUses = (incoming: VirtualMachine, stored: VirtualMachine): Use[] =>
+const requestedUses = (incoming: VirtualMachine, stored: VirtualMachine): Use[] =>
   newRequests(incoming, stored).flatMap(({ field, addVolumeOptions: added }) =>
     added ? [{ field, volume: { ...added.volumeSource, name: added.name } }] : [],
   );
+
+export const usesNewToVm = (incoming: VirtualMachine, stored: VirtualMachine): Use[] => [
+  ...newUses('spec.template.spec.volumes', volumesOf(incoming), volumesOf(stored)),
+  ...requestedUses(incoming, stored),
+];
+
+export const usesNewToInstance = (incoming: VirtualMachineInstance, stored?: VirtualMachineInstance): Use[] =>
+  newUses('spec.volumes', incoming.spec.volumes, stored?.spec.volumes);
 
 /** A request that was let in would be retried for ever, and would hold up every later one. */
 export function volumeRequestErrors(
