@@ -11,7 +11,12 @@ import {
   type TestFailover,
 } from '@site-recovery/api';
 import { controllerRevisions, keyOf, nodes, pods } from '@site-recovery/kube';
-import { networkAttachmentDefinitions, resolvedMatcher, secondaryNetworksOf } from '@site-recovery/kubevirt';
+import {
+  launcherNodeSelector,
+  networkAttachmentDefinitions,
+  resolvedMatcher,
+  secondaryNetworksOf,
+} from '@site-recovery/kubevirt';
 import { refusalOf } from '../admission/index.ts';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
@@ -85,12 +90,15 @@ async function schedulingProblem(target: Site, members: Member[]): Promise<Probl
       name === undefined ? undefined : await client.get(controllerRevisions, { namespace: vm.namespace, name });
     instancetypes.set(vm, (revision?.data as { spec?: Instancetype } | undefined)?.spec);
   });
-  const candidates = members.map((vm): Candidate => ({
-    vm: vmKey(vm),
-    node: target.resources.get(vm)?.status?.placement?.node,
-    spec: standbyOn(target, vm).spec.template.spec,
-    instancetype: instancetypes.get(vm),
-  }));
+  const candidates = members.map((vm): Candidate => {
+    const [standby, instancetype] = [standbyOn(target, vm), instancetypes.get(vm)];
+    return {
+      vm: vmKey(vm),
+      node: target.resources.get(vm)?.status?.placement?.node,
+      spec: { ...standby.spec.template.spec, nodeSelector: launcherNodeSelector(standby, instancetype) },
+      instancetype,
+    };
+  });
   const unfinished = await client.list(pods, { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' });
   const found = misfits(candidates, await client.list(nodes), unfinished);
   if (found.length === 0) return undefined;

@@ -13,6 +13,7 @@ import {
   type Stored,
 } from '@site-recovery/kube';
 import {
+  DELETE_PROTECTION_LABEL,
   virtualMachines,
   volumeGroupSnapshots,
   volumeSnapshotContents,
@@ -22,7 +23,6 @@ import { inTurn } from './in-turn.ts';
 import { drillSelector, groupSnapshotLabel } from './names.ts';
 import { firstFew } from './progress.ts';
 import type { DrillRun } from './run.ts';
-import { DELETE_PROTECTION_LABEL } from './sandbox.ts';
 import { groupSnapshotVersion } from './storage.ts';
 
 const listOwn = async <T>({ drill, target }: DrillRun, resource: Resource<T>): Promise<Stored<T>[]> =>

@@ -1,11 +1,14 @@
 // A namespace of OVN-Kubernetes can have a primary network in place of the pod network. Its sandbox gets a look-alike.
 import { derivedName, type Problem } from '@site-recovery/api';
 import { keyOf, namespaces, type Namespace } from '@site-recovery/kube';
-import { networkAttachmentDefinitions, type NetworkAttachmentDefinition } from '@site-recovery/kubevirt';
+import {
+  isPrimaryNetwork,
+  networkAttachmentDefinitions,
+  PRIMARY_NETWORK_LABEL,
+  type NetworkAttachmentDefinition,
+} from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
 import { drillLabels, type Drill } from './names.ts';
-
-export const PRIMARY_NETWORK_LABEL = 'k8s.ovn.org/primary-user-defined-network';
 
 const NAME_IN_SANDBOX = 'drill-primary';
 const OVERLAYS = ['layer2', 'layer3'];
@@ -33,24 +36,18 @@ export interface PrimaryNetwork {
   config: Config;
 }
 
-function primaryConfigOf({ spec }: NetworkAttachmentDefinition): Config | undefined {
-  try {
-    const config = JSON.parse(spec.config ?? '') as Config;
-    return config.type === 'ovn-k8s-cni-overlay' && config.role === 'primary' ? config : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export function primaryNetworkAmong(namespace: string, all: NetworkAttachmentDefinition[]): PrimaryNetwork | Problem {
   const refuse = (message: string): Problem => ({ reason: 'NoTestNetwork', message });
-  const config = all.map(primaryConfigOf).find(Boolean);
-  if (!config) {
+  const found = all.find(isPrimaryNetwork);
+  if (!found) {
     return refuse(`namespace ${namespace} asks for a primary user-defined network, and has none; create it`);
   }
-  return OVERLAYS.includes(config.topology ?? '')
+  const config = JSON.parse(found.spec.config ?? '') as Config;
+  return config.type === 'ovn-k8s-cni-overlay' && OVERLAYS.includes(config.topology ?? '')
     ? { config }
-    : refuse(`the primary network of namespace ${namespace} is neither layer2 nor layer3, so it cannot be isolated`);
+    : refuse(
+        `the primary network of namespace ${namespace} is no layer2 or layer3 overlay of OVN-Kubernetes, so it cannot be isolated`,
+      );
 }
 
 /** Undefined for a namespace on the pod network. */
@@ -88,7 +85,7 @@ export async function refuseForeignPrimary({ client }: Site, namespace: string):
   if ((await client.get(namespaces, { name: namespace }))?.metadata.labels?.[PRIMARY_NETWORK_LABEL] === undefined)
     return;
   const foreign = (await client.list(networkAttachmentDefinitions, { namespace })).find(
-    (each) => each.metadata.name !== NAME_IN_SANDBOX && primaryConfigOf(each),
+    (each) => each.metadata.name !== NAME_IN_SANDBOX && isPrimaryNetwork(each),
   );
   if (!foreign) return;
   throw new Error(

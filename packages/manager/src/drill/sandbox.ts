@@ -2,8 +2,10 @@
 import { LABELS, parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import type { KubeObject, Namespace, NetworkPolicy, PersistentVolumeClaim } from '@site-recovery/kube';
 import {
+  DELETE_PROTECTION_LABEL,
   MATCHER_FIELDS,
   portableMetadata,
+  PRIMARY_NETWORK_LABEL,
   resolvedMatcher,
   setRunPolicy,
   volumeSnapshots,
@@ -14,10 +16,6 @@ import {
   type VolumeSnapshotContent,
 } from '@site-recovery/kubevirt';
 import { contentName, diskCopyName, drillLabels, drillSelector, sandboxName, type Drill } from './names.ts';
-import { PRIMARY_NETWORK_LABEL } from './primary-network.ts';
-
-/** OpenShift Virtualization refuses to delete a VM that has it, even with its namespace. */
-export const DELETE_PROTECTION_LABEL = 'kubevirt.io/vm-delete-protection';
 
 /** Other labels could make production's network policies, or its ClusterUserDefinedNetworks, select the sandbox. */
 const isCarried = ([key]: [string, string]): boolean =>

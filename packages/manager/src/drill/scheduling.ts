@@ -10,7 +10,7 @@ type Devices = InstanceSpec['domain']['devices'];
 
 /** The part of an instancetype that the scheduler comes to see. */
 export interface Instancetype extends Pick<Devices, 'gpus' | 'hostDevices'> {
-  cpu?: { guest?: number; dedicatedCPUPlacement?: boolean };
+  cpu?: { guest?: number; dedicatedCPUPlacement?: boolean; model?: string };
   memory?: InstanceSpec['domain']['memory'];
   nodeSelector?: Record<string, string>;
 }

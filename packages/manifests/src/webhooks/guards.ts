@@ -90,10 +90,10 @@ const STATUS_OR_NOT_HARMLESS: V1MatchCondition = {
 // A VMI has no status subresource, so any more of its updates would hold up virt-handler.
 const NOT_SAME_VOLUMES = unless('not-the-same-volumes', IS_UPDATE, gainsNothing('?spec.?volumes'));
 
-/** A launcher follows from a VMI, which has been judged. A Job's pod has our label only if the Job is ours. */
-const NOT_FROM_CONTROLLER = unless(
-  'not-a-launcher-or-job',
-  'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in ["VirtualMachineInstance", "Job"])',
+/** A launcher follows from a VMI, which has been judged. */
+const NOT_LAUNCHER = unless(
+  'not-a-launcher',
+  'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "VirtualMachineInstance")',
 );
 
 // A person can write any label on a VMI. KubeVirt only copies the VM's, where they are guarded.
@@ -195,7 +195,7 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
       },
       labelled('validate', virtualMachineInstances, ['CREATE', 'UPDATE'], NOT_START_ON_ACTIVE_SITE, NOT_SAME_VOLUMES),
       newClaimWebhook(endpoint),
-      labelled('validate', pods, ['CREATE'], NOT_FROM_CONTROLLER),
+      labelled('validate', pods, ['CREATE'], NOT_LAUNCHER),
       labelled(
         'validate',
         claims,

@@ -2,7 +2,6 @@
 // VM. No label picks these out, so the API server judges them itself, against each DRBDResource of their namespace.
 import type { V1NamedRuleWithOperations, V1ValidatingAdmissionPolicySpec } from '@kubernetes/client-node';
 import { drbdResources, GROUP_VERSION, LABELS } from '@site-recovery/api';
-import { PERSISTENT_STATE_DISK } from '@site-recovery/kubevirt';
 import { labelsOf, type Manifest } from '../manifest.ts';
 import { NOT_SITE_RECOVERY } from './guards.ts';
 import { GUARD_POLICIES, NOT_CLEAN_UP, REGISTRATION_GROUP, type Operation } from './registration.ts';
@@ -37,10 +36,10 @@ const REQUEST =
 
 const isKind = (...kinds: string[]): string => `request.kind.kind in ${JSON.stringify(kinds)}`;
 
-/** CEL has no hash, so this knows a `derivedName` by its readable part, which is cut short in a long one. */
-const isDerived = (claim: string, disk: string, suffix: string): string =>
+/** CEL has no hash, so this knows a `derivedName` of `volume` by its readable part, which is cut short in a long one. */
+const isDerived = (claim: string, suffix: string): string =>
   `(${claim}.matches("^.+-[0-9a-f]{10}$") && ` +
-  `[string(${VM} + "-" + ${disk} + "-${suffix}").findAll("[a-z0-9]+").join("-")].exists(whole, ` +
+  `[string(${VM} + "-" + volume.disk + "-${suffix}").findAll("[a-z0-9]+").join("-")].exists(whole, ` +
   `[${claim}.substring(0, size(${claim}) - 11)].exists(stem, ` +
   `whole == stem || (size(stem) >= 51 && whole.startsWith(stem)))))`;
 
@@ -48,8 +47,8 @@ const anyVolume = (test: string): string => `params.spec.volumes.exists(volume, 
 
 const isBacking = (claim: string): string => anyVolume(`volume.backingClaim == ${claim}`);
 const isAttached = (claim: string): string => anyVolume(`volume.backingClaim == ${claim} && volume.attach`);
-const isFrontend = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'drbd'));
-const isMetadata = (claim: string): string => anyVolume(isDerived(claim, 'volume.disk', 'metadata'));
+const isFrontend = (claim: string): string => anyVolume(isDerived(claim, 'drbd'));
+const isMetadata = (claim: string): string => anyVolume(isDerived(claim, 'metadata'));
 
 /** The claims that a pod, VM or VMI names. */
 const CLAIMS =
@@ -72,17 +71,13 @@ const CLAIM_USERS: Spec = {
     claims: CLAIMS,
     // These follow from a VMI, which has been judged.
     isKubeVirtPod: `${isKind('Pod')} && object.metadata.?labels[?"kubevirt.io"].orValue("") in ["virt-launcher", "hotplug-disk"]`,
-    isJobPod: `${isKind('Pod')} && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "Job")`,
     isItself: `!(${isKind('Pod')}) && request.name == ${VM}`,
     // Until DRBD has a disk, the VM itself still runs on it.
     backing:
       `variables.claims.filter(claim, variables.isItself && ${isKind('VirtualMachine')} ? false : ` +
       `variables.isItself || variables.isKubeVirtPod ? ${isAttached('claim')} : ${isBacking('claim')})`,
     // A long name reads as both a frontend and a metadata claim, so the frontend decides.
-    others:
-      `variables.claims.filter(claim, ` +
-      `!(variables.isJobPod && ${isDerived('claim', JSON.stringify(PERSISTENT_STATE_DISK), 'drbd')}) && ` +
-      `(${isFrontend('claim')} ? !variables.isKubeVirtPod : ${isMetadata('claim')}))`,
+    others: `variables.claims.filter(claim, (${isFrontend('claim')} ? !variables.isKubeVirtPod : ${isMetadata('claim')}))`,
     taken: 'variables.backing + variables.others',
   }),
   validations: [

@@ -1,12 +1,10 @@
 // KubeVirt mounts TPM and EFI state, but its replica is a block device, and many drivers restore a snapshot only in
 // the mode that it was taken in. So a pod unpacks the restored device into a Filesystem claim.
 import type { PersistentVolumeClaim, Pod, Toleration } from '@site-recovery/kube';
-import { PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
+import { AS_LAUNCHER, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
 import { drillLabels, stateName, type Drill } from '../names.ts';
 import { UNPACK_STATE } from './unpack.ts';
 
-/** swtpm must own its files, and KubeVirt runs it as this user whatever the namespace. */
-const LAUNCHER_UID = 107;
 /** Owns a block device where the runtime does not give it to the pod's user. */
 const DISK_GROUP = 6;
 
@@ -42,14 +40,7 @@ export function unpackPod(drill: Drill, { from, to, image, node, tolerations }: 
       terminationGracePeriodSeconds: 0,
       affinity: node ? { nodeAffinity } : undefined,
       tolerations,
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: LAUNCHER_UID,
-        runAsGroup: LAUNCHER_UID,
-        fsGroup: LAUNCHER_UID,
-        supplementalGroups: [DISK_GROUP],
-        seccompProfile: { type: 'RuntimeDefault' },
-      },
+      securityContext: { ...AS_LAUNCHER, supplementalGroups: [DISK_GROUP] },
       containers: [
         {
           name: 'unpack',
