@@ -1,9 +1,8 @@
 import type { Pod } from '@site-recovery/kube';
 import type { VirtualMachineInstance } from '@site-recovery/kubevirt';
+import { taskPodSpec } from '../task-pod.ts';
 import type { ProbePodFacts } from './batches.ts';
 import { encodeTargets, TARGETS_VARIABLE, type Target } from './protocol.ts';
-
-const REPORT_FILE = '/dev/termination-log';
 
 export interface Reach {
   address: string;
@@ -22,34 +21,10 @@ export function reachOf(vmi: VirtualMachineInstance | undefined): Reach | undefi
   return reaches.find(({ network }) => !network) ?? reaches[0];
 }
 
-/** Fit for restricted Pod Security, and with no credential. */
 export function probePod(metadata: Pod['metadata'], image: string, targets: Target[], networks: string[]): Pod {
   const annotations = networks.length > 0 ? { 'k8s.v1.cni.cncf.io/networks': networks.join(',') } : undefined;
-  return {
-    metadata: { ...metadata, annotations },
-    spec: {
-      restartPolicy: 'Never',
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
-      terminationGracePeriodSeconds: 0,
-      securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
-      containers: [
-        {
-          name: 'probe',
-          image,
-          command: ['node', '/opt/site-recovery/manager.mjs', 'probe', REPORT_FILE],
-          env: [{ name: TARGETS_VARIABLE, value: encodeTargets(targets) }],
-          terminationMessagePath: REPORT_FILE,
-          resources: { requests: { cpu: '10m', memory: '64Mi' } },
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            capabilities: { drop: ['ALL'] },
-          },
-        },
-      ],
-    },
-  };
+  const env = [{ name: TARGETS_VARIABLE, value: encodeTargets(targets) }];
+  return { metadata: { ...metadata, annotations }, spec: taskPodSpec(['probe'], { name: 'probe', image, env }) };
 }
 
 export function probePodFacts({ status }: Pod): ProbePodFacts {

@@ -3,12 +3,13 @@
 import type { PersistentVolumeClaim, Pod, Toleration } from '@site-recovery/kube';
 import { AS_LAUNCHER, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
 import { drillLabels, stateName, type Drill } from '../names.ts';
+import { taskPodSpec } from '../task-pod.ts';
 import { UNPACK_STATE } from './unpack.ts';
 
 /** Owns a block device where the runtime does not give it to the pod's user. */
 const DISK_GROUP = 6;
 
-const [DEVICE, SCRATCH, DESTINATION, REPORT_FILE] = ['/dev/state', '/scratch', '/state', '/dev/termination-log'];
+const [DEVICE, SCRATCH, DESTINATION] = ['/dev/state', '/scratch', '/state'];
 
 export const stateClaim = (drill: Drill, vmName: string, restored: PersistentVolumeClaim): PersistentVolumeClaim => ({
   metadata: {
@@ -34,32 +35,18 @@ export function unpackPod(drill: Drill, { from, to, image, node, tolerations }: 
   return {
     metadata: { namespace: to.metadata.namespace, name: to.metadata.name, labels: drillLabels(drill) },
     spec: {
-      restartPolicy: 'Never',
-      automountServiceAccountToken: false,
-      enableServiceLinks: false,
-      terminationGracePeriodSeconds: 0,
+      ...taskPodSpec([UNPACK_STATE, DEVICE, SCRATCH, DESTINATION], {
+        name: 'unpack',
+        image,
+        volumeDevices: [{ name: 'from', devicePath: DEVICE }],
+        volumeMounts: [
+          { name: 'scratch', mountPath: SCRATCH },
+          { name: 'to', mountPath: DESTINATION },
+        ],
+      }),
       affinity: node ? { nodeAffinity } : undefined,
       tolerations,
       securityContext: { ...AS_LAUNCHER, supplementalGroups: [DISK_GROUP] },
-      containers: [
-        {
-          name: 'unpack',
-          image,
-          command: ['node', '/opt/site-recovery/manager.mjs', UNPACK_STATE, DEVICE, SCRATCH, DESTINATION, REPORT_FILE],
-          terminationMessagePath: REPORT_FILE,
-          resources: { requests: { cpu: '10m', memory: '64Mi' } },
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            capabilities: { drop: ['ALL'] },
-          },
-          volumeDevices: [{ name: 'from', devicePath: DEVICE }],
-          volumeMounts: [
-            { name: 'scratch', mountPath: SCRATCH },
-            { name: 'to', mountPath: DESTINATION },
-          ],
-        },
-      ],
       volumes: [
         { name: 'from', persistentVolumeClaim: { claimName: from.metadata.name } },
         { name: 'to', persistentVolumeClaim: { claimName: to.metadata.name } },
