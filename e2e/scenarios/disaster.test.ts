@@ -1,6 +1,6 @@
 // Links, disks and sites are lost under running VMs. Each test goes on from where the last one left them.
 import { beforeAll, expect, test } from '@jest/globals';
-import { drbdResources, findCondition, protectionRequests, type FailoverRequest } from '@site-recovery/api';
+import { drbdResources, findCondition, protectionRequests, vmId, type FailoverRequest } from '@site-recovery/api';
 import { keyOf } from '@site-recovery/kube';
 import { requestOf, unrest, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
@@ -73,10 +73,12 @@ test('the manager lets a frozen VM go on alone, and says since when its replica 
 });
 
 test('a replica that is made Primary by hand is a RoleConflict, and its data is kept until the user decides', async () => {
-  const { node, volumes } = (await copyOf(meddled, 'cluster2')).status!.placement!;
+  const { node } = (await copyOf(meddled, 'cluster2')).status!.placement!;
   const drbdsetup = (verb: string, ...options: string[]) =>
-    lab.runOnNode(node, 'drbdsetup', [verb, String(volumes[0]!.minor), ...options]);
-  expect(await drbdsetup('primary', '--force')).toMatchObject({ exitCode: 0 });
+    lab.runOnNode(node, 'drbdsetup', [verb, `sr-${vmId(meddled)}`, ...options]);
+  expect(await drbdsetup('net-options', '0', '--fencing=dont-care')).toMatchObject({ exitCode: 0 });
+  expect(await drbdsetup('primary')).toMatchObject({ exitCode: 0 });
+  expect(await drbdsetup('net-options', '0', '--fencing=resource-and-stonith')).toMatchObject({ exitCode: 0 });
   const request = await lab.manager.untilPhase(protectionRequests, requestOf(meddled), 'Failed');
   expect(findCondition(request, 'Ready')).toMatchObject({ status: 'False', reason: 'RoleConflict' });
 
