@@ -262,6 +262,41 @@ spec:
                     requestUid:
                       description: The ProtectionRequest that keeps this record. A restored copy of it is not trusted.
                       type: string
+                    lineage:
+                      description: Names this protection of the VM. It is random, and outlives a rebuilt manager cluster.
+                      type: string
+                    spentDecision:
+                      description: The resolveDivergence for this epoch that is older than any divergence, and so is not applied.
+                      type: string
+                    activeCopyGone:
+                      description: The active site's DRBDResource has been deleted, so the VM may have run without it.
+                      type: boolean
+                    removal:
+                      description: Disks that the VM has let go of, and that are leaving protection.
+                      type: object
+                      required:
+                        - claims
+                        - seq
+                      properties:
+                        claims:
+                          description: Their backing claims.
+                          type: array
+                          items:
+                            description: A claim's name.
+                            type: string
+                        seq:
+                          description: The seq at which the active site was asked whether it has all their writes.
+                          format: int64
+                          type: integer
+                        endsProtection:
+                          description: The request is being deleted.
+                          type: boolean
+                        current:
+                          description: "The answer: those that it has in full. Only their replicas are deleted."
+                          type: array
+                          items:
+                            description: A claim's name.
+                            type: string
                     unverified:
                       description: The record was recovered, and a site that may know better has yet to be told of it.
                       type: boolean

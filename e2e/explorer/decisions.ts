@@ -47,4 +47,13 @@ export const WITHOUT = {
     ...facts,
     spec: { ...facts.spec, discardEpoch: facts.spec.record?.epoch },
   })),
+  'asking-before-deleting': {
+    ...PRODUCT,
+    standingOf: (view) => ({ ...manager.standingOf(view), redundantClaims: view.stored?.removal?.claims ?? [] }),
+  },
+  'spending-early-decisions': {
+    ...PRODUCT,
+    nextMirror: (view, site) =>
+      manager.nextMirror({ ...view, stored: view.stored && { ...view.stored, spentDecision: undefined } }, site),
+  },
 } satisfies Record<string, Decisions>;

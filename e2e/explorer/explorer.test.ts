@@ -12,6 +12,7 @@ test.each([9, 8] as const)('the promises hold, and the VM recovers, in a short r
   expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
   // Walks in which nothing happens would keep every promise.
   expect(walks.filter(({ faults, failovers }) => faults > 0 && failovers > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
+  expect(walks.filter(({ verdicts }) => verdicts > 0).length).toBeGreaterThan(QUICK_WALKS / 20);
 });
 
 test('one seed always gives one walk', () => {
@@ -27,6 +28,7 @@ test.each([
   ['marking-writes-in-flight', 9, /^different/, 236],
   ['lapsing-grants', 9, /^lost/, 17],
   ['keeping-diverged-data', 9, /^destroyed/, 134],
+  ['asking-before-deleting', 9, /^deleted/, 60],
 ] as const)('without the rule of %s, a walk on DRBD %d ends in %s', (rule, major, violation, firstSeed) => {
   let seed: number = firstSeed;
   const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions, major).violation ?? '');
@@ -55,4 +57,28 @@ function failOverAfterCutAtEndOfSync(decisions: Decisions) {
 test('without confirmation, a replica whose sync ended unheard is promoted, and writes are lost', () => {
   expect(() => failOverAfterCutAtEndOfSync(WITHOUT.confirmation)).toThrow(/^lost/);
   expect(failOverAfterCutAtEndOfSync(PRODUCT)?.reason).toBe('ReplicaStale');
+});
+
+function divergeUnderAnOldDecision(decisions: Decisions) {
+  const world = new World(decisions, 9, 1, 'Arbitrate');
+  const { manager, sites } = world;
+  const settle = () => Array.from({ length: 20 }, () => runRound(world));
+  manager.discard = { site: 'cluster1', epoch: 2 };
+  settle();
+  world.cutLink();
+  settle();
+  sites.cluster1.machine.powerOff();
+  sites.cluster1.restartAgent();
+  manager.swap(
+    decisions.takeOver(manager.view(), { target: 'cluster2', operation: FAILOVER, acceptDataLoss: true }).next,
+  );
+  settle();
+  sites.cluster1.machine.powered = world.linkIsUp = true;
+  settle();
+  return decisions.standingOf(manager.view()).problem;
+}
+
+test('unless it is spent, a decision from an earlier protection discards writes that the user never gave up', () => {
+  expect(() => divergeUnderAnOldDecision(WITHOUT['spending-early-decisions'])).toThrow(/^destroyed/);
+  expect(divergeUnderAnOldDecision(PRODUCT)?.reason).toBe('Diverged');
 });

@@ -119,6 +119,14 @@ export class Manager {
     const { version = -1, reachable = false, live = false } = this.caches[id] ?? {};
     const seen = this.sites[id].versions[version];
     const report = seen && reportOfVersion(seen);
-    return { ...seen, name: id, reachable, abandoned: false, live: live && report !== undefined, report };
+    return {
+      ...seen,
+      name: id,
+      reachable,
+      abandoned: false,
+      live: live && report !== undefined,
+      report,
+      lastReport: seen?.report,
+    };
   }
 }

@@ -45,6 +45,14 @@ export const REPAIRS: Record<string, Move> = {
   },
   repairDisks: (_, site) => site.machine.failedDisks.clear(),
   resolveDivergence: (world, site) => world.resolveDivergence(site),
+  keepDisks: ({ manager, decisions, writes }) => {
+    if (!writes.isHeld) return;
+    manager.landAll();
+    manager.refreshRecord();
+    manager.swap(decisions.askRemoval(manager.view(), undefined).next);
+    manager.landAll();
+    writes.isHeld = manager.record?.removal !== undefined;
+  },
 };
 
 const powerOff: Move = (_, site) => {
@@ -96,6 +104,14 @@ export const REQUESTS: Record<string, Move> = {
   cancelFailover: ({ manager, decisions }) => manager.swap(decisions.cancelHandover(manager.view()).next),
   unplannedFailover: ({ manager, decisions }, { id: target }) =>
     manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER }).next),
+  removeDisks: ({ manager, decisions, writes, both }, site, random) => {
+    writes.stop(site);
+    if (manager.record?.active !== site.id || both.some(({ machine }) => machine.guest)) return;
+    const all = site.latest.spec.volumes.map(({ backingClaim }) => backingClaim);
+    const wanted = random.chance(0.5) ? { claims: all, endsProtection: true } : { claims: [random.pick(all)] };
+    writes.isHeld = true;
+    manager.swap(decisions.askRemoval(manager.view(), wanted).next);
+  },
   acceptDataLoss: (world, site) => {
     const { next } = world.decisions.takeOver(world.manager.view(), {
       target: site.id,
@@ -120,6 +136,14 @@ export const CHANGES: Record<string, Move> = {
     if (world.hasAddedVolume || !inSync || !promoted || record?.active !== site.id || !site.reachable) return;
     world.hasAddedVolume = true;
     manager.edit(site, [...volumes, volumeNumbered(volumes.length, true)]);
+  },
+  // As in a manifest from an earlier protection.
+  decideEarly: ({ manager, both }, { id }) => {
+    manager.landAll();
+    const epochs = [manager.record, ...both.map(({ latest }) => latest.spec.record)].map(
+      (record) => record?.epoch ?? 0,
+    );
+    manager.discard = { site: id, epoch: Math.max(...epochs) + 1 };
   },
   switchPolicy: ({ manager }) => (manager.onPeerLoss = manager.onPeerLoss === 'Continue' ? 'Arbitrate' : 'Continue'),
   emergency: (world, site) => {

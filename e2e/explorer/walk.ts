@@ -19,6 +19,7 @@ export interface Walk {
   acknowledged: number;
   failovers: number;
   faults: number;
+  verdicts: number;
 }
 
 /** Gives every party a turn, with no lag and no fault. */
@@ -123,5 +124,13 @@ export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk
     violation = error.message;
   }
   const failovers = (world.manager.record?.epoch ?? 1) - 1;
-  return { seed, violation, trace: world.trace, acknowledged: world.writes.acknowledged, failovers, faults };
+  return {
+    seed,
+    violation,
+    trace: world.trace,
+    acknowledged: world.writes.acknowledged,
+    failovers,
+    faults,
+    verdicts: world.verdicts,
+  };
 }

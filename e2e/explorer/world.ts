@@ -20,6 +20,8 @@ export class World {
   cutsAsSyncEnds = false;
   hasAddedVolume = false;
   hasLostMemory = false;
+  /** In how many states a replica could have been deleted. */
+  verdicts = 0;
 
   constructor(decisions: Decisions, major: DrbdMajor, volumeCount: number, onPeerLoss: PeerLossPolicy) {
     const say = (line: string): void => this.say(line);
@@ -109,7 +111,10 @@ export class World {
     const { record } = this.manager;
     const winner = this.other(site);
     const isAsked = site.report?.diverged && site.report.epoch === record?.epoch && record?.active === winner.id;
-    if (!isAsked || this.manager.discard?.epoch === record.epoch) return;
+    if (!isAsked) return;
+    // As the message advises: a decision that is spent is taken away first.
+    if (record.spentDecision) return void (this.manager.discard = undefined);
+    if (this.manager.discard?.epoch === record.epoch) return;
     this.say(`user: discards ${site.id}`);
     this.manager.discard = { site: site.id, epoch: record.epoch };
     this.writes.discardAllBut(winner);
@@ -118,5 +123,24 @@ export class World {
   check(): void {
     for (const site of this.both) site.noticeConnection();
     this.writes.checkNothingIsDestroyed(this.both);
+    this.checkVerdict();
+  }
+
+  /** The replica is not really deleted, so that the walk can go on to other removals. */
+  private checkVerdict(): void {
+    const { manager, decisions, sites, writes } = this;
+    const view = writes.isHeld ? manager.view() : undefined;
+    // Protection acts on the record that the manager holds, and only with the replica's site in sight.
+    if (!view?.stored || view.stored.seq !== manager.record?.seq || !view.copies[peerOf(view.stored.active)].reachable)
+      return;
+    const active = sites[view.stored.active];
+    const claims = decisions.standingOf(view).redundantClaims;
+    const volumes = active.latest.spec.volumes.filter(({ backingClaim }) => claims.includes(backingClaim));
+    this.verdicts += Number(volumes.length > 0);
+    writes.checkRedundant(
+      this.other(active),
+      active,
+      volumes.map(({ number }) => number),
+    );
   }
 }

@@ -16,6 +16,8 @@ const holds = ({ machine }: Site, { number, volume }: Write): boolean => machine
 export class Writes {
   /** The user has gone around arbitration, which leaves only the promise that nothing is destroyed. */
   overridden = false;
+  /** The VM is kept from starting, while its disks are leaving protection. */
+  isHeld = false;
   /** Every run of the VM must find these. */
   private owed: Write[] = [];
   /** These must stay on some disk. */
@@ -72,7 +74,17 @@ export class Writes {
     if (gone) throw new BrokenPromise(`destroyed: acknowledged write ${gone.number} is on neither site`);
   }
 
+  /** Deleting these disks from the replica must delete the last copy of no write. */
+  checkRedundant(replica: Site, active: Site, volumes: number[]): void {
+    const last = this.kept.find(
+      (done) => volumes.includes(done.volume) && holds(replica, done) && !holds(active, done),
+    );
+    if (last && !this.overridden)
+      throw new BrokenPromise(`deleted: the last copy of write ${last.number}, on ${replica.id}`);
+  }
+
   private start(site: Site): void {
+    if (this.isHeld) return;
     const { machine, latest } = site;
     const { drbd, devices } = machine;
     const opens = latest.spec.volumes.every(({ number }) => {

@@ -20,6 +20,21 @@ const arbitrationRecord = object('Who may write. The manager changes it only by 
   handover: optional(integer('The seq at which the active site was asked to demote, for a planned failover.')),
   operations: optional(list('The last few requests that moved the VM, oldest first.', operation)),
   requestUid: optional(text('The ProtectionRequest that keeps this record. A restored copy of it is not trusted.')),
+  lineage: optional(text('Names this protection of the VM. It is random, and outlives a rebuilt manager cluster.')),
+  spentDecision: optional(
+    text('The resolveDivergence for this epoch that is older than any divergence, and so is not applied.'),
+  ),
+  activeCopyGone: optional(flag("The active site's DRBDResource has been deleted, so the VM may have run without it.")),
+  removal: optional(
+    object('Disks that the VM has let go of, and that are leaving protection.', {
+      claims: list('Their backing claims.', text("A claim's name.")),
+      seq: integer('The seq at which the active site was asked whether it has all their writes.'),
+      endsProtection: optional(flag('The request is being deleted.')),
+      current: optional(
+        list('The answer: those that it has in full. Only their replicas are deleted.', text("A claim's name.")),
+      ),
+    }),
+  ),
   unverified: optional(flag('The record was recovered, and a site that may know better has yet to be told of it.')),
   emergency: optional(
     object('The last change in this epoch that was made on a site, without the manager.', {
@@ -44,10 +59,10 @@ export const withGrant = (record: ArbitrationRecord, now: string): ArbitrationRe
 
 /** Begins the next epoch. Nothing that belongs to the last one carries over. */
 export const withNextEpoch = (
-  { seq, epoch, operations, requestUid }: ArbitrationRecord,
+  { seq, epoch, operations, requestUid, lineage }: ArbitrationRecord,
   active: ClusterId,
   mode: 'planned' | 'unplanned',
-): ArbitrationRecord => ({ seq: seq + 1, epoch: epoch + 1, active, grant: 0, mode, operations, requestUid });
+): ArbitrationRecord => ({ seq: seq + 1, epoch: epoch + 1, active, grant: 0, mode, operations, requestUid, lineage });
 
 /** For the active site's DRBDResource, while the manager is gone: the site grants itself. */
 export const emergencyResume = (record: ArbitrationRecord, now: string): ArbitrationRecord => ({

@@ -98,6 +98,11 @@ export const protectionRequests = defineKind({
           maxLength: MAX_NAME_LENGTH,
         }),
         epoch: integer('The epoch in status.record, so that the decision is never applied to a later divergence.'),
+        lineage: optional(
+          text('The lineage in status.record, so that it is never applied to another protection of the VM.', {
+            maxLength: 64,
+          }),
+        ),
       }),
     ),
   }),

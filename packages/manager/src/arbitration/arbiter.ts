@@ -1,4 +1,5 @@
 import type { ArbitrationRecord, ClusterId, Operation, Problem, ProtectionRequest } from '@site-recovery/api';
+import type { RemovalRequest } from './removal.ts';
 
 /** Where a VM stands. It changes only when its ProtectionRequest, one of its DRBDResources or the zone does. */
 export interface Standing {
@@ -10,6 +11,8 @@ export interface Standing {
   promoted: boolean;
   /** A handover has begun, and the source has demoted and holds no grant: `completeHandover` will pass. */
   handedOver: boolean;
+  /** The replica's backing claims that are proven to hold no write which the active site lacks. See `askRemoval`. */
+  redundantClaims: string[];
   /**
    * The worst thing that is wrong: RecordLost, RoleConflict, Diverged, Frozen, an agent's own problem (SyncStalled,
    * DiskFailed, CannotPromote, CommandFailed and so on), or ReplicaStale. A first sync that advances is no problem.
@@ -48,6 +51,8 @@ export interface Arbiter {
   cancelHandover(request: ProtectionRequest): Promise<void>;
   /** Makes the target active. Refused, as transient, until the source has handed over. */
   completeHandover(request: ProtectionRequest, move: Move): Promise<Refusal | undefined>;
+  /** Asks whether the active site has every write of disks that the VM has let go of. Undefined takes the question back. */
+  askRemoval(request: ProtectionRequest, wanted: RemovalRequest | undefined): Promise<void>;
   /**
    * Makes the target active without the source, and supersedes a handover. Call it until the standing is `promoted`:
    * if the target turns out unable to promote, it is then refused, or forced where the loss is accepted.

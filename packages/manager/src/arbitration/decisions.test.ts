@@ -1,5 +1,5 @@
 // e2e/explorer runs these decisions against the agent's. Here are the refusals' words, and the rarer recoveries.
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import {
   emergencyPromote,
   emergencyResume,
@@ -8,6 +8,7 @@ import {
   type ReplicaReport,
 } from '@site-recovery/api';
 import {
+  askRemoval,
   beginHandover,
   completeHandover,
   nextMirror,
@@ -51,7 +52,7 @@ function copy(
     reachable: true,
     abandoned: false,
     live: true,
-    spec: { site, record: mirror, volumes: [{ number: 0, attach: true }] },
+    spec: { site, record: mirror, volumes: [{ number: 0, attach: true, backingClaim: 'root' }] },
     placement: { id: 'here', node: 'node', port: 7000, releaseRequested: draining },
     report: { address: '192.0.2.1', seq: 5, epoch: 1, inSync: true, confirmed: true, volumes, ...roles, ...report },
     ...rest,
@@ -68,7 +69,13 @@ const viewOf = (stored: ArbitrationRecord | undefined, east: Changes = {}, west:
 
 test('a VM at rest changes nothing, and can fail over', () => {
   expect(revisedRecord(viewOf(record))).toBeUndefined();
-  expect(standingOf(viewOf(record))).toEqual({ record, inSync: true, promoted: true, handedOver: false });
+  expect(standingOf(viewOf(record))).toEqual({
+    record,
+    inSync: true,
+    promoted: true,
+    handedOver: false,
+    redundantClaims: [],
+  });
 });
 
 test('a grant goes only to a live site that asks under the present record', () => {
@@ -198,4 +205,63 @@ test('an emergency command is adopted, and its grant outlasts what the manager d
   expect(promoted).toMatchObject({ epoch: 2, active: 'cluster2', unverified: undefined });
   const resumed = revisedRecord(viewOf({ ...record, seq: 8 }, { mirror: emergencyResume(record, NOW) }));
   expect(resumed).toMatchObject({ epoch: 1, grant: 10, emergency: { action: 'resume' } });
+});
+
+describe('disks that leave protection', () => {
+  const asked = askRemoval(viewOf(record), { claims: ['root'], endsProtection: true }).next;
+  const heard = { report: { seq: asked.seq } };
+  const answered = revisedRecord(viewOf(asked, heard));
+
+  test('are judged only by a report that is newer than the question', () => {
+    expect(revisedRecord(viewOf(asked))).toBeUndefined();
+    expect(revisedRecord(viewOf(asked, { ...heard, live: false }))).toBeUndefined();
+    expect(standingOf(viewOf(answered, heard)).redundantClaims).toEqual(['root']);
+  });
+
+  test.each([
+    ['has no node', { placement: undefined, report: undefined }],
+    ['is abandoned', { abandoned: true }],
+    ['has never been promoted', { report: { seq: asked.seq, promotedEpoch: undefined } }],
+  ])('keep their replica if the active copy %s', (_cause, east) => {
+    expect(revisedRecord(viewOf(asked, east)).removal.current).toEqual([]);
+  });
+
+  test('keep it if it may be ahead, by its last report', () => {
+    const west = { lastReport: { mayBeAhead: true } as ReplicaReport };
+    expect(standingOf(viewOf(answered, heard, west)).redundantClaims).toEqual([]);
+    expect(standingOf(viewOf({ ...answered, dataLossAccepted: true }, heard)).redundantClaims).toEqual([]);
+  });
+
+  test('keep it if one has failed, and the VM can still fail over without loss while its request is being deleted', () => {
+    const failed = { report: { seq: asked.seq, diskFailed: true } };
+    const removal = { ...asked.removal, endsProtection: undefined };
+    expect(revisedRecord(viewOf({ ...asked, removal }, failed)).removal.current).toEqual([]);
+    expect(revisedRecord(viewOf(asked, failed))).toBeUndefined();
+    expect(takeOver(viewOf(asked, failed), move).next).toMatchObject({
+      active: 'cluster2',
+      dataLossAccepted: undefined,
+    });
+  });
+
+  test('are asked about again if one fails after the answer', () => {
+    expect(revisedRecord(viewOf(answered, { report: { diskFailed: true } })).removal.current).toBeUndefined();
+  });
+
+  test('allow no lossless failover once the VM may be back on them', () => {
+    const noted = revisedRecord(viewOf(record, { spec: undefined }));
+    for (const view of [viewOf(answered, LOST), viewOf(record, { spec: undefined }), viewOf(noted, LOST)]) {
+      expect(takeOver(view, move).refusal).toMatchObject({ reason: 'ReplicaStale', transient: false });
+      expect(takeOver(view, { ...move, acceptDataLoss: true }).next.dataLossAccepted).toBe(true);
+    }
+  });
+});
+
+test('a decision is spent once the copies agree, and one for another protection never applies', () => {
+  const own = { ...record, lineage: 'own' };
+  const told = (stored, discard) => nextMirror({ ...viewOf(stored), discard }, 'cluster2')?.discardEpoch;
+  const decision = { site: 'cluster2', epoch: 1 } as const;
+  const spent = revisedRecord({ ...viewOf(own), discard: decision });
+  expect([told(own, decision), told(spent, decision)]).toEqual([1, undefined]);
+  expect(['own', 'other'].map((lineage) => told(spent, { ...decision, lineage }))).toEqual([1, undefined]);
+  expect(revisedRecord(viewOf(spent)).spentDecision).toBeUndefined();
 });

@@ -1,6 +1,8 @@
-// What the manager changes in the record unasked: it gives grants, and takes them back.
+// What the manager changes in the record unasked: above all, it gives grants, and takes them back.
 import { peerOf, withGrant, type ArbitrationRecord } from '@site-recovery/api';
+import { spendingEarlyDecision, trackDecision } from './divergence.ts';
 import { recoveredRecord } from './recovery.ts';
+import { answerRemoval, noteActiveCopy } from './removal.ts';
 import { reportIn, trustedRecord, type View } from './view.ts';
 
 type Revision = (record: ArbitrationRecord, view: View) => ArbitrationRecord | false;
@@ -42,13 +44,22 @@ const endDrain: Revision = (record, { copies }) => {
   return !!record.heldFor && reachable && !isDraining && { ...record, seq: record.seq + 1, heldFor: undefined };
 };
 
-const REVISIONS = [grantOnRequest, acceptSurrender, keepGrantForContinue, holdGrantForDrain, endDrain];
+const REVISIONS = [
+  grantOnRequest,
+  acceptSurrender,
+  keepGrantForContinue,
+  holdGrantForDrain,
+  endDrain,
+  noteActiveCopy,
+  answerRemoval,
+  trackDecision,
+];
 
 /** The next record, if the present one should change. */
 export function revisedRecord(view: View): ArbitrationRecord | undefined {
   const recovered = recoveredRecord(view);
   const record = trustedRecord(view);
-  if (recovered || !record || record.unverified) return recovered;
+  if (recovered || !record || record.unverified) return recovered && spendingEarlyDecision(view, recovered);
   for (const revision of REVISIONS) {
     const revised = revision(record, view);
     if (revised) return revised;

@@ -13,6 +13,7 @@ import {
 } from './moves.ts';
 import { viewOf } from './observe.ts';
 import { swapRecord } from './record-store.ts';
+import { askRemoval } from './removal.ts';
 import { standingOf } from './standing.ts';
 import type { View } from './view.ts';
 
@@ -48,6 +49,7 @@ export function startArbitration(context: ManagerContext): Arbiter {
     beginHandover: (request, target) => change(request, (view) => beginHandover(view, target)),
     cancelHandover: async (request) => void (await change(request, cancelHandover)),
     completeHandover: (request, move) => change(request, (view) => completeHandover(view, move)),
+    askRemoval: async (request, wanted) => void (await change(request, (view) => askRemoval(view, wanted))),
     takeOver: (request, move) => change(request, (view) => takeOver(view, move)),
   };
 }

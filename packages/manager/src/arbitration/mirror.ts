@@ -1,6 +1,7 @@
 // What each site is told: the record, and what the other site has reported.
 import { peerOf, type ArbitrationRecord, type ClusterId, type DrbdResource, type PeerCopy } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
+import { discardedSite } from './divergence.ts';
 import { isAhead } from './recovery.ts';
 import { trustedRecord, type CopyView, type View } from './view.ts';
 
@@ -55,8 +56,7 @@ export function nextMirror(view: View, site: ClusterId): Mirror | undefined {
   const copy = view.copies[site];
   const { spec } = copy;
   if (!record || !spec || copy.abandoned || (spec.record && isAhead(spec.record, record))) return undefined;
-  const { discard } = view;
-  const isDiscarded = discard?.site === site && discard.epoch === record.epoch && site !== record.active;
+  const isDiscarded = discardedSite(record, view) === site && site !== record.active;
   const mirror = {
     record,
     peer: peerFacts(record, copy, view.copies[peerOf(site)]),

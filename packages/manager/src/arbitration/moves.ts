@@ -10,7 +10,9 @@ import {
   type Operation,
 } from '@site-recovery/api';
 import type { FailoverIntent, Move, Refusal } from './arbiter.ts';
+import { spendingEarlyDecision } from './divergence.ts';
 import { recoveredRecord } from './recovery.ts';
+import { mayRunUnprotected } from './removal.ts';
 import { isHandedOver, recordLost, staleness } from './standing.ts';
 import { disksOf, isCurrent, reportIn, standingCopies, trustedRecord, type CopyView, type View } from './view.ts';
 
@@ -27,8 +29,9 @@ export const SITE_SILENT = 'SiteSilent';
 
 const refuse = (reason: string, message: string, transient = false): Refusal => ({ reason, message, transient });
 
-function silence({ live, name, placement, reachable, spec, abandoned }: CopyView): Refusal | undefined {
+function silence({ live, name, placement, reachable, spec, abandoned, isDeleting }: CopyView): Refusal | undefined {
   if (abandoned) return refuse('SiteAbandoned', `${name} is marked abandoned in the ProtectionZone.`);
+  if (isDeleting) return refuse('NoReplica', `The copy on ${name} is being deleted.`);
   if (live) return undefined;
   if (reachable && !spec) return refuse('NoReplica', `${name} has no copy of the VM yet. Wait until it is Protected.`);
   const onSite = placement
@@ -67,6 +70,7 @@ function plannedRefusal(view: View, record: ArbitrationRecord): Refusal | undefi
   const [source, target] = [view.copies[record.active], view.copies[peerOf(record.active)]];
   const obstacle = silence(source) ?? silence(target) ?? drain(target);
   if (obstacle) return obstacle;
+  if (mayRunUnprotected(view, record)) return refuse('ReplicaStale', staleness(view, record));
   if (isAddingDisk(view, record))
     return refuse('ReplicaStale', `A disk has yet to be synced to ${target.name}.`, !!source.report?.inSync);
   const replicates = source.report?.inSync === true && target.report?.inSync === true;
@@ -79,6 +83,7 @@ const isLossless = (view: View, record: ArbitrationRecord, target: ClusterId): b
   !unsettledRecord(view) &&
   record.grant === 0 &&
   record.active !== target &&
+  !mayRunUnprotected(view, record) &&
   isCurrent(view.copies[target]) &&
   !isAddingDisk(view, record);
 
@@ -89,6 +94,10 @@ function unplannedRefusal(view: View, record: ArbitrationRecord, intent: Failove
   const obstacle = silence(target) ?? (isLetGo ? drain(target) : undefined);
   if (obstacle || isLossless(view, record, intent.target)) return obstacle;
   if (intent.acceptDataLoss) return unusable(target);
+  if (mayRunUnprotected(view, record)) {
+    const advice = `To fail over and lose that, make sure that the VM is stopped on ${source.name}, and set acceptDataLoss.`;
+    return refuse('ReplicaStale', `${staleness(view, record)} ${advice}`);
+  }
   const settles = view.onPeerLoss === 'Arbitrate' && source.live && !!source.report?.inSync && !!target.report?.inSync;
   const next = `To fail over and lose what it lacks, make sure that ${source.name} is off, and set acceptDataLoss.`;
   return refuse('ReplicaStale', `${staleness(view, record)} ${next}`, settles);
@@ -133,7 +142,7 @@ export function completeHandover(view: View, { target, operation }: Move): Verdi
   if (!isHandedOver(view, record)) {
     return { refusal: refuse('SourceStillPrimary', `${source} has yet to demote, with the copies in sync.`, true) };
   }
-  const next = withOperation(withNextEpoch(record, target, 'planned'), operation);
+  const next = spendingEarlyDecision(view, withOperation(withNextEpoch(record, target, 'planned'), operation));
   return { next: view.onPeerLoss === 'Continue' ? withGrant(next, view.now) : next };
 }
 
@@ -162,5 +171,7 @@ export function takeOver(view: View, move: Move & { acceptDataLoss?: boolean }):
     if (verdict !== 'force') return verdict;
   }
   const next = withGrant(withOperation(withNextEpoch(record, target, 'unplanned'), operation), view.now);
-  return { next: { ...next, dataLossAccepted: !isLossless(view, record, target) || undefined } };
+  return {
+    next: { ...spendingEarlyDecision(view, next), dataLossAccepted: !isLossless(view, record, target) || undefined },
+  };
 }

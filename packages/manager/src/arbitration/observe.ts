@@ -13,8 +13,10 @@ export function viewOf(context: ManagerContext, { metadata, spec, status }: Prot
       abandoned: site.abandoned,
       live: site.liveReplica(resource) !== undefined,
       spec: resource?.spec,
+      isDeleting: resource?.metadata.deletionTimestamp !== undefined,
       placement: resource?.status?.placement,
       report: currentReplica(resource),
+      lastReport: resource?.status?.replica,
     };
   };
   const zone = context.zone();
@@ -24,7 +26,11 @@ export function viewOf(context: ManagerContext, { metadata, spec, status }: Prot
     requestUid: metadata.uid ?? '',
     stored: status?.record,
     onPeerLoss: spec.replicationConfig?.onPeerLoss ?? 'Arbitrate',
-    discard: discarded && { site: discarded, epoch: resolveDivergence.epoch },
+    discard: discarded && {
+      site: discarded,
+      epoch: resolveDivergence.epoch,
+      lineage: resolveDivergence.lineage || undefined,
+    },
     copies: { cluster1: copyOn('cluster1'), cluster2: copyOn('cluster2') },
     now: timestamp(),
   };

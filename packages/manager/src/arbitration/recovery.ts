@@ -12,7 +12,10 @@ function firstRecord(view: View): ArbitrationRecord | undefined {
   const source = copies.find(({ spec }) => spec?.volumes.some(({ seed }) => seed))?.spec?.site;
   if (!source || copies.some(({ reachable }) => !reachable)) return undefined;
   const { requestUid, now } = view;
-  return withGrant({ seq: 0, epoch: 1, active: source, grant: 0, mode: 'initial', requestUid }, now);
+  return withGrant(
+    { seq: 0, epoch: 1, active: source, grant: 0, mode: 'initial', requestUid, lineage: requestUid },
+    now,
+  );
 }
 
 /** Whether a site holds a change that the record does not have. */
@@ -37,7 +40,15 @@ function merge(view: View, record: ArbitrationRecord | undefined, news: Arbitrat
     .sort((a, b) => b.at.localeCompare(a.at))[0];
   // An emergency explains why a site is ahead. Anything else means that changes were lost, and more may have been.
   const unverified = !record || record.unverified || news.some((mirror) => !mirror.emergency) || undefined;
-  const merged = { ...best, seq: highestSeq(all) + 1, requestUid: view.requestUid, emergency, unverified };
+  // A question about a removal may have been taken back since, and the disks written to.
+  const merged = {
+    ...best,
+    seq: highestSeq(all) + 1,
+    requestUid: view.requestUid,
+    emergency,
+    unverified,
+    removal: undefined,
+  };
   // A grant that a site gave itself stays outstanding, whatever the manager did meanwhile.
   const hasUnseenGrant = emergency !== undefined && emergency !== best.emergency && emergency.at !== best.emergency?.at;
   return hasUnseenGrant ? withGrant(merged, view.now) : merged;

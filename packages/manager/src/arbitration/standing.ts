@@ -1,5 +1,7 @@
 import { peerOf, type ArbitrationRecord, type Problem } from '@site-recovery/api';
 import type { Standing } from './arbiter.ts';
+import { discardedSite, howToDiscard } from './divergence.ts';
+import { mayRunUnprotected, redundantClaims } from './removal.ts';
 import { isCurrent, reportIn, standingCopies, trustedRecord, type CopyView, type View } from './view.ts';
 
 interface Sides {
@@ -33,14 +35,14 @@ const roleConflict: Check = ({ record, active, replica }) => {
 };
 
 const diverged: Check = ({ view, record, active, replica }) => {
-  const wrongSide = view.discard?.site === record.active && view.discard.epoch === record.epoch;
+  const wrongSide = discardedSite(record, view) === record.active;
   return (
     reportIn(record, replica)?.diverged && {
       reason: 'Diverged',
       message:
         `${replica.name} may hold writes that ${active.name} lacks. Its data is kept, and nothing replicates. ` +
         (wrongSide ? `resolveDivergence names ${active.name}, where the VM runs, and is not applied. ` : '') +
-        `To discard them, set spec.resolveDivergence to {discardCluster: ${replica.name}, epoch: ${record.epoch}}. To keep them instead, first fail over to ${replica.name} with acceptDataLoss.`,
+        `${howToDiscard(record, view)} To keep them instead, first fail over to ${replica.name} with acceptDataLoss.`,
     }
   );
 };
@@ -65,6 +67,9 @@ const agentProblem: Check = ({ active, replica }) => {
 
 export function staleness(view: View, record: ArbitrationRecord): string {
   const [active, replica] = [view.copies[record.active].name, view.copies[peerOf(record.active)].name];
+  if (mayRunUnprotected(view, record)) {
+    return `DRBD has been taken from under the VM on ${active}, so the replica on ${replica} lacks whatever it has written since.`;
+  }
   if (view.onPeerLoss === 'Continue') {
     return `With onPeerLoss: Continue, ${active} may write alone at any time, so the replica on ${replica} may be stale.`;
   }
@@ -76,7 +81,8 @@ const replicaStale: Check = ({ view, record, active, replica }) => {
   const isFirstSync = record.mode === 'initial' && replica.report?.syncedEpoch === undefined;
   // Reports from a lost site stay as they were, so it takes both to say that the copies are in sync.
   const isInSync = active.report?.inSync && replica.report?.inSync;
-  if (isFirstSync || isInSync || (record.grant === 0 && isCurrent(replica))) return false;
+  if (isFirstSync || isInSync || mayRunUnprotected(view, record) || (record.grant === 0 && isCurrent(replica)))
+    return false;
   const isLinked = active.report?.connection === 'Connected';
   const next = isLinked ? 'It is catching up.' : `Check the replication link and the node on ${replica.name}.`;
   return { reason: 'ReplicaStale', message: `${staleness(view, record)} ${next}` };
@@ -102,7 +108,13 @@ export function standingOf(view: View): Standing {
   const record = trustedRecord(view);
   if (!record) {
     const isLost = standingCopies(view).some(({ spec }) => spec?.record);
-    return { inSync: false, promoted: false, handedOver: false, problem: isLost ? recordLost(view) : undefined };
+    return {
+      inSync: false,
+      promoted: false,
+      handedOver: false,
+      redundantClaims: [],
+      problem: isLost ? recordLost(view) : undefined,
+    };
   }
   const sides = { view, record, active: view.copies[record.active], replica: view.copies[peerOf(record.active)] };
   const { active, replica } = sides;
@@ -113,9 +125,14 @@ export function standingOf(view: View): Standing {
   for (const check of CHECKS) problem ??= check(sides) || undefined;
   return {
     record,
-    inSync: !record.unverified && !replica.abandoned && (view.onPeerLoss === 'Continue' ? replicates : isLossless),
+    inSync:
+      !record.unverified &&
+      !replica.abandoned &&
+      !mayRunUnprotected(view, record) &&
+      (view.onPeerLoss === 'Continue' ? replicates : isLossless),
     promoted: report?.writable === true && report.promotedEpoch === record.epoch && !record.handover,
     handedOver: isHandedOver(view, record),
+    redundantClaims: redundantClaims(view),
     problem,
   };
 }

@@ -19,8 +19,11 @@ export interface CopyView {
   /** Its agent is alive too, so `report` is about now. */
   live: boolean;
   spec?: DrbdResource['spec'];
+  isDeleting?: boolean;
   placement?: Placement;
   report?: ReplicaReport;
+  /** The same, or the last one from a node that the copy has left. */
+  lastReport?: ReplicaReport;
 }
 
 /** All that a decision about one VM rests on. Any part may be out of date: the compare-and-swap makes up for that. */
@@ -30,7 +33,7 @@ export interface View {
   stored: ArbitrationRecord | undefined;
   onPeerLoss: PeerLossPolicy;
   /** The user's answer to a divergence. */
-  discard?: { site: ClusterId; epoch: number };
+  discard?: { site: ClusterId; epoch: number; lineage?: string };
   copies: Record<ClusterId, CopyView>;
   now: string;
 }

@@ -21,7 +21,13 @@ const isUnprotected: MemberCheck = (member, facts) => {
   const { request, record, targetVm } = member;
   if (!request) return lasting(NOT_PROTECTED, 'it has no ProtectionRequest; protect it, or take it out of the group');
   const { name, deletionTimestamp } = request.metadata;
-  if (deletionTimestamp) return lasting(NOT_PROTECTED, `ProtectionRequest ${name} is being deleted`);
+  // An unplanned failover is the way out for a VM that cannot go back to its own disks.
+  if (deletionTimestamp && facts.intent.mode === 'planned') {
+    return lasting(
+      NOT_PROTECTED,
+      `ProtectionRequest ${name} is being deleted; only an unplanned failover can still move it`,
+    );
+  }
   const phase = request.status?.phase ?? 'Pending';
   // A rebuilt manager that has lost the source never sees Protected, yet the standby shows that it once was.
   const hasStandby = facts.intent.mode === 'unplanned' && record && targetVm;

@@ -7,7 +7,7 @@ import { copyFault } from './persistent-state.ts';
 import { nextPhase, statusOf } from './status.ts';
 import { SyncRates } from './sync-rate.ts';
 import { SyncSlots } from './sync-slots.ts';
-import { nextUnprotectStep, replicaIsPrecious } from './unprotect.ts';
+import { nextUnprotectStep } from './unprotect.ts';
 import { passingDisks } from './validate.ts';
 import { currentVolume, metadataBytesFor } from './volumes.ts';
 
@@ -135,6 +135,17 @@ test("a failover's hold is left alone, and a VM that runs on the wrong site is h
   expect(outcome(facts)).toBe('updateVm on cluster2');
 });
 
+test("a removed disk's replica is kept unless arbitration has found it redundant", () => {
+  const facts = protectedFacts();
+  const other = { ...facts.active.resource.spec.volumes[0], number: 1, disk: 'logs', backingClaim: 'logs' };
+  const claim = claimOfSize(16 * MIB, facts.replica.claims[0].metadata.labels);
+  facts.replica.resource.spec.volumes.push(other);
+  facts.replica.claims.push({ ...claim, metadata: { ...claim.metadata, name: 'logs' } });
+  expect(decide(facts, true).action).toMatchObject({ do: 'keepClaims', claims: [{ metadata: { name: 'logs' } }] });
+  facts.standing.redundantClaims = ['logs'];
+  expect(outcome(facts)).toBe('writeResource on cluster2');
+});
+
 test('an active copy that has vanished is never made anew', () => {
   const facts = protectedFacts();
   facts.active.resource = undefined;
@@ -228,21 +239,16 @@ describe('unprotecting', () => {
     expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'ClusterUnreachable' });
   });
 
-  test('keeps a replica that may be the only copy of some write', () => {
+  test('asks arbitration about the disks once the VM is down, and waits for the answer', () => {
     const facts = protectedFacts();
-    expect([replicaIsPrecious(facts, true), replicaIsPrecious(facts, false)]).toEqual([false, true]);
-    facts.replica.resource.status.replica = { mayBeAhead: true } as any;
-    expect(replicaIsPrecious(facts, true)).toBe(true);
-  });
-
-  test('keeps the replica of a request that has failed, and one that lost a failover and has not synced since', () => {
-    const [failed, unplaced] = [protectedFacts(), protectedFacts()];
-    failed.request.status.phase = 'Failed';
-    unplaced.replica.report = undefined;
-    unplaced.standing.record = { epoch: 2, dataLossAccepted: true } as any;
-    expect([failed, unplaced].map((facts) => replicaIsPrecious(facts, true))).toEqual([true, true]);
-    unplaced.replica.resource.status.replica = { syncedEpoch: 2 } as any;
-    expect(replicaIsPrecious(unplaced, true)).toBe(false);
+    Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
+    facts.standing.record = { epoch: 1 } as any;
+    const wanted = { claims: ['db-root'], endsProtection: true };
+    expect(nextUnprotectStep(facts)).toMatchObject({ do: 'askRemoval', wanted });
+    facts.standing.record.removal = { ...wanted, seq: 2 };
+    expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'Releasing' });
+    facts.standing.record.removal.current = [];
+    expect(nextUnprotectStep(facts)).toMatchObject({ do: 'deleteResource' });
   });
 
   test('says why the agent does not let go', () => {

@@ -22,9 +22,10 @@ import {
   stateBackingClaim,
   type WantedClaim,
 } from './claims.ts';
-import { claimNamed, excludedClaimsOf, findClaim, replicaMayBeAhead, type Facts, type Side } from './facts.ts';
+import { claimNamed, excludedClaimsOf, findClaim, type Facts, type Side } from './facts.ts';
 import { payOwedStart, startFailure, withdrawHeldStart } from './let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
+import { awaitVerdict, keepUnproven, withdrawRemoval } from './removal.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
 import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED, userMustStop } from './restart.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
@@ -44,9 +45,11 @@ function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
   const opened = isLive(active.vmi) ? claimDisksOf(active.vmi.spec).map(({ claim }) => claim) : [];
   const isInUse = ({ disk }: DrbdVolume): boolean =>
     frontendDisksOf(vm).includes(disk) || opened.includes(frontendClaimName(vm.metadata.name, disk));
-  const volumes = volumesOn(active).filter((volume) => !dropped.includes(volume) || isInUse(volume));
+  const leaving = dropped.filter((volume) => !isInUse(volume));
+  const pending = awaitVerdict(facts, leaving);
+  const volumes = volumesOn(active).filter((volume) => pending || !leaving.includes(volume));
   const current = volumes.map((volume) => currentVolume(volume, facts));
-  return writeIfChanged(active, specFor(facts, active, vm, current));
+  return writeIfChanged(active, specFor(facts, active, vm, current)) ?? pending;
 }
 
 const takeOnNewDisks: Planner = (facts, vm) => {
@@ -106,7 +109,7 @@ const updateReplicaResource: Planner = (facts, vm, maySync) => {
   if (replica.resource?.metadata.deletionTimestamp) {
     return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
   }
-  const write = writeIfChanged(replica, specFor(facts, replica, vm, volumes));
+  const write = keepUnproven(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
   return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
 };
 
@@ -125,7 +128,7 @@ const checkGrowth: Planner = (facts) => {
   return undefined;
 };
 
-/** A removed disk's claim stays with the user on the active site. Its replica is deleted, if we made it. */
+/** A removed disk's claim stays with the user on the active site. Its replica is deleted, unless `keepUnproven` has kept it. */
 function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan {
   const { active, replica } = facts;
   const { added } = inventoryOf(facts, vm);
@@ -142,12 +145,13 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
       !metadata.annotations?.[ANNOTATIONS.parkedState],
   );
   if (unused.length === 0) return undefined;
-  const remove = side === replica && !replicaMayBeAhead(facts) ? unused.filter(isCopy) : [];
+  const remove = side === replica ? unused.filter(isCopy) : [];
   return { do: 'releaseClaims', site: side.site, remove, keep: unused.filter((claim) => !remove.includes(claim)) };
 }
 
 const ON_ACTIVE: Planner[] = [
   ({ active }) => withdrawHeldStart(active) ?? payOwedStart(active),
+  withdrawRemoval,
   provideStateClaim,
   // Sizes are pinned first, since a held VM's volumes attach at the size that they have then.
   (facts, vm) => (volumesOn(facts.active).some(({ attach }) => !attach) ? updateActiveResource(facts, vm) : undefined),
@@ -191,7 +195,7 @@ function withoutActiveCopy({ request, active, replica }: Facts): Plan {
   if (hasBegun || active.resource) {
     return {
       reason: 'CopyMissing',
-      message: `The VM or its DRBDResource is gone from ${active.name}. Fail over to ${replica.name} with mode unplanned, or delete this request, which keeps the last copy of the disks.`,
+      message: `The VM or its DRBDResource is gone from ${active.name}. If it runs there on its plain disks, delete this request, which keeps the replica. To start it from the replica, which lacks what it has written since, stop it there and fail over to ${replica.name} with mode unplanned and acceptDataLoss.`,
       isFatal: true,
     };
   }

@@ -58,7 +58,7 @@ export function protectedFacts(): Facts {
       status: { phase: 'Protected', protectedAt: '2026-01-01T00:00:00Z' },
     } as Facts['request'],
     zone: { spec: {} } as ProtectionZone,
-    standing: { inSync: true, promoted: true, handedOver: false },
+    standing: { inSync: true, promoted: true, handedOver: false, redundantClaims: [] },
     active: sideOf('cluster1', vm, claimOfSize(16 * MIB)),
     replica: sideOf('cluster2', standby, claimOfSize(16 * MIB, { [LABELS.copy]: 'true' })),
   };
@@ -74,7 +74,7 @@ export function protectedFacts(): Facts {
 export function factsBeforeRestart(): Facts {
   const facts = protectedFacts();
   facts.request.status = { phase: 'CreatingDRBD' };
-  facts.standing = { inSync: false, promoted: false, handedOver: false };
+  facts.standing = { inSync: false, promoted: false, handedOver: false, redundantClaims: [] };
   facts.active.vm = plainVm();
   facts.replica.vm = undefined;
   for (const side of [facts.active, facts.replica]) {

@@ -64,13 +64,6 @@ export const claimNamed = (side: Side, name: string): PersistentVolumeClaim | un
 export const findClaim = (side: Side, name: string): PersistentVolumeClaim | undefined =>
   claimNamed(side, name) ?? side.borrowed?.find(({ metadata }) => metadata.name === name);
 
-/** A copy that is between nodes has no current report, so this goes by its last one. */
-export function replicaMayBeAhead({ replica, standing: { record, problem } }: Facts): boolean {
-  const last = replica.resource?.status?.replica;
-  const isUnsettled = record?.dataLossAccepted === true && last?.syncedEpoch !== record.epoch;
-  return last?.mayBeAhead === true || isUnsettled || problem?.reason === 'Diverged';
-}
-
 export const isExcluded = ({ spec }: ProtectionRequest, disk: string): boolean =>
   spec.disks?.some(({ name, policy }) => name === disk && policy === 'Exclude') ?? false;
 

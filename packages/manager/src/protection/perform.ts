@@ -1,5 +1,5 @@
-import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource } from '@site-recovery/api';
-import { persistentVolumeClaims } from '@site-recovery/kube';
+import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource, type DrbdVolume } from '@site-recovery/api';
+import { keyOf, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import {
   dataVolumes,
   DELETE_PROTECTION_LABEL,
@@ -7,6 +7,7 @@ import {
   virtualMachines,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
+import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { Site } from '../sites/site.ts';
 import { requestStart, updateVm, withdrawStart } from '../sites/vm-power.ts';
 import type { Catalogs } from './catalog.ts';
@@ -16,13 +17,14 @@ import { provideDataVolumes } from './data-volumes.ts';
 import { vmNameOf, type Facts } from './facts.ts';
 import { moveStateIn, moveStateOut, parkState } from './persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
+import { unprovenOf } from './removal.ts';
 import { takeOnDisks } from './take-on-disks.ts';
-import { replicaIsPrecious } from './unprotect.ts';
 import { volumesOn } from './volumes.ts';
 import { writeResource } from './write-resource.ts';
 
 export interface Tools {
   catalogs: Catalogs;
+  arbiter: Pick<Arbiter, 'askRemoval'>;
   /** Since when this request has needed a listing of its namespace's VMs. */
   since: number;
   warn: (reason: string, message: string) => void;
@@ -55,24 +57,31 @@ async function deleteStandby({ client }: Site, { metadata }: VirtualMachine): Pr
 const deleteResource = ({ client }: Site, { metadata }: DrbdResource): Promise<boolean> =>
   client.delete(drbdResources, metadata, { preconditions: { uid: metadata.uid } });
 
-/** What must be kept stops being marked as our copy first, so that the decision outlives the DRBDResource. */
-async function dropReplica(facts: Facts, { catalogs, warn }: Tools): Promise<void> {
+const UNMARK = { metadata: { labels: { [LABELS.copy]: null } } };
+
+/** What must be kept stops being marked as our copy, so that the decision outlives the DRBDResource. */
+async function keepClaims(site: Site, claims: PersistentVolumeClaim[], { warn }: Tools): Promise<void> {
+  for (const { metadata } of claims.filter(isCopy)) await site.client.patch(persistentVolumeClaims, metadata, UNMARK);
+  const names = claims.map(keyOf).join(', ');
+  warn(
+    'ReplicaKept',
+    `These claims on ${site.name} may hold writes that exist nowhere else, so they are kept: ${names}.`,
+  );
+}
+
+/** One disk that must be kept keeps the whole VM, since it boots only from all of them. */
+async function dropReplica(facts: Facts, tools: Tools): Promise<void> {
   const { active, replica, request } = facts;
-  const [here, there] = [catalogs[active.site].site, catalogs[replica.site].site];
+  const [here, there] = [tools.catalogs[active.site].site, tools.catalogs[replica.site].site];
   const { namespace } = vmNameOf(request);
-  const exists = async (name: string): Promise<boolean> => {
+  const isLost = async ({ backingClaim: name }: DrbdVolume): Promise<boolean> => {
     const claim = active.abandoned ? undefined : await here.client.get(persistentVolumeClaims, { namespace, name });
-    return claim !== undefined && !claim.metadata.deletionTimestamp;
+    return !claim || claim.metadata.deletionTimestamp !== undefined;
   };
-  const disks = volumesOn(replica).filter(({ persistentState }) => !persistentState);
-  const activeDisksExist = (await Promise.all(disks.map(({ backingClaim }) => exists(backingClaim)))).every(Boolean);
-  if (replicaIsPrecious(facts, activeDisksExist)) {
-    const unmark = { metadata: { labels: { [LABELS.copy]: null } } };
-    for (const claim of dataClaimsOn(replica).filter(isCopy)) {
-      await there.client.patch(persistentVolumeClaims, claim.metadata, unmark);
-    }
-    if (replica.vm) await there.client.patch(virtualMachines, replica.vm.metadata, unmark);
-    warn('ReplicaKept', `The disks on ${replica.name} may hold writes that exist nowhere else, so they are kept.`);
+  const disks = volumesOn(replica).filter(({ attach, persistentState }) => attach && !persistentState);
+  if (unprovenOf(facts, volumesOn(replica)).length > 0 || (await Promise.all(disks.map(isLost))).includes(true)) {
+    await keepClaims(there, dataClaimsOn(replica), tools);
+    if (replica.vm) await there.client.patch(virtualMachines, replica.vm.metadata, UNMARK);
   }
   if (replica.resource) await deleteResource(there, replica.resource);
 }
@@ -108,6 +117,12 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     }
     case 'deleteResource':
       await deleteResource(site, action.resource);
+      break;
+    case 'askRemoval':
+      await tools.arbiter.askRemoval(facts.request, action.wanted);
+      break;
+    case 'keepClaims':
+      await keepClaims(site, action.claims, tools);
       break;
     case 'dropReplica':
       await dropReplica(facts, tools);

@@ -2,6 +2,7 @@
 import type { ClusterId, DrbdResource, Problem } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import type { VirtualMachine } from '@site-recovery/kubevirt';
+import type { RemovalRequest } from '../arbitration/removal.ts';
 import type { WantedClaim } from './claims.ts';
 import type { Facts, Side } from './facts.ts';
 
@@ -21,6 +22,8 @@ export type Action = { site: ClusterId } & (
   | { do: 'deleteVm' | 'withdrawStart'; vm: VirtualMachine }
   | { do: 'moveStateIn'; resource: DrbdResource }
   | { do: 'moveStateOutAndDelete'; resource: DrbdResource }
+  | { do: 'askRemoval'; wanted: RemovalRequest | undefined }
+  | { do: 'keepClaims'; claims: PersistentVolumeClaim[] }
   | { do: 'dropReplica' }
 );
 

@@ -2,6 +2,7 @@ import {
   DEFAULT_MAX_CONCURRENT_SYNCS,
   FINALIZERS,
   findCondition,
+  isInFlight,
   protectionRequests,
   vmKey,
   type Problem,
@@ -30,7 +31,7 @@ import type { Catalogs } from './catalog.ts';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { observe, vmNameOf, type Facts } from './facts.ts';
 import { perform } from './perform.ts';
-import { isAction, type Action, type Wait } from './plan.ts';
+import { isAction, routine, type Action, type Wait } from './plan.ts';
 import { sweepDependencies } from './standby/dependencies.ts';
 import { keepStandby } from './standby/keep-standby.ts';
 import { handOverNamespace } from './standby/surroundings.ts';
@@ -178,7 +179,7 @@ export class ProtectionReconciler {
     const { client } = this.context.program;
     // Deleting the zone's namespace must restart no VM. Replication goes on, and a new zone can adopt it.
     const zoneIsGoing = (await client.get(namespaces, { name: this.context.namespace }))?.metadata.deletionTimestamp;
-    const step = zoneIsGoing ? undefined : nextUnprotectStep(facts);
+    const step = zoneIsGoing ? undefined : (this.awaitFailover(request) ?? nextUnprotectStep(facts));
     if (!step) {
       const all = Object.values(this.catalogs);
       for (const catalog of zoneIsGoing ? [] : all.filter(({ site }) => !site.abandoned)) {
@@ -197,10 +198,24 @@ export class ProtectionReconciler {
     return waits;
   }
 
+  /** A VM can fail over until its replica is let go, and is then unprotected where it has arrived. */
+  private awaitFailover({ spec }: Request): Wait | undefined {
+    const { groups, failovers } = this.context;
+    const running = groups
+      .byIndex('vm', vmKey(spec.virtualMachine))
+      .flatMap(({ metadata }) => failovers.byIndex('group', metadata.name))
+      .find(isInFlight);
+    return (
+      running &&
+      routine('FailingOver', `Unprotecting goes on once FailoverRequest ${running.metadata.name} has ended.`, true)
+    );
+  }
+
   private attempt(facts: Facts, action: Action): Promise<Wait[]> {
     const { request } = facts;
     const tools = {
       catalogs: this.catalogs,
+      arbiter: this.arbiter,
       since: facts.active.resource ? performance.now() : (this.asked.get(keyOf(request))?.last ?? performance.now()),
       warn: (reason: string, message: string) => this.context.program.events.warning(request, reason, message),
     };

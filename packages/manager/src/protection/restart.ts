@@ -15,6 +15,7 @@ import {
 import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
 import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, type Plan, type Wait } from './plan.ts';
+import { awaitVerdict } from './removal.ts';
 import { specFor } from './resource-spec.ts';
 import { capacityOf, inventoryOf, volumesOn } from './volumes.ts';
 
@@ -139,6 +140,8 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
   if (!jsonEqual(frontendDisksOf(swapped), frontendDisksOf(vm))) return { do: 'updateVm', site, vm, wanted: swapped };
   if (kept.some(({ sizeBytes }) => sizeBytes === undefined)) return notReady(active, kept);
   if (dropped.length > 0 || kept.some(({ attach }) => !attach)) {
+    const pending = awaitVerdict(facts, dropped);
+    if (pending) return pending;
     const attached = kept.map((volume) => ({ ...volume, attach: true }));
     return { do: 'attach', site, vm, existing: resource, spec: specFor(facts, active, vm, attached) };
   }

@@ -1,11 +1,13 @@
 // Chooses the next step in taking a VM off DRBD, from any phase. The active site comes first, and the replica last.
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@site-recovery/kubevirt';
+import { hasBadDisk } from '../arbitration/removal.ts';
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
-import { replicaMayBeAhead, type Facts, type Side } from './facts.ts';
+import type { Facts, Side } from './facts.ts';
 import { letVmGo, payOwedStart, withdrawHeldStart } from './let-go.ts';
 import { restartRequired, routine, unreachable, type Plan, type Wait } from './plan.ts';
+import { awaitVerdict } from './removal.ts';
 import { awaitStop } from './restart.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
@@ -30,13 +32,11 @@ function stopVm(facts: Facts): Plan {
 }
 
 function activeDiskIsBad({ active, replica }: Facts): Plan {
-  const isBad = ({ disk }: { disk?: string }): boolean => ['Diskless', 'Failed', 'Inconsistent'].includes(disk ?? '');
-  const isSeeding = volumesOn(active).some(({ seed }) => seed);
-  const hasFailed = active.report?.diskFailed || (!isSeeding && active.report?.volumes.some(isBad));
+  const hasFailed = hasBadDisk({ spec: active.resource?.spec, report: active.report });
   if (!hasFailed || replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
   return {
     reason: 'DiskFailed',
-    message: `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or fail over to ${replica.name}.`,
+    message: `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or fail over to ${replica.name} with mode unplanned, and it is unprotected there.`,
   };
 }
 
@@ -56,6 +56,8 @@ function restoreActive(facts: Facts): Plan {
   if (blocked) return blocked;
   if (resource?.metadata.deletionTimestamp) return isReleasing(active);
   if (resource) {
+    const pending = awaitVerdict(facts, volumesOn(active), true);
+    if (pending) return pending;
     const holdsState = vm && volumesOn(active).some(({ persistentState, seed }) => persistentState && !seed);
     return { do: holdsState ? 'moveStateOutAndDelete' : 'deleteResource', site, resource };
   }
@@ -84,11 +86,3 @@ function clearReplica({ replica }: Facts): Plan {
 /** Undefined once nothing of the protection is left. */
 export const nextUnprotectStep = (facts: Facts): Plan =>
   holdStandby(facts) ?? restoreActive(facts) ?? clearReplica(facts);
-
-/** Whether the replica may hold writes that exist nowhere else, and so must be left to the user. */
-export function replicaIsPrecious(facts: Facts, activeDisksExist: boolean): boolean {
-  const hasData = volumesOn(facts.replica).some(({ attach }) => attach);
-  // After CopyMissing, claims with the old names may have been made anew, blank.
-  const hasFailed = facts.request.status?.phase === 'Failed';
-  return hasData && (!activeDisksExist || hasFailed || replicaMayBeAhead(facts));
-}
