@@ -237,6 +237,8 @@ describe('disks that leave protection', () => {
     const removal = { ...asked.removal, endsProtection: undefined };
     expect(revisedRecord(viewOf({ ...asked, removal }, failed)).removal.current).toEqual([]);
     expect(revisedRecord(viewOf(asked, failed))).toBeUndefined();
+    const fenced = { placement: undefined, lastReport: failed.report as ReplicaReport };
+    expect(revisedRecord(viewOf(asked, fenced))).toBeUndefined();
     expect(takeOver(viewOf(asked, failed), move).next).toMatchObject({
       active: 'cluster2',
       dataLossAccepted: undefined,

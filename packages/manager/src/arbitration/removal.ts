@@ -33,10 +33,14 @@ export function askRemoval(view: View, wanted: RemovalRequest | undefined): Verd
 const isPresent = ({ spec, isDeleting }: CopyView): boolean => spec !== undefined && !isDeleting;
 
 /** Whether the VM could not go on from the active site's own disks. */
-export function hasBadDisk({ spec, report }: Pick<CopyView, 'spec' | 'report'>): boolean {
+export function hasBadDisk({
+  spec,
+  report,
+  lastReport = report,
+}: Pick<CopyView, 'spec' | 'report' | 'lastReport'>): boolean {
   const isBad = ({ disk = '' }: { disk?: string }): boolean => ['Diskless', 'Failed', 'Inconsistent'].includes(disk);
   const isSeeding = spec?.volumes.some(({ seed }) => seed);
-  return report?.diskFailed === true || (!isSeeding && (report?.volumes.some(isBad) ?? false));
+  return lastReport?.diskFailed === true || (!isSeeding && (report?.volumes.some(isBad) ?? false));
 }
 
 function isCurrentHere(record: ArbitrationRecord, active: CopyView, { number, attach, seed }: DrbdVolume): boolean {
@@ -50,10 +54,11 @@ function isCurrentHere(record: ArbitrationRecord, active: CopyView, { number, at
 /** Undefined while the answer may yet come. A copy with no node has nobody to vouch for it. */
 function currentClaims(view: View, record: ArbitrationRecord, removal: Removal): string[] | undefined {
   const active = view.copies[record.active];
-  if (active.abandoned || (active.reachable && !(isPresent(active) && active.placement))) return [];
-  if (!active.live || (active.report?.seq ?? 0) < removal.seq) return undefined;
+  if (active.abandoned || (active.reachable && !isPresent(active))) return [];
   // Until the protection has ended, a failover still loses nothing.
   if (removal.endsProtection && hasBadDisk(active) && !view.copies[peerOf(record.active)].abandoned) return undefined;
+  if (active.reachable && !active.placement) return [];
+  if (!active.live || (active.report?.seq ?? 0) < removal.seq) return undefined;
   const volumes = active.spec?.volumes.filter(({ backingClaim }) => removal.claims.includes(backingClaim)) ?? [];
   return volumes.filter((volume) => isCurrentHere(record, active, volume)).map(({ backingClaim }) => backingClaim);
 }

@@ -146,6 +146,16 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
   expect(outcome(facts)).toBe('writeResource on cluster2');
 });
 
+test('a failed disk that is excluded does not go back to its stale claim', () => {
+  const facts = protectedFacts();
+  facts.request.spec.disks = [{ name: 'root', policy: 'Exclude' }];
+  expect(outcome(facts)).toBe('updateVm on cluster1');
+  facts.active.report.diskFailed = true;
+  expect(outcome(facts)).toBe('DiskFailed');
+  Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
+  expect(outcome(facts)).toBe('DiskFailed');
+});
+
 test('an active copy that has vanished is never made anew', () => {
   const facts = protectedFacts();
   facts.active.resource = undefined;
@@ -233,7 +243,12 @@ describe('unprotecting', () => {
 
   test('waits for a site that is away, and for a disk that has failed', () => {
     const facts = protectedFacts();
+    facts.active.claims[0].metadata.deletionTimestamp = '2026-01-01T00:00:00Z';
+    expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'ClaimDeleted' });
     facts.active.report.diskFailed = true;
+    expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'DiskFailed' });
+    facts.active.resource.status.replica = facts.active.report;
+    facts.active.report = undefined;
     expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'DiskFailed' });
     facts.active.reachable = false;
     expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'ClusterUnreachable' });

@@ -59,14 +59,9 @@ const deleteResource = ({ client }: Site, { metadata }: DrbdResource): Promise<b
 
 const UNMARK = { metadata: { labels: { [LABELS.copy]: null } } };
 
-/** What must be kept stops being marked as our copy, so that the decision outlives the DRBDResource. */
-async function keepClaims(site: Site, claims: PersistentVolumeClaim[], { warn }: Tools): Promise<void> {
-  for (const { metadata } of claims.filter(isCopy)) await site.client.patch(persistentVolumeClaims, metadata, UNMARK);
+function announceKept({ name }: Site, claims: PersistentVolumeClaim[], { warn }: Tools): void {
   const names = claims.map(keyOf).join(', ');
-  warn(
-    'ReplicaKept',
-    `These claims on ${site.name} may hold writes that exist nowhere else, so they are kept: ${names}.`,
-  );
+  warn('ReplicaKept', `These claims on ${name} may hold writes that exist nowhere else, so they are kept: ${names}.`);
 }
 
 /** One disk that must be kept keeps the whole VM, since it boots only from all of them. */
@@ -80,7 +75,11 @@ async function dropReplica(facts: Facts, tools: Tools): Promise<void> {
   };
   const disks = volumesOn(replica).filter(({ attach, persistentState }) => attach && !persistentState);
   if (unprovenOf(facts, volumesOn(replica)).length > 0 || (await Promise.all(disks.map(isLost))).includes(true)) {
-    await keepClaims(there, dataClaimsOn(replica), tools);
+    // What must be kept stops being marked as our copy first, so that the decision outlives the DRBDResource.
+    const claims = dataClaimsOn(replica);
+    for (const { metadata } of claims.filter(isCopy))
+      await there.client.patch(persistentVolumeClaims, metadata, UNMARK);
+    announceKept(there, claims, tools);
     if (replica.vm) await there.client.patch(virtualMachines, replica.vm.metadata, UNMARK);
   }
   if (replica.resource) await deleteResource(there, replica.resource);
@@ -122,7 +121,8 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       await tools.arbiter.askRemoval(facts.request, action.wanted);
       break;
     case 'keepClaims':
-      await keepClaims(site, action.claims, tools);
+      for (const claim of action.claims) await handBack(site, claim);
+      announceKept(site, action.claims, tools);
       break;
     case 'dropReplica':
       await dropReplica(facts, tools);

@@ -1,11 +1,30 @@
 // No disk leaves its DRBDResource before arbitration has said whether its replica is redundant, and no replica leaves
 // its own before that answer has been acted on.
 import type { DrbdVolume } from '@site-recovery/api';
-import { asksAbout, type RemovalRequest } from '../arbitration/removal.ts';
-import { isCopy } from './claims.ts';
-import { claimNamed, type Facts } from './facts.ts';
-import { routine, type Plan } from './plan.ts';
+import type { PersistentVolumeClaim } from '@site-recovery/kube';
+import { plainDisksOf, type VirtualMachine } from '@site-recovery/kubevirt';
+import { asksAbout, hasBadDisk, type RemovalRequest } from '../arbitration/removal.ts';
+import { claimNamed, type Facts, type Side } from './facts.ts';
+import { routine, type Plan, type Wait } from './plan.ts';
 import { inventoryOf, volumesOn } from './volumes.ts';
+
+const isBeingDeleted = (claim: PersistentVolumeClaim | undefined): boolean =>
+  !claim || !!claim.metadata.deletionTimestamp;
+
+export const hasBadDiskOn = ({ resource, report }: Side): boolean =>
+  hasBadDisk({ spec: resource?.spec, report, lastReport: resource?.status?.replica });
+
+/** A disk that is excluded stays in the VM, on its own claim, which lacks what was written since the disk failed. */
+export function wouldRollBack(facts: Facts, vm: VirtualMachine): Wait | undefined {
+  const { active, replica } = facts;
+  const staying = plainDisksOf(vm).map(({ claim }) => claim);
+  const volume = inventoryOf(facts, vm).dropped.find(
+    ({ attach, backingClaim }) => attach && staying.includes(backingClaim),
+  );
+  if (!volume || !hasBadDiskOn(active) || replica.abandoned) return undefined;
+  const message = `The disks on ${active.name} are not current, so disk ${volume.disk} cannot go back to its own claim. Repair them, or fail over to ${replica.name} with mode unplanned.`;
+  return { reason: 'DiskFailed', message };
+}
 
 /** Undefined once these volumes may go. With no sound record there is no answer to be had, and so the replica is kept. */
 export function awaitVerdict(
@@ -14,7 +33,10 @@ export function awaitVerdict(
   endsProtection?: true,
 ): Plan {
   if (!record || record.unverified || !volumes.some(({ attach }) => attach)) return undefined;
-  const wanted: RemovalRequest = { claims: volumes.map(({ backingClaim }) => backingClaim), endsProtection };
+  const claims = volumes
+    .map(({ backingClaim }) => backingClaim)
+    .filter((name) => !isBeingDeleted(claimNamed(active, name)));
+  const wanted: RemovalRequest = { claims, endsProtection };
   if (!asksAbout(record, wanted)) return { do: 'askRemoval', site: active.site, wanted };
   if (record.removal?.current) return undefined;
   const agent = `The agent on ${active.name}, node ${active.resource?.status?.placement?.node},`;
@@ -27,24 +49,24 @@ export function withdrawRemoval(facts: Facts): Plan {
   const { vm, site } = facts.active;
   const claims = facts.standing.record?.removal?.claims ?? [];
   if (!vm || claims.length === 0) return undefined;
-  const { kept, added } = inventoryOf(facts, vm);
+  const { kept, added, dropped } = inventoryOf(facts, vm);
   const wanted = [...kept.map(({ backingClaim }) => backingClaim), ...added.map(({ claim }) => claim)];
-  return wanted.some((claim) => claims.includes(claim)) ? { do: 'askRemoval', site, wanted: undefined } : undefined;
+  return wanted.some((claim) => claims.includes(claim) && !dropped.some(({ backingClaim }) => backingClaim === claim))
+    ? { do: 'askRemoval', site, wanted: undefined }
+    : undefined;
 }
 
 /** Those of the replica's volumes that may hold writes which exist nowhere else. */
 export const unprovenOf = ({ standing }: Facts, volumes: DrbdVolume[]): DrbdVolume[] =>
   volumes.filter(({ attach, backingClaim }) => attach && !standing.redundantClaims.includes(backingClaim));
 
-/** Only a claim that is marked as our copy is ever deleted, so taking the mark off keeps it for good. */
+/** A claim that has been handed back to the user is never deleted, and never synced over. */
 export function keepUnproven(facts: Facts, staying: DrbdVolume[]): Plan {
   const { replica } = facts;
   const leaving = volumesOn(replica).filter(
     ({ number, backingClaim }) =>
       !staying.some((volume) => volume.number === number && volume.backingClaim === backingClaim),
   );
-  const claims = unprovenOf(facts, leaving)
-    .flatMap(({ backingClaim }) => claimNamed(replica, backingClaim) ?? [])
-    .filter(isCopy);
+  const claims = unprovenOf(facts, leaving).flatMap(({ backingClaim }) => claimNamed(replica, backingClaim) ?? []);
   return claims.length > 0 ? { do: 'keepClaims', site: replica.site, claims } : undefined;
 }

@@ -15,7 +15,7 @@ import {
 import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
 import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, type Plan, type Wait } from './plan.ts';
-import { awaitVerdict } from './removal.ts';
+import { awaitVerdict, wouldRollBack } from './removal.ts';
 import { specFor } from './resource-spec.ts';
 import { capacityOf, inventoryOf, volumesOn } from './volumes.ts';
 
@@ -61,6 +61,8 @@ function sectorsDiffer({ active, replica }: Facts, volumes: DrbdVolume[]): Wait 
 export function obstacleToRestart(facts: Facts, vm: VirtualMachine): Wait | undefined {
   const { kept, added } = inventoryOf(facts, vm);
   if (added.length > 0) return routine('Provisioning', `Disk ${added[0]?.name} is not replicated yet.`);
+  const rollBack = wouldRollBack(facts, vm);
+  if (rollBack) return rollBack;
   return (
     notReady(facts.active, kept) ??
     notReady(facts.replica, kept) ??
@@ -135,6 +137,8 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
   // The other site may not be ready for a change of disks, which then gets a restart of its own.
   if (holdOf(vm)?.evicted) return letVmGo(active, vm, 'protected');
 
+  const rollBack = wouldRollBack(facts, vm);
+  if (rollBack) return rollBack;
   const { kept, dropped } = inventoryOf(facts, vm);
   const swapped = onFrontends(vm, disksOf(kept));
   if (!jsonEqual(frontendDisksOf(swapped), frontendDisksOf(vm))) return { do: 'updateVm', site, vm, wanted: swapped };

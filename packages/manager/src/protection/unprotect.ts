@@ -1,14 +1,14 @@
 // Chooses the next step in taking a VM off DRBD, from any phase. The active site comes first, and the replica last.
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import { held, holdOf, isLive, onPlainDisks, originalOf, withoutMarks } from '@site-recovery/kubevirt';
-import { hasBadDisk } from '../arbitration/removal.ts';
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { holdStandby } from './decide.ts';
 import type { Facts, Side } from './facts.ts';
 import { letVmGo, payOwedStart, withdrawHeldStart } from './let-go.ts';
 import { restartRequired, routine, unreachable, type Plan, type Wait } from './plan.ts';
-import { awaitVerdict } from './removal.ts';
+import { awaitVerdict, hasBadDiskOn } from './removal.ts';
 import { awaitStop } from './restart.ts';
+import { deletedVolumeOn } from './standby/backing-claims.ts';
 import { stateDiskOf, volumesOn } from './volumes.ts';
 
 function isReleasing({ name, resource, report, isHeard }: Side): Wait {
@@ -31,13 +31,17 @@ function stopVm(facts: Facts): Plan {
   return { do: 'updateVm', site, vm, wanted: held(vm, 'Restart') };
 }
 
-function activeDiskIsBad({ active, replica }: Facts): Plan {
-  const hasFailed = hasBadDisk({ spec: active.resource?.spec, report: active.report });
-  if (!hasFailed || replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
-  return {
-    reason: 'DiskFailed',
-    message: `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or fail over to ${replica.name} with mode unplanned, and it is unprotected there.`,
-  };
+function activeDiskIsBad(facts: Facts): Plan {
+  const { active, replica } = facts;
+  if (replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
+  const advice = `fail over to ${replica.name} with mode unplanned, and it is unprotected there`;
+  if (hasBadDiskOn(active)) {
+    const message = `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or ${advice}.`;
+    return { reason: 'DiskFailed', message };
+  }
+  const deleted = active.vm && facts.request.status?.protectedAt ? deletedVolumeOn(active) : undefined;
+  const message = `Claim ${deleted?.backingClaim} is being deleted on ${active.name}, so the VM cannot go back to it: ${advice}.`;
+  return deleted && { reason: 'ClaimDeleted', message };
 }
 
 function releaseClaims(side: Side, isDisposable: (claim: PersistentVolumeClaim) => boolean): Plan {
