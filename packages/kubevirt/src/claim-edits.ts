@@ -1,4 +1,5 @@
-import { LABELS, parseQuantity, type ObjectMeta } from '@site-recovery/api';
+import { ANNOTATIONS, isAnchored, LABELS, parseQuantity, withoutAnchor, type ObjectMeta } from '@site-recovery/api';
+import { PERSISTENT_STATE_LABEL } from './disks.ts';
 import type { ClaimTemplate } from './types.ts';
 
 interface Claim {
@@ -24,6 +25,22 @@ export function keepCopyOfClaim<C extends Claim>(incoming: C, stored: C | undefi
       ...stored.spec,
       ...(isGrown && { resources }),
       ...(volumeAttributesClassName && { volumeAttributesClassName }),
+    },
+  };
+}
+
+/** The patch that makes a claim its user's alone again. */
+export function handingBack(claim: ObjectMeta): object {
+  const { annotations, resourceVersion } = claim;
+  return {
+    metadata: {
+      labels: {
+        [LABELS.protected]: null,
+        [LABELS.copy]: null,
+        [PERSISTENT_STATE_LABEL]: annotations?.[ANNOTATIONS.parkedState],
+      },
+      annotations: { [ANNOTATIONS.parkedState]: null, [ANNOTATIONS.sharedMetadata]: null },
+      ...(isAnchored(claim) && { resourceVersion, ownerReferences: withoutAnchor(claim) }),
     },
   };
 }

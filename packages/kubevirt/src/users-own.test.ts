@@ -24,7 +24,10 @@ const isFields = (value) => typeof value === 'object' && value !== null && !Arra
 const maybe = (...values) => fc.constantFrom(undefined, ...values);
 
 const wishes = fc.record({
-  policy: fc.constantFrom({ runStrategy: 'Always' }, { runStrategy: 'RerunOnFailure' }, { running: true }),
+  policy: fc.constantFrom<object>(
+    ...['Always', 'RerunOnFailure', 'Once', 'Manual', 'Halted'].map((runStrategy) => ({ runStrategy })),
+    { running: true },
+  ),
   evictionStrategy: maybe('None', 'LiveMigrate', 'LiveMigrateIfPossible'),
   root: fc.constantFrom('template', 'dataVolume', 'claim'),
   size: fc.constantFrom('1Gi', '2048Mi'),

@@ -1,7 +1,7 @@
 // Making our claims, and letting go of them and of the user's.
-import { ANNOTATIONS, LABELS, vmId } from '@site-recovery/api';
+import { LABELS, vmId } from '@site-recovery/api';
 import { isAlreadyExists, keyOf, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
-import { dataVolumes, PERSISTENT_STATE_LABEL, type VirtualMachine } from '@site-recovery/kubevirt';
+import { dataVolumes, handingBack, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
 import { disownSpec } from '../sites/spec-ownership.ts';
 import type { Catalog, Catalogs } from './catalog.ts';
@@ -60,13 +60,7 @@ export async function growClaim({ client }: Site, { metadata }: PersistentVolume
 }
 
 export async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): Promise<void> {
-  const stateOf = metadata.annotations?.[ANNOTATIONS.parkedState];
-  await client.patch(persistentVolumeClaims, metadata, {
-    metadata: {
-      labels: { [LABELS.protected]: null, [LABELS.copy]: null, [PERSISTENT_STATE_LABEL]: stateOf },
-      annotations: { [ANNOTATIONS.parkedState]: null, [ANNOTATIONS.sharedMetadata]: null },
-    },
-  });
+  await client.patch(persistentVolumeClaims, metadata, handingBack(metadata));
 }
 
 /** Deletes a copy, unless another protected VM has it as an excluded disk: then it becomes that VM's to delete. */

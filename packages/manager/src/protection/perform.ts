@@ -15,7 +15,7 @@ import { disposeOf, growClaim, handBack, provideClaims } from './claim-actions.t
 import { dataClaimsOn, isCopy } from './claims.ts';
 import { provideDataVolumes } from './data-volumes.ts';
 import { vmNameOf, type Facts } from './facts.ts';
-import { moveStateIn, moveStateOut, parkState } from './persistent-state.ts';
+import { moveStateIn, moveStateOut, parkState, refusalToCopyState } from './persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
 import { unprovenOf } from './removal.ts';
 import { takeOnDisks } from './take-on-disks.ts';
@@ -146,6 +146,12 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       await provideDataVolumes(site, action.wanted, 'users');
       await updateVm(site, action.vm, action.wanted);
       break;
+    case 'holdToCopyState': {
+      const refusal = facts.active.resource && (await refusalToCopyState(site, facts.active.resource));
+      if (refusal) return [refusal];
+      await updateVm(site, action.vm, action.wanted);
+      break;
+    }
     case 'updateVm':
       await updateVm(site, action.vm, action.wanted);
       break;

@@ -9,6 +9,7 @@ import {
   type DrbdResource,
 } from '@site-recovery/api';
 import {
+  errorMessage,
   ownerReference,
   persistentVolumeClaims,
   pods,
@@ -17,7 +18,7 @@ import {
   type Pod,
   type Toleration,
 } from '@site-recovery/kube';
-import { AS_LAUNCHER, PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
+import { AS_LAUNCHER, LAUNCHER_USER_SCC, PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
 import { firstDiskOf } from './claims.ts';
 import type { Side } from './facts.ts';
@@ -113,6 +114,15 @@ async function copy(
     ? `will copy the VM's TPM and EFI state once it has a node: ${unscheduled}`
     : "is copying the VM's TPM and EFI state.";
   return routine('Restarting', `${subject} ${doing}`, true);
+}
+
+/** Asked before the VM is halted. A quota may have room once it is, so only OpenShift's own refusal counts. */
+export async function refusalToCopyState({ client, name }: Site, resource: DrbdResource): Promise<Wait | undefined> {
+  const pod = copyPod(resource, 'from', 'to');
+  const answer = await client.create(pods, pod, { dryRun: true }).then(() => '', errorMessage);
+  if (!answer.includes('security context constraint')) return undefined;
+  const message = `The manager may not use the SCC ${LAUNCHER_USER_SCC} on ${name}, which it needs to copy the VM's TPM and EFI state. Run tsrctl zone-credential rotate --refresh-rbac.`;
+  return { reason: 'Refused', message, poll: true };
 }
 
 /** Hides a plain claim from KubeVirt until protection ends. */

@@ -17,7 +17,7 @@ export type Action = { site: ClusterId } & (
   | { do: 'growClaim'; claim: PersistentVolumeClaim; storage: string }
   | { do: 'discardUnboundClaim' | 'parkState'; claim: PersistentVolumeClaim }
   | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
-  | { do: 'updateVm' | 'restoreVm'; vm: VirtualMachine; wanted: VirtualMachine }
+  | { do: 'updateVm' | 'restoreVm' | 'holdToCopyState'; vm: VirtualMachine; wanted: VirtualMachine }
   | { do: 'payStart'; vm: VirtualMachine; isDue: boolean }
   | { do: 'deleteVm' | 'withdrawStart'; vm: VirtualMachine }
   | { do: 'moveStateIn'; resource: DrbdResource }

@@ -108,7 +108,8 @@ export function beginRestart(facts: Facts, vm: VirtualMachine, maySync: boolean)
   if (!manual && !maySync) return SYNC_QUEUED;
   // Some of the VM's identity shows only while it runs, so it is saved in the write that stops it.
   const pinned = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, active.vmi));
-  return { do: 'updateVm', site: active.site, vm, wanted: held(pinned, 'Restart') };
+  const copiesState = volumesOn(active).some(({ persistentState, seed }) => persistentState && seed);
+  return { do: copiesState ? 'holdToCopyState' : 'updateVm', site: active.site, vm, wanted: held(pinned, 'Restart') };
 }
 
 function notWritable(facts: Facts, vm: VirtualMachine): Wait | undefined {

@@ -21,6 +21,9 @@ function isReleasing({ name, resource, report, isHeard }: Side): Wait {
   return routine('Releasing', `DRBD is letting go of the disks on ${name}, node ${node}.${advice}`);
 }
 
+const holdsState = (side: Side): boolean =>
+  volumesOn(side).some(({ persistentState, seed }) => persistentState && !seed);
+
 function stopVm(facts: Facts): Plan {
   const { site, vm, vmi } = facts.active;
   if (!vm || !(originalOf(vm) || holdOf(vm))) return undefined;
@@ -28,7 +31,7 @@ function stopVm(facts: Facts): Plan {
   if (facts.request.spec.restartPolicy === 'Manual' && isLive(vmi)) {
     return restartRequired(facts, 'it can go back to its plain disks');
   }
-  return { do: 'updateVm', site, vm, wanted: held(vm, 'Restart') };
+  return { do: holdsState(facts.active) ? 'holdToCopyState' : 'updateVm', site, vm, wanted: held(vm, 'Restart') };
 }
 
 function activeDiskIsBad(facts: Facts): Plan {
@@ -62,8 +65,7 @@ function restoreActive(facts: Facts): Plan {
   if (resource) {
     const pending = awaitVerdict(facts, volumesOn(active), true);
     if (pending) return pending;
-    const holdsState = vm && volumesOn(active).some(({ persistentState, seed }) => persistentState && !seed);
-    return { do: holdsState ? 'moveStateOutAndDelete' : 'deleteResource', site, resource };
+    return { do: vm && holdsState(active) ? 'moveStateOutAndDelete' : 'deleteResource', site, resource };
   }
   // Claims come before the VM, which may need its parked state back in order to start.
   const stateBacking = stateDiskOf(request.spec.virtualMachine.name).claim;

@@ -1,6 +1,5 @@
 // Each action can be run again after an interruption, and goes on from what the cluster shows.
 import {
-  ANNOTATIONS,
   currentReplica,
   drbdResources,
   emergencyPromote,
@@ -8,16 +7,17 @@ import {
   LABELS,
   vmId,
   vmKey,
+  withoutAnchor,
   type DrbdResource,
 } from '@site-recovery/api';
 import { ignoreAlreadyExists, ignoreNotFound, persistentVolumeClaims } from '@site-recovery/kube';
 import {
   dataVolumeAdopting,
   dataVolumes,
+  handingBack,
   held,
   holdOf,
   onPlainDisks,
-  virtualMachineInstances,
   withoutMarks,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
@@ -130,7 +130,7 @@ const unprotect: Action = {
     const resource = await client.get(drbdResources, vm);
     if (resource?.spec.record) await grantItself(copy);
     await copy.changeVm((current) => held(current, 'Restart'));
-    await copy.untilGone(virtualMachineInstances, 'it has not stopped');
+    await copy.untilStopped();
     await client.delete(drbdResources, vm);
     await copy.untilGone(
       drbdResources,
@@ -143,13 +143,12 @@ const unprotect: Action = {
       for (const dataVolume of templates.flatMap((template) => dataVolumeAdopting(claim, template) ?? [])) {
         await client.create(dataVolumes, dataVolume).catch(ignoreAlreadyExists);
       }
-      const labels = { [LABELS.protected]: null, [LABELS.copy]: null };
-      const annotations = { [ANNOTATIONS.sharedMetadata]: null };
-      await client
-        .patch(persistentVolumeClaims, claim.metadata, { metadata: { labels, annotations } })
-        .catch(ignoreNotFound);
+      await client.patch(persistentVolumeClaims, claim.metadata, handingBack(claim.metadata)).catch(ignoreNotFound);
     }
-    await copy.release((released) => withoutMarks(onPlainDisks(released)));
+    await copy.release((released) => {
+      const plain = withoutMarks(onPlainDisks(released));
+      return { ...plain, metadata: { ...plain.metadata, ownerReferences: withoutAnchor(plain.metadata) ?? undefined } };
+    });
   },
 };
 

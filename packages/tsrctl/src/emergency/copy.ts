@@ -7,7 +7,15 @@ import {
   type Resource,
 } from '@site-recovery/api';
 import { isConflict, isUnreachable, mergePatchBetween, pause, type KubeClient } from '@site-recovery/kube';
-import { needsStartRequest, letGo, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
+import {
+  needsStartRequest,
+  isHalted,
+  isLive,
+  letGo,
+  virtualMachineInstances,
+  virtualMachines,
+  type VirtualMachine,
+} from '@site-recovery/kubevirt';
 import type { VmName } from '../cli/arguments.ts';
 import { CliError, EXIT } from '../cli/errors.ts';
 
@@ -58,6 +66,14 @@ export class Copy {
       const { seq = -1, writable, frozen, problem } = currentReplica(resource) ?? {};
       if (writable && !frozen && seq >= (resource?.spec.record?.seq ?? 0)) return undefined;
       return problem?.message ?? `the agent on ${resource?.status?.placement?.node} has not made its disks writable`;
+    });
+  }
+
+  /** A VM whose guest had shut down is held without being halted, and KubeVirt leaves its finished instance. */
+  untilStopped(): Promise<void> {
+    return this.until(async () => {
+      const [vm, vmi] = await Promise.all([this.readVm(), this.client.get(virtualMachineInstances, this.vm)]);
+      return (isHalted(vm) ? vmi : isLive(vmi)) ? 'it has not stopped' : undefined;
     });
   }
 
