@@ -149,6 +149,7 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
 test('a failed disk that is excluded does not go back to its stale claim', () => {
   const facts = protectedFacts();
   facts.request.spec.disks = [{ name: 'root', policy: 'Exclude' }];
+  for (const { resource } of [facts.active, facts.replica]) resource.spec.disks = facts.request.spec.disks;
   expect(outcome(facts)).toBe('updateVm on cluster1');
   facts.active.report.diskFailed = true;
   expect(outcome(facts)).toBe('DiskFailed');

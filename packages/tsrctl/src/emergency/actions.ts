@@ -147,7 +147,7 @@ const unprotect: Action = {
     }
     await copy.release((released) => {
       const plain = withoutMarks(onPlainDisks(released));
-      return { ...plain, metadata: { ...plain.metadata, ownerReferences: withoutAnchor(plain.metadata) ?? undefined } };
+      return { ...plain, metadata: { ...plain.metadata, ownerReferences: withoutAnchor(plain.metadata) } };
     });
   },
 };
