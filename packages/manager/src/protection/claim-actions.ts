@@ -3,7 +3,7 @@ import { LABELS, vmId } from '@site-recovery/api';
 import { isAlreadyExists, keyOf, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import { dataVolumes, handingBack, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
-import { disownSpec } from '../sites/spec-ownership.ts';
+import { disownFields } from '../sites/field-ownership.ts';
 import type { Catalog, Catalogs } from './catalog.ts';
 import { fitClaim, type WantedClaim } from './claims.ts';
 import { deleteOurDataVolume } from './data-volumes.ts';
@@ -39,7 +39,7 @@ export async function provideClaims(
     const { name, labels = {} } = wanted.claim.metadata;
     try {
       const claim = await shaped(facts, wanted, catalogs[facts.active.site], to);
-      await disownSpec(client, persistentVolumeClaims, await client.create(persistentVolumeClaims, claim));
+      await disownFields(client, persistentVolumeClaims, await client.create(persistentVolumeClaims, claim));
     } catch (error) {
       if (!isAlreadyExists(error)) throw error;
       const existing = await client.get(persistentVolumeClaims, wanted.claim.metadata);
@@ -56,7 +56,7 @@ export async function growClaim({ client }: Site, { metadata }: PersistentVolume
   const grown = await client.patch(persistentVolumeClaims, metadata, {
     spec: { resources: { requests: { storage } } },
   });
-  await disownSpec(client, persistentVolumeClaims, grown);
+  await disownFields(client, persistentVolumeClaims, grown);
 }
 
 export async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): Promise<void> {

@@ -31,7 +31,7 @@ import {
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
 import { Heartbeats } from './heartbeats.ts';
-import { SITE_FIELD_MANAGER } from './spec-ownership.ts';
+import { SITE_FIELD_MANAGER } from './field-ownership.ts';
 
 export const claimKeysOf = (vm: VirtualMachine): string[] =>
   plainDisksOf(vm).map(({ claim }) => keyOf({ namespace: vm.metadata.namespace, name: claim }));

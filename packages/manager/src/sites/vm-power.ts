@@ -1,7 +1,7 @@
 import { mergePatchBetween } from '@site-recovery/kube';
 import { held, letGo, virtualMachines, type Hold, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Site } from './site.ts';
-import { disownSpec } from './spec-ownership.ts';
+import { disownFields } from './field-ownership.ts';
 
 async function patchVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
   const editable = ({ metadata: { labels, annotations }, spec }: VirtualMachine): object => ({
@@ -17,7 +17,7 @@ async function patchVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): 
 /** Writes the difference, if there is one. It conflicts if the VM has changed since it was read. */
 export async function updateVm(site: Site, vm: VirtualMachine, wanted: VirtualMachine): Promise<VirtualMachine> {
   const written = await patchVm(site, vm, wanted);
-  await disownSpec(site.client, virtualMachines, written);
+  await disownFields(site.client, virtualMachines, written);
   return written;
 }
 

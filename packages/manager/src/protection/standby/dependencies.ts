@@ -10,6 +10,7 @@ import {
   type Portability,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
+import { disownFields } from '../../sites/field-ownership.ts';
 import type { Catalog } from '../catalog.ts';
 import { isCopy } from '../claims.ts';
 import { dependencyIsMissing } from './prerequisites.ts';
@@ -54,7 +55,8 @@ async function createCopy(target: Catalog, kind: DependencyKind, source: Carried
   // A token is good only on the cluster that issued it, and each cluster fills such a Secret in by itself.
   const data = isToken(source) ? {} : dataOf(source);
   const copy = { metadata, type: source.type, revision: source.revision, ...data };
-  await target.site.client.create(target.dependencies[kind].resource, copy);
+  const [{ client }, { resource }] = [target.site, target.dependencies[kind]];
+  await disownFields(client, resource, await client.create(resource, copy));
 }
 
 const TOKEN_ACCOUNT_UID = 'kubernetes.io/service-account.uid';
@@ -77,7 +79,8 @@ async function shareData(kind: DependencyKind, original: Held, copy: Held, copyI
     if (!changes && !needsDigest) continue;
     const annotations = needsDigest ? { [ANNOTATIONS.syncedDigest]: digestOf(winner) } : undefined;
     const metadata = { resourceVersion: object.metadata.resourceVersion, annotations };
-    await catalog.site.client.patch(catalog.dependencies[kind].resource, object.metadata, { ...changes, metadata });
+    const [{ client }, { resource }] = [catalog.site, catalog.dependencies[kind]];
+    await disownFields(client, resource, await client.patch(resource, object.metadata, { ...changes, metadata }));
     hasWritten = true;
   }
   return hasWritten;

@@ -2,7 +2,7 @@
 import type { Problem } from '@site-recovery/api';
 import { isAlreadyExists, jsonEqual } from '@site-recovery/kube';
 import { failureOf, standbyOf, translationFrom, virtualMachines, type VirtualMachine } from '@site-recovery/kubevirt';
-import { disownSpec } from '../../sites/spec-ownership.ts';
+import { disownFields } from '../../sites/field-ownership.ts';
 import { updateVm } from '../../sites/vm-power.ts';
 import type { Catalogs } from '../catalog.ts';
 import { provideDataVolumes } from '../data-volumes.ts';
@@ -30,7 +30,7 @@ async function writeStandby(facts: Facts, catalogs: Catalogs, vm: VirtualMachine
     return [];
   }
   try {
-    await disownSpec(site.client, virtualMachines, await site.client.create(virtualMachines, wanted));
+    await disownFields(site.client, virtualMachines, await site.client.create(virtualMachines, wanted));
     return [];
   } catch (error) {
     if (!isAlreadyExists(error)) throw error;

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { ANNOTATIONS } from '@site-recovery/api';
 import { jsonEqual, type KubeClient, type KubeObject, type Resource } from '@site-recovery/kube';
 import { isOwnMark, MARK_FIELDS, type Marks, type Portability } from '@site-recovery/kubevirt';
+import { disownFields } from '../../sites/field-ownership.ts';
 
 type Field = keyof Marks;
 type Changes = Partial<Record<Field, Record<string, string | null>>>;
@@ -67,6 +68,7 @@ export async function keepMetadataShared(
   for (const role of ['original', 'copy'] as const) {
     const { client, object } = twins[role];
     const metadata = { ...changes[role], resourceVersion: object.metadata.resourceVersion };
-    if (Object.keys(changes[role]).length > 0) await client.patch(resource, object.metadata, { metadata });
+    if (Object.keys(changes[role]).length === 0) continue;
+    await disownFields(client, resource, await client.patch(resource, object.metadata, { metadata }));
   }
 }

@@ -2,6 +2,7 @@
 import { ANNOTATIONS, LABELS } from '@site-recovery/api';
 import { ignoreAlreadyExists, namespaces, persistentVolumeClaims, type KubeObject } from '@site-recovery/kube';
 import { PRIMARY_NETWORK_LABEL, type Portability } from '@site-recovery/kubevirt';
+import { disownFields } from '../../sites/field-ownership.ts';
 import type { Catalog, Catalogs } from '../catalog.ts';
 import { dataClaimsOn, isCopy } from '../claims.ts';
 import { claimNamed, portabilityIn, vmNameOf, type Facts } from '../facts.ts';
@@ -20,7 +21,8 @@ export async function provideNamespace(facts: Facts, catalogs: Catalogs): Promis
   const twin = await here.find(here.namespaces, { name });
   const { labels, annotations } = metadataOfCopy(twin?.metadata ?? {}, portabilityIn(facts));
   const metadata = { name, labels, annotations: { [ANNOTATIONS.sharedMetadata]: '{}', ...annotations } };
-  await there.site.client.create(namespaces, { metadata }).catch(ignoreAlreadyExists);
+  const created = await there.site.client.create(namespaces, { metadata }).catch(ignoreAlreadyExists);
+  if (created) await disownFields(there.site.client, namespaces, created);
 }
 
 async function shareNamespace(name: string, catalogs: Catalogs, travels: Portability): Promise<void> {
