@@ -21,13 +21,13 @@ test('one seed always gives one walk', () => {
 
 // Each search begins at a seed that is known to show the loss. A change to the moves only makes it longer.
 test.each([
-  ['refusing-failover-under-a-grant', 9, /^lost/, 5],
-  ['waiting-for-a-grant', 8, /^two writers/, 2],
-  ['fencing', 9, /^lost/, 99],
-  ['killing-the-old-writer', 8, /^two writers/, 57],
-  ['marking-writes-in-flight', 9, /^different/, 236],
-  ['lapsing-grants', 9, /^lost/, 17],
-  ['keeping-diverged-data', 9, /^destroyed/, 134],
+  ['refusing-failover-under-a-grant', 9, /^lost/, 756],
+  ['waiting-for-a-grant', 8, /^two writers/, 15],
+  ['fencing', 9, /^lost/, 96],
+  ['killing-the-old-writer', 8, /^two writers/, 2],
+  ['marking-writes-in-flight', 9, /^different/, 209],
+  ['lapsing-grants', 9, /^lost/, 334],
+  ['keeping-diverged-data', 9, /^destroyed/, 483],
   ['asking-before-deleting', 9, /^deleted/, 60],
 ] as const)('without the rule of %s, a walk on DRBD %d ends in %s', (rule, major, violation, firstSeed) => {
   let seed: number = firstSeed;
