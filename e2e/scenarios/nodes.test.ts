@@ -39,20 +39,29 @@ test.concurrent('a first sync leaves a disk.img on the replica sparse', async ()
   expect(blocks * 512).toBeLessThan(bytes / 4);
 });
 
-test.concurrent("a VM whose replica's storage has another sector size is left running, and told why", async () => {
-  await lab.cluster1.createAll(storageClassOffering('small', {}));
-  await lab.cluster2.createAll({ ...storageClassOffering('large', {}), parameters: { sectorBytes: '4096' } });
-  const vm = await lab.createVm({ namespace: 'sectors', name: 'vm' }, { storageClassName: 'small' });
-  const instance = await lab.untilRunning(vm, 'cluster1');
+test.concurrent(
+  "a VM whose replica's storage has another sector size is left running until its class is mapped to one that fits",
+  async () => {
+    await lab.cluster1.createAll(storageClassOffering('small', {}));
+    await lab.cluster2.createAll({ ...storageClassOffering('large', {}), parameters: { sectorBytes: '4096' } });
+    const vm = await lab.createVm({ namespace: 'sectors', name: 'vm' }, { storageClassName: 'small' });
+    const instance = await lab.untilRunning(vm, 'cluster1');
 
-  await lab.manager.create(protectionRequests, protectionRequestFor(vm));
-  const { message } = await untilReason(lab, vm, 'SectorSizeMismatch');
-  expect(message).toMatch(/disk0 has 512-byte sectors.*4096-byte sectors.*Map its storage class/);
-  for (const cluster of [lab.cluster1, lab.cluster2]) {
-    expect((await cluster.get(drbdResources, vm))!.status!.replica!.role).toBeUndefined();
-  }
+    await lab.manager.create(protectionRequests, protectionRequestFor(vm));
+    const { message } = await untilReason(lab, vm, 'SectorSizeMismatch');
+    expect(message).toMatch(/disk0 has 512-byte sectors.*4096-byte sectors.*Map its storage class/);
+    for (const cluster of [lab.cluster1, lab.cluster2]) {
+      expect((await cluster.get(drbdResources, vm))!.status!.replica!.role).toBeUndefined();
+    }
 
-  await lab.unprotect(vm);
-  expect((await lab.untilRunning(vm, 'cluster1')).metadata.uid).toBe(instance.metadata.uid);
-  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
-});
+    expect((await lab.untilRunning(vm, 'cluster1')).metadata.uid).toBe(instance.metadata.uid);
+
+    await lab.cluster2.createAll(storageClassOffering('fitting', {}));
+    await lab.manager.patch(protectionZones, inZone(ZONE_NAME), {
+      spec: { mappings: { storageClasses: [{ cluster1: 'small', cluster2: 'fitting' }] } },
+    });
+    await lab.untilProtected(vm);
+    await lab.untilWriting(vm, 'cluster1');
+    expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+  },
+);

@@ -183,6 +183,6 @@ export function sectorSizeMismatch(disk: string, sourceBytes?: number, replicaBy
   if (!sourceBytes || !replicaBytes || sourceBytes === replicaBytes) return undefined;
   return {
     reason: 'SectorSizeMismatch',
-    message: `Disk ${disk} has ${sourceBytes}-byte sectors, and its replica's storage has ${replicaBytes}-byte sectors, so it is not replicated. Map its storage class to one with ${sourceBytes}-byte sectors, then delete the ProtectionRequest and create it again.`,
+    message: `Disk ${disk} has ${sourceBytes}-byte sectors, and its replica's storage has ${replicaBytes}-byte sectors, so it is not replicated. Map its storage class to one with ${sourceBytes}-byte sectors.`,
   };
 }

@@ -119,10 +119,12 @@ export function raisedRequest(
   return capacityOf(replica) >= requestedOf(replica) ? String(bytes) : undefined;
 }
 
-/** A claim of ours that never got a volume holds nothing, and its class cannot be changed. */
-export const isOfWrongClass = (existing: PersistentVolumeClaim, wanted: PersistentVolumeClaim): boolean =>
+export const isCopyOfAnotherClass = (existing: PersistentVolumeClaim, wanted: PersistentVolumeClaim): boolean =>
   isCopy(existing) &&
-  !existing.spec?.volumeName &&
   !existing.metadata.deletionTimestamp &&
   !!wanted.spec?.storageClassName &&
   wanted.spec.storageClassName !== existing.spec?.storageClassName;
+
+/** A claim of ours that never got a volume holds nothing, and its class cannot be changed. */
+export const isOfWrongClass = (existing: PersistentVolumeClaim, wanted: PersistentVolumeClaim): boolean =>
+  !existing.spec?.volumeName && isCopyOfAnotherClass(existing, wanted);

@@ -43,6 +43,19 @@ describe('the restart', () => {
     expect([outcome(facts), wantsSyncSlot(facts)]).toEqual([reason, false]);
   });
 
+  test('makes a blank replica with other sectors anew, once its class is mapped to another', () => {
+    const facts = factsBeforeRestart();
+    const { active, replica } = facts;
+    [active.report.volumes[0].sectorBytes, replica.report.volumes[0].sectorBytes] = [512, 4096];
+    active.claims[0].spec.storageClassName = replica.claims[0].spec.storageClassName = 'usual';
+    for (const { resource } of [active, replica]) resource.spec.volumes[0].storageClassName = 'usual';
+    expect(outcome(facts)).toBe('SectorSizeMismatch');
+    facts.zone.spec.mappings = { storageClasses: [{ cluster1: 'usual', cluster2: 'fitting' }] };
+    expect(outcome(facts)).toBe('discardBlankClaim on cluster2');
+    replica.claims[0].metadata.deletionTimestamp = '2026-01-01T00:00:00Z';
+    expect(outcome(facts)).toBe('deleteResource on cluster2');
+  });
+
   test('waits for a slot', () => {
     expect(outcome(factsBeforeRestart(), false)).toBe('SyncQueued');
   });

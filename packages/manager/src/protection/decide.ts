@@ -28,6 +28,7 @@ import { isAction, routine, unreachable, type Decision, type Plan } from './plan
 import { awaitVerdict, keepUnproven, withdrawRemoval } from './removal.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
 import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED, userMustStop } from './restart.ts';
+import { discardUnfitReplica } from './sectors.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
 import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
 
@@ -72,7 +73,7 @@ function provide(side: Side, wanted: WantedClaim[]): Plan {
   if (missing.length > 0) return { do: 'provideClaims', site, claims: missing };
   for (const { claim } of wanted) {
     const existing = claimNamed(side, claim.metadata.name);
-    if (existing && isOfWrongClass(existing, claim)) return { do: 'discardUnboundClaim', site, claim: existing };
+    if (existing && isOfWrongClass(existing, claim)) return { do: 'discardBlankClaim', site, claim: existing };
   }
   return undefined;
 }
@@ -102,13 +103,22 @@ const parkReplicaState: Planner = ({ replica }) => {
     : undefined;
 };
 
+/** A DRBDResource cannot be left with no volume, so it goes with its last blank claim. */
+function dropBlankResource(side: Side): Plan {
+  const { site, resource } = side;
+  const isGoing = ({ attach, backingClaim }: DrbdVolume): boolean =>
+    !attach && !!claimNamed(side, backingClaim)?.metadata.deletionTimestamp;
+  return resource && volumesOn(side).every(isGoing) ? { do: 'deleteResource', site, resource } : undefined;
+}
+
 const updateReplicaResource: Planner = (facts, vm, maySync) => {
   const { replica } = facts;
   const volumes = replicaVolumes(facts, maySync);
-  if (volumes.length === 0 || volumes.some(({ backingClaim }) => !claimNamed(replica, backingClaim))) return undefined;
+  if (volumes.some(({ backingClaim }) => !claimNamed(replica, backingClaim))) return undefined;
   if (replica.resource?.metadata.deletionTimestamp) {
     return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
   }
+  if (volumes.length === 0) return dropBlankResource(replica);
   const write = keepUnproven(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
   return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
 };
@@ -166,6 +176,7 @@ const ON_ACTIVE: Planner[] = [
 const ON_BOTH: Planner[] = [
   updateReplicaResource,
   provideReplicaClaims,
+  discardUnfitReplica,
   growReplicaClaims,
   parkReplicaState,
   takeOnNewDisks,

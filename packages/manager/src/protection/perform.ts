@@ -130,7 +130,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'growClaim':
       await growClaim(site, action.claim, action.storage);
       break;
-    case 'discardUnboundClaim': {
+    case 'discardBlankClaim': {
       const { uid, resourceVersion } = action.claim.metadata;
       await client.delete(persistentVolumeClaims, action.claim.metadata, { preconditions: { uid, resourceVersion } });
       break;

@@ -16,7 +16,6 @@ import {
   requiredSetting,
   type PersistentVolumeClaim,
   type Pod,
-  type Toleration,
 } from '@site-recovery/kube';
 import { AS_LAUNCHER, LAUNCHER_USER_SCC, PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
 import type { Site } from '../sites/site.ts';
@@ -55,7 +54,7 @@ function copyPod(resource: DrbdResource, from: string, to: string): Pod {
       restartPolicy: 'OnFailure',
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      tolerations: resource.spec.scheduling?.tolerations as Toleration[] | undefined,
+      tolerations: resource.spec.scheduling?.tolerations,
       securityContext: AS_LAUNCHER,
       containers: [
         {

@@ -15,7 +15,7 @@ export type Action = { site: ClusterId } & (
   | { do: 'deleteResource'; resource: DrbdResource }
   | { do: 'provideClaims'; claims: WantedClaim[] }
   | { do: 'growClaim'; claim: PersistentVolumeClaim; storage: string }
-  | { do: 'discardUnboundClaim' | 'parkState'; claim: PersistentVolumeClaim }
+  | { do: 'discardBlankClaim' | 'parkState'; claim: PersistentVolumeClaim }
   | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
   | { do: 'updateVm' | 'restoreVm' | 'holdToCopyState'; vm: VirtualMachine; wanted: VirtualMachine }
   | { do: 'payStart'; vm: VirtualMachine; isDue: boolean }

@@ -2,7 +2,7 @@
 import { parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
 import { isLive, launcherNodeSelector, type VirtualMachine } from '@site-recovery/kubevirt';
-import type { Facts, Side } from './facts.ts';
+import { claimNamed, type Facts, type Side } from './facts.ts';
 import type { Action, ResourceSpec } from './plan.ts';
 import { metadataClassOf, volumesOn } from './volumes.ts';
 
@@ -28,14 +28,17 @@ export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: D
   };
 }
 
-/** The replica has each volume whose size is known. It attaches one, and so starts its sync, only when allowed. */
+/**
+ * The replica has each volume whose size is known. It attaches one, and so starts its sync, only when allowed.
+ * It lets go of a blank claim that is being deleted, so that another can take its name.
+ */
 export function replicaVolumes({ active, replica }: Facts, maySync: boolean): DrbdVolume[] {
-  return volumesOn(active)
-    .filter(({ sizeBytes }) => sizeBytes !== undefined)
-    .map((volume) => {
-      const existing = volumesOn(replica).find(({ number }) => number === volume.number);
-      return { ...volume, attach: volume.attach && (maySync || existing?.attach === true), seed: undefined };
-    });
+  return volumesOn(active).flatMap((volume) => {
+    const isAttached = volumesOn(replica).some(({ number, attach }) => number === volume.number && attach);
+    const isGoing = !isAttached && claimNamed(replica, volume.backingClaim)?.metadata.deletionTimestamp;
+    if (volume.sizeBytes === undefined || isGoing) return [];
+    return [{ ...volume, attach: volume.attach && (maySync || isAttached), seed: undefined }];
+  });
 }
 
 /** Arbitration writes the other fields of the spec. */

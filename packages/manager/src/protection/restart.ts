@@ -1,5 +1,5 @@
 // The one restart that puts DRBD under a VM's disks, or takes it from under one that is no longer replicated.
-import { findCondition, frontendClaimName, sectorSizeMismatch, type DrbdVolume } from '@site-recovery/api';
+import { findCondition, frontendClaimName, type DrbdVolume } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube';
 import {
   frontendDisksOf,
@@ -16,6 +16,7 @@ import { claimNamed, reportedVolume, type Facts, type Side } from './facts.ts';
 import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, type Plan, type Wait } from './plan.ts';
 import { awaitVerdict, wouldRollBack } from './removal.ts';
+import { sectorsDiffer } from './sectors.ts';
 import { specFor } from './resource-spec.ts';
 import { capacityOf, inventoryOf, volumesOn } from './volumes.ts';
 
@@ -49,12 +50,6 @@ export function notReady(side: Side, volumes: DrbdVolume[]): Wait | undefined {
   if (side.isHeard && volumes.every(isMeasured)) return undefined;
   const node = side.resource?.status?.placement?.node;
   return routine('Provisioning', `${on}waiting for the agent on node ${node} to measure the disks.`);
-}
-
-function sectorsDiffer({ active, replica }: Facts, volumes: DrbdVolume[]): Wait | undefined {
-  const mismatch = ({ number, disk }: DrbdVolume): Wait | undefined =>
-    sectorSizeMismatch(disk, ...[active, replica].map((side) => reportedVolume(side, number)?.sectorBytes));
-  return volumes.flatMap((volume) => (volume.attach ? [] : (mismatch(volume) ?? [])))[0];
 }
 
 /** The VM goes down only once nothing else can keep it down. */
