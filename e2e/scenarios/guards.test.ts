@@ -86,10 +86,14 @@ describe.each(['cluster1', 'cluster2'] as const)('on %s', (name) => {
     ]);
     expect(before.spec.runStrategy).toBe(name === 'cluster1' ? 'Always' : 'Halted');
     const vmAlone = stringify(vmManifest(gitops));
+    // KubeVirt adds an annotation at creation, which a replace takes from any VM, protected or not.
+    const { 'kubevirt.io/pci-topology-version': topology } = before.spec.template.metadata!.annotations!;
+    const replacement = vmManifest(gitops);
+    replacement.spec.template.metadata!.annotations = { 'kubevirt.io/pci-topology-version': topology };
     const ways = [
       { verb: ['apply'], input: name === 'cluster1' ? manifestsInGit : vmAlone },
       { verb: ['apply', '--server-side', '--force-conflicts'], input: vmAlone },
-      { verb: ['replace'], input: vmAlone },
+      { verb: ['replace'], input: stringify(replacement) },
     ];
     for (const { verb, input } of ways) {
       expect({ verb, ...(await site.kubectl([...verb, '-f', '-'], { input })) }).toMatchObject({ verb, exitCode: 0 });

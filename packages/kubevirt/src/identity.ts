@@ -52,6 +52,23 @@ export function unpinnedIdentity(vm: VirtualMachine, vmi: VirtualMachineInstance
   };
 }
 
+/** What a cluster gave the VM at its creation is in no manifest, so replacing the VM would drop it. */
+export function withDroppedIdentity(pinned: Identity, stored: VirtualMachine, incoming: VirtualMachine): Identity {
+  const [before, now] = [stored.spec.template.spec.domain, incoming.spec.template.spec.domain];
+  const dropped = (field: 'uuid' | 'serial'): string | undefined =>
+    now.firmware?.[field] ? undefined : before.firmware?.[field];
+  const macs = (now.devices.interfaces ?? []).flatMap(({ name, macAddress }): [string, string][] => {
+    const mac = before.devices.interfaces?.find((device) => device.name === name)?.macAddress;
+    return mac && !macAddress ? [[name, mac]] : [];
+  });
+  return {
+    ...pinned,
+    uuid: dropped('uuid') ?? pinned.uuid,
+    serial: dropped('serial') ?? pinned.serial,
+    macs: macs.length > 0 ? { ...pinned.macs, ...Object.fromEntries(macs) } : pinned.macs,
+  };
+}
+
 /** Fills in what the spec leaves open. A value of the user's own wins. */
 export function pinIdentity(spec: InstanceSpec, { uuid, serial, macs, defaultInterface }: Identity): void {
   const { domain } = spec;

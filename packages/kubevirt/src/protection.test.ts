@@ -89,6 +89,15 @@ test('identity that only the instance shows is pinned, and a value of the user w
   expect(defaultFirmwareUuid('db')).toBe('afbfbee4-e771-559c-b6d5-41f26cb027a0');
 });
 
+test('a replace keeps the identity that the cluster gave the VM at its creation', () => {
+  const created: any = sampleVm();
+  const { domain } = created.spec.template.spec;
+  domain.firmware = { uuid: 'given', serial: 'too' };
+  domain.devices.interfaces[0].macAddress = '02:00:00:00:00:09';
+  const before = stored(onFrontends(created, ['root', 'data']));
+  expect(stored(keepProtected(sampleVm(), before)).spec).toEqual(before.spec);
+});
+
 test("a standby is halted, has the other site's names, and carries no tracking marks", () => {
   const active = protectedVm();
   active.metadata.labels['app.kubernetes.io/instance'] = 'shop';

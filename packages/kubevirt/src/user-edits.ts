@@ -4,7 +4,7 @@ import { declarationOf, type Declaration } from './declaration.ts';
 import { claimOf, volumesOf } from './disks.ts';
 import { DESCHEDULER_EVICT, evictionSettingsOf, PROTECTED_EVICTION_STRATEGY } from './eviction.ts';
 import { hasStartRequest, holdOf, saveHold, setRunPolicy } from './hold.ts';
-import type { Identity } from './identity.ts';
+import { withDroppedIdentity, type Identity } from './identity.ts';
 import { copyAllMarks } from './marks.ts';
 import { originalOf, type Original } from './original.ts';
 import { applyProtection, isOnFrontend, templatesToSave } from './protection.ts';
@@ -103,7 +103,7 @@ function revised(write: Write): Original {
     volumes: write.original.volumes.map((plain) => revisedVolume(plain, write)),
     ...revisedTemplates(write),
     ...revisedEviction(write),
-    pinned: revisedIdentity(write),
+    pinned: withDroppedIdentity(revisedIdentity(write), write.stored, write.incoming),
     addedRevisions: reviseMatchers(write),
   };
 }
