@@ -1,4 +1,4 @@
-import { protectionRequests, vmKey, type ProtectionRequest } from '@site-recovery/api';
+import { findCondition, protectionRequests, vmKey, type ProtectionRequest } from '@site-recovery/api';
 import { Cache } from '@site-recovery/kube';
 import { follow } from '../cli/follow.ts';
 import type { Output } from '../cli/output.ts';
@@ -10,11 +10,13 @@ import { syncText } from '../status/render.ts';
 function rowOf(vm: string, request: ProtectionRequest | undefined): ProgressRow {
   if (!request) return { key: vm, text: `${vm}  not protected` };
   const overview = vmOverview(request);
-  const { phase, sync, canFailOver, message } = overview;
+  const { phase, sync, message } = overview;
   // In a pipe, each tenth of a sync earns a line.
   if (sync)
     return { key: `${vm} ${Math.floor(sync.percent / 10)}`, text: `${vm}  ${phase}`, detail: syncText(overview) };
-  return { key: vm, text: `${vm}  ${phase}${canFailOver || !message ? '' : `: ${message}`}` };
+  // A request that has only just been deleted still has its last good news.
+  const isReady = findCondition(request, 'Ready')?.status === 'True';
+  return { key: vm, text: `${vm}  ${phase}${isReady || !message ? '' : `: ${message}`}` };
 }
 
 /** Shows the requests until `hasEnded` holds for each. Resolves to them as they are then: undefined, if gone. */

@@ -1,4 +1,4 @@
-import { protectionGroups, protectionRequests, vmKey } from '@site-recovery/api';
+import { findCluster, protectionGroups, protectionRequests, vmKey } from '@site-recovery/api';
 import { someOf } from '@site-recovery/rules';
 import { parseTimeout } from '../cli/arguments.ts';
 import { confirm } from '../cli/confirm.ts';
@@ -18,7 +18,7 @@ export async function unprotect(names: string[], options: SelectionOptions): Pro
   const session = connect(options);
   const { client, namespace } = session;
   const output = new Output(options);
-  await readZone(session);
+  const zone = await readZone(session);
 
   const known = await requestsByVm(session);
   const requests = vms.flatMap((vm) => known.get(vm) ?? []);
@@ -38,6 +38,14 @@ export async function unprotect(names: string[], options: SelectionOptions): Pro
   const leaving = new Set(vms.filter((vm) => known.has(vm)));
   output.say(`To unprotect: ${someOf([...leaving], 50)}`);
   output.say('Each restarts once on its plain disks where it is active now, and can no longer fail over.');
+  const moved = requests
+    .filter(
+      ({ spec, status }) =>
+        status?.activeCluster && status.activeCluster !== findCluster(zone, spec.sourceCluster)?.name,
+    )
+    .map(({ spec }) => vmKey(spec.virtualMachine));
+  if (moved.length > 0)
+    output.warn(`the original of ${someOf(moved)} stays on its first site, halted and on stale disks; delete it there`);
   for (const { metadata, spec } of await client.list(protectionGroups, { namespace })) {
     const listed = spec.virtualMachines.map(vmKey).filter((vm) => leaving.has(vm));
     if (listed.length > 0)

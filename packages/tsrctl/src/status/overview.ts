@@ -1,5 +1,6 @@
 // A zone at a glance. This is what -o prints.
 import {
+  clusterName,
   findCondition,
   vmKey,
   type ProtectionGroup,
@@ -54,6 +55,14 @@ export function vmOverview(request: ProtectionRequest, group?: string): VmOvervi
   };
 }
 
+/** The manager writes a request's record first, and the rest of its status only once a failover has ended. */
+function withLatestSite(overview: VmOverview, { status }: ProtectionRequest, zone: ProtectionZone): VmOverview {
+  const activeCluster = status?.record && clusterName(zone, status.record.active);
+  if (!activeCluster || !overview.activeCluster || activeCluster === overview.activeCluster) return overview;
+  const message = `It has just moved to ${activeCluster}.`;
+  return { ...overview, activeCluster, canFailOver: false, reason: 'JustMoved', message };
+}
+
 function groupOverview(group: ProtectionGroup): GroupOverview {
   const { conditions, ...status } = group.status ?? {};
   return { name: group.metadata.name, members: group.spec.virtualMachines.length, ...status, ...verdictOf(group) };
@@ -76,7 +85,9 @@ export function overviewOf(zone: ProtectionZone, groups: ProtectionGroup[], requ
     },
     groups: groups.map(groupOverview).sort((a, b) => a.name.localeCompare(b.name)),
     virtualMachines: requests
-      .map((request) => vmOverview(request, groupOf.get(vmKey(request.spec.virtualMachine))))
+      .map((request) =>
+        withLatestSite(vmOverview(request, groupOf.get(vmKey(request.spec.virtualMachine))), request, zone),
+      )
       .sort((a, b) => a.vm.localeCompare(b.vm)),
   };
 }

@@ -4,7 +4,12 @@ import { overviewRows } from './render.ts';
 
 const zone = {
   metadata: { name: 'prod' },
-  spec: { clusters: [{ name: 'east' }, { name: 'west' }] },
+  spec: {
+    clusters: [
+      { name: 'east', clusterID: 'cluster1' },
+      { name: 'west', clusterID: 'cluster2' },
+    ],
+  },
   status: { phase: 'Degraded', clusters: [{ name: 'west', reachable: false }] },
 } as ProtectionZone;
 
@@ -30,4 +35,11 @@ test('status explains the first few VMs that cannot fail over, and counts the re
   const text = textOf(...Array.from({ length: 25 }, (_, index) => request(`vm${index}`, 'ReplicaStale')));
   expect(text.match(/: why$/gm)).toHaveLength(10);
   expect(text).toContain('and 15 more');
+});
+
+test('status shows a VM where its record says, while the rest of its status has yet to follow', () => {
+  const conditions = [{ type: 'Ready', status: 'True', reason: 'Protected' }];
+  const on = (active: string) => request('db', '', { conditions, activeCluster: 'east', record: { active } });
+  expect(textOf(on('cluster1'))).toMatch(/^shop\/db .* east +yes/m);
+  expect(textOf(on('cluster2'))).toMatch(/^shop\/db .* west +no \(JustMoved\)/m);
 });
