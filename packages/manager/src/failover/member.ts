@@ -97,7 +97,7 @@ function whyNotReady({ vm, vmi, site }: Known): string {
       status === (type === 'Failure' ? 'True' : 'False') && /^(Failure|PodScheduled|Synchronized)$/.test(type),
   );
   const phase = vmi?.status?.phase ?? 'not yet created';
-  const state = phase === 'Running' ? 'running, but not Ready; see its readinessProbe' : phase;
+  const state = phase === 'Running' ? 'running, but not Ready; see its readinessProbe, if it has one' : phase;
   return `it is not ready on ${site.name}: ${fault?.message ?? `its instance is ${state}`}`;
 }
 

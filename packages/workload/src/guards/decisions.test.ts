@@ -1,6 +1,6 @@
-import { frontendClaimName, LABELS } from '@site-recovery/api';
+import { ANNOTATIONS, frontendClaimName, LABELS } from '@site-recovery/api';
 import { describeErrors } from '@site-recovery/rules';
-import { deletionErrors, labelErrors, newDiskErrors, startErrors } from './decisions.ts';
+import { deferredEditWarnings, deletionErrors, labelErrors, newDiskErrors, startErrors } from './decisions.ts';
 
 const claim = (name: string, claimName: string) => ({ name, persistentVolumeClaim: { claimName } });
 const root = claim('root', frontendClaimName('vm', 'root'));
@@ -53,4 +53,12 @@ test.each([
     resource({ record: { active } }),
   );
   expect(errors.map(({ detail }) => detail)).toEqual(advice ? [expect.stringContaining(advice)] : []);
+});
+
+test('an edit of evictionStrategy is told when it takes effect, and other edits are not', () => {
+  const asking = (evictionStrategy?: string): any => ({
+    metadata: { ...labelled('active'), annotations: { [ANNOTATIONS.original]: JSON.stringify({ evictionStrategy }) } },
+  });
+  expect(deferredEditWarnings(asking('External'), asking())).toEqual([expect.stringContaining('becomes External')]);
+  expect(deferredEditWarnings(asking('External'), asking('External'))).toEqual([]);
 });

@@ -3,6 +3,7 @@ import { API_GROUP, frontendClaimName, LABELS, type DrbdResource, type ObjectMet
 import {
   claimOf,
   declaresPersistentState,
+  originalOf,
   PERSISTENT_STATE_DISK,
   volumesOf,
   type VirtualMachine,
@@ -102,4 +103,14 @@ export function startErrors(
   const advice = isElsewhere ? 'a FailoverRequest moves it here' : 'Site Recovery is holding it halted';
   const see = resource ? ` (see ${requestOf(resource)})` : '';
   return [forbidden('metadata.name', `VM "${vm.metadata.name}" is not active on this cluster; ${advice}${see}`)];
+}
+
+/** The mutating webhook has put the edit aside by now, and the write would seem to have done nothing. */
+export function deferredEditWarnings(object: VirtualMachine | undefined, stored: VirtualMachine | undefined): string[] {
+  if (!object || !stored || protectedIdOf(stored) === undefined) return [];
+  const [wanted, before] = [object, stored].map((vm) => originalOf(vm)?.evictionStrategy);
+  if (wanted === undefined || wanted === before) return [];
+  return [
+    `spec.template.spec.evictionStrategy is None while the VM is protected, and becomes ${wanted} when it is unprotected`,
+  ];
 }

@@ -24,6 +24,7 @@ import {
 import type { FieldError } from '@site-recovery/rules';
 import { claimUseErrors, newUses, type Use } from './claim-users.ts';
 import {
+  deferredEditWarnings,
   deletionErrors,
   labelErrors,
   newDiskErrors,
@@ -160,6 +161,7 @@ export const guardHandlers = (sources: GuardSources): Handlers => ({
   ),
   [webhookPath('validate', virtualMachines.kind)]: validator<VirtualMachine>(async (request) => ({
     errors: await vmErrors(request, sources),
+    warnings: deferredEditWarnings(request.object, request.oldObject),
   })),
   [webhookPath('validate', virtualMachineInstances.kind)]: validator<VirtualMachineInstance>(async (request) => ({
     errors: await instanceErrors(request, sources),
