@@ -4,6 +4,7 @@ import { inFlight, namespaceManifest, protectionRequestFor, waitFor, ZONE_NAMESP
 import type { RunningLab } from '../harness/standalone.ts';
 import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
 import { finishDrains } from './drain.ts';
+import { deleteKeptReplicas } from './kept-replicas.ts';
 import { perform } from './perform.ts';
 import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf, SITES } from './plan.ts';
 
@@ -93,7 +94,10 @@ export async function playSeed(lab: RunningLab, seed: number, durationMs: number
     await Promise.all(SITES.map((site) => finishDrains(lab.cluster(site))));
     await untilNone('the operations to end', () => operationsInFlight(lab));
     await finishFailedMoves(lab);
-    await untilNone('everything to converge', () => troubles(lab));
+    await untilNone('everything to converge', async () => {
+      for (const name of await deleteKeptReplicas(lab)) say(`deleted the replica that was kept for ${name}`);
+      return troubles(lab);
+    });
     const requests = await lab.manager.list(protectionRequests, zone);
     await Promise.all(ALL_VMS.map((vm) => lab.untilWriting(vm, homeOf(requests, vm))));
     await reportAndDeleteOperations(lab);

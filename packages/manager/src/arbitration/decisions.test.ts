@@ -219,11 +219,19 @@ describe('disks that leave protection', () => {
   });
 
   test.each([
-    ['has no node', { placement: undefined, report: undefined }],
+    ['can have no node', { placement: undefined, report: undefined }],
     ['is abandoned', { abandoned: true }],
     ['has never been promoted', { report: { seq: asked.seq, promotedEpoch: undefined } }],
   ])('keep their replica if the active copy %s', (_cause, east) => {
     expect(revisedRecord(viewOf(asked, east)).removal.current).toEqual([]);
+  });
+
+  test('are judged once a copy that is changing nodes has arrived', () => {
+    const released = { report: { seq: asked.seq, released: true, volumes: [] } };
+    expect(revisedRecord(viewOf(asked, released))).toBeUndefined();
+    expect(
+      revisedRecord(viewOf(asked, { placement: undefined, report: undefined, isBeingPlaced: true })),
+    ).toBeUndefined();
   });
 
   test('keep it if it may be ahead, by its last report', () => {

@@ -1,7 +1,17 @@
-import { currentReplica, findCluster, vmKey, type ClusterId, type ProtectionRequest } from '@site-recovery/api';
+import {
+  currentReplica,
+  findCluster,
+  findCondition,
+  vmKey,
+  type ClusterId,
+  type ProtectionRequest,
+} from '@site-recovery/api';
 import { timestamp } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
 import type { CopyView, View } from './view.ts';
+
+/** The reasons of a copy's `Placed` condition that name no obstacle. */
+const ON_ITS_WAY = ['Placed', 'Releasing', 'Starting'];
 
 export function viewOf(context: ManagerContext, { metadata, spec, status }: ProtectionRequest): View {
   const copyOn = (id: ClusterId): CopyView => {
@@ -15,6 +25,7 @@ export function viewOf(context: ManagerContext, { metadata, spec, status }: Prot
       spec: resource?.spec,
       isDeleting: resource?.metadata.deletionTimestamp !== undefined,
       placement: resource?.status?.placement,
+      isBeingPlaced: ON_ITS_WAY.includes(findCondition(resource, 'Placed')?.reason ?? 'Starting'),
       report: currentReplica(resource),
       lastReport: resource?.status?.replica,
     };

@@ -51,14 +51,14 @@ function isCurrentHere(record: ArbitrationRecord, active: CopyView, { number, at
   return seed === true || (report.promotedEpoch === record.epoch && WHOLE_DISK_STATES.includes(disk));
 }
 
-/** Undefined while the answer may yet come. A copy with no node has nobody to vouch for it. */
+/** Undefined while the answer may yet come. A copy that no node can take has nobody to vouch for it. */
 function currentClaims(view: View, record: ArbitrationRecord, removal: Removal): string[] | undefined {
   const active = view.copies[record.active];
   if (active.abandoned || (active.reachable && !isPresent(active))) return [];
   // Until the protection has ended, a failover still loses nothing.
   if (removal.endsProtection && hasBadDisk(active) && !view.copies[peerOf(record.active)].abandoned) return undefined;
-  if (active.reachable && !active.placement) return [];
-  if (!active.live || (active.report?.seq ?? 0) < removal.seq) return undefined;
+  if (active.reachable && !active.placement) return active.isBeingPlaced ? undefined : [];
+  if (!active.live || active.report?.released || (active.report?.seq ?? 0) < removal.seq) return undefined;
   const volumes = active.spec?.volumes.filter(({ backingClaim }) => removal.claims.includes(backingClaim)) ?? [];
   return volumes.filter((volume) => isCurrentHere(record, active, volume)).map(({ backingClaim }) => backingClaim);
 }

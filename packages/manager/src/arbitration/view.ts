@@ -21,6 +21,8 @@ export interface CopyView {
   spec?: DrbdResource['spec'];
   isDeleting?: boolean;
   placement?: Placement;
+  /** Nothing is known to keep it from being given a node. */
+  isBeingPlaced?: boolean;
   report?: ReplicaReport;
   /** The same, or the last one from a node that the copy has left. */
   lastReport?: ReplicaReport;

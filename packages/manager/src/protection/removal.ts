@@ -39,7 +39,10 @@ export function awaitVerdict(
   const wanted: RemovalRequest = { claims, endsProtection };
   if (!asksAbout(record, wanted)) return { do: 'askRemoval', site: active.site, wanted };
   if (record.removal?.current) return undefined;
-  const agent = `The agent on ${active.name}, node ${active.resource?.status?.placement?.node},`;
+  const node = active.resource?.status?.placement?.node;
+  if (!node)
+    return routine('Releasing', `The copy on ${active.name} is changing nodes. Its DRBDResource says how that goes.`);
+  const agent = `The agent on ${active.name}, node ${node},`;
   const advice = active.isHeard ? '' : ' It is silent: if that node is off for good, fail over with mode unplanned.';
   return routine('Releasing', `${agent} has yet to confirm that its disks have every write.${advice}`);
 }
