@@ -262,7 +262,10 @@ describe('as a workload cluster', () => {
     );
     await cluster.applyAll(namespace, peerKey, agentDaemonSet(settings, site));
     const { containerID } = (await untilReady('agent')).status.containerStatuses[0];
-    agent = { run: (command: string, args: string[]) => runInContainer(containerID, [command, ...args]) };
+    const run = (command: string, args: string[]) => runInContainer(containerID, [command, ...args]);
+    const readFile = (path: string) =>
+      run('cat', [path]).then(({ exitCode, stdout }) => (exitCode ? undefined : stdout));
+    agent = { run, readFile };
     await waitFor('the workload pod to go', () => podsOf('workload'), { until: (found) => found.length === 0 });
   });
 
