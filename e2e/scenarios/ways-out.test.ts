@@ -1,8 +1,8 @@
 // No way out of a protection deletes or discards the last copy of a write.
-import { drbdResources, findCondition, LABELS, protectionRequests } from '@site-recovery/api';
+import { drbdResources, failoverRequests, findCondition, LABELS, protectionRequests } from '@site-recovery/api';
 import { events, nodes, persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachines } from '@site-recovery/kubevirt';
-import { requestOf, useLab, virtctl, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import { failoverRequestFor, requestOf, useLab, virtctl, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
@@ -62,6 +62,8 @@ test('after an emergency unprotect, a failover is refused until the loss is acce
   expect([exitCode, exitCode === 0 ? '' : stderr]).toEqual([0, '']);
   await lab.start('manager');
   expect((await untilReason(lab, vm, 'CopyMissing')).message).toContain('acceptDataLoss');
+  const probe = failoverRequestFor(vm.namespace, 'cluster2');
+  await waitFor("the manager's webhooks", () => lab.manager.create(failoverRequests, probe, { dryRun: true }));
 
   const refused = await lab.tryFailover(vm.namespace, 'cluster2', { mode: 'unplanned' });
   expect([refused.status.phase, findCondition(refused, 'Completed').reason]).toEqual(['Failed', 'ReplicaStale']);
