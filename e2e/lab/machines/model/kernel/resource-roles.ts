@@ -51,8 +51,8 @@ function declareUpToDate(resource: Resource, device: Device, lackedData: boolean
   device.disk = 'UpToDate';
   // Two new disks that are each forced have no past in common.
   if (generations.current === JUST_CREATED) generations.current = nextUuid(resource);
+  // While the bitmap already counts from an older generation, even a forced promotion begins no other.
   if (generations.bitmap === 0n) startGeneration(generations, nextUuid(resource));
-  else generations.current = nextUuid(resource);
   if (peer) startResync(resource, device, peer, true);
 }
 
