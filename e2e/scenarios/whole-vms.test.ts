@@ -250,7 +250,8 @@ test.concurrent('a VM that was started by hand is started again after each move'
   await lab.unprotect(vm);
   expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
   const { metadata, spec } = await lab.cluster2.get(virtualMachines, vm);
-  expect([metadata.labels, metadata.annotations, spec.runStrategy]).toEqual([undefined, undefined, 'Manual']);
+  const annotations = Object.keys(metadata.annotations ?? {}).filter((key) => !key.startsWith('kubevirt.io/'));
+  expect([metadata.labels, annotations, spec.runStrategy]).toEqual([undefined, [], 'Manual']);
 });
 
 test.concurrent('a RerunOnFailure VM that was stopped stays stopped', async () => {

@@ -7,7 +7,9 @@ import { KUBEVIRT_NAMESPACE } from './account.ts';
 const DELETE_PROTECTION = 'vm-delete-protection';
 
 const CONFIGURATION = {
-  developerConfiguration: { featureGates: ['HotplugVolumes', 'Sidecar', 'Snapshot', 'EnableVirtioFsStorageVolumes'] },
+  developerConfiguration: {
+    featureGates: ['HostDisk', 'HotplugVolumes', 'Sidecar', 'Snapshot', 'EnableVirtioFsStorageVolumes'],
+  },
   network: { binding: { l2bridge: { domainAttachmentType: 'managedTap' } } },
 };
 
