@@ -13,6 +13,16 @@ export const db = { namespace: 'shop', name: 'db' };
 export const web = { namespace: 'shop-front', name: 'web' };
 
 const onNetwork = (networkName: string): Record<string, unknown> => ({
+  domain: {
+    memory: { guest: '128Mi' },
+    devices: {
+      disks: [{ name: 'disk0', disk: {} }],
+      interfaces: [
+        { name: 'default', masquerade: {} },
+        { name: 'lan', bridge: {} },
+      ],
+    },
+  },
   networks: [
     { name: 'default', pod: {} },
     { name: 'lan', multus: { networkName } },
@@ -42,9 +52,8 @@ export async function protectEstate(lab: RunningLab): Promise<void> {
   ]);
   const protect = async (vm: VmName, options: VmOptions): Promise<unknown> =>
     lab.protect(await lab.createVm(vm, options));
-  const accessCredentials = [
-    { sshPublicKey: { source: { secret: { secretName: 'ssh' } }, propagationMethod: { noCloud: {} } } },
-  ];
+  const propagationMethod = { qemuGuestAgent: { users: ['admin'] } };
+  const accessCredentials = [{ sshPublicKey: { source: { secret: { secretName: 'ssh' } }, propagationMethod } }];
   const disks = ['disk0', 'disk1'].map((name) => ({ name, disk: {} }));
   const withTpm = {
     domain: { memory: { guest: '128Mi' }, devices: { disks, tpm: { persistent: true } } },
