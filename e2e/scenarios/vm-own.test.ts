@@ -1,5 +1,5 @@
 // A VM, its claims and its namespace stay what their user last asked for, through edits, failovers and unprotection.
-import { API_GROUP } from '@site-recovery/api';
+import { API_GROUP, parseQuantity } from '@site-recovery/api';
 import { namespaces, persistentVolumeClaims, secrets } from '@site-recovery/kube';
 import { virtualMachines } from '@site-recovery/kubevirt';
 import fc from 'fast-check';
@@ -126,7 +126,12 @@ test.concurrent.each(histories.map((history, index) => [index, index % 2 ? 'serv
       });
     }
     const { spec } = await lab.cluster(site).get(virtualMachines, vm);
-    expect(spec).toMatchObject(JSON.parse(JSON.stringify(manifest.spec)));
+    // KubeVirt's own webhook respells the quantities of any VM.
+    const inBytes = (value) =>
+      JSON.parse(JSON.stringify(value), (key, each) =>
+        key === 'storage' && typeof each === 'string' ? parseQuantity(each) : each,
+      );
+    expect(inBytes(spec)).toMatchObject(inBytes(manifest.spec));
     expect([spec.instancetype, spec.template.spec.evictionStrategy]).toEqual([
       manifest.spec.instancetype,
       wish.evictionStrategy,
