@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** A package imports only from lower layers. */
 const LAYERS = [
   ['api', 'kube'],
-  ['kubevirt', 'admission'],
+  ['arbitration', 'kubevirt', 'admission'],
   ['rules', 'manifests'],
   ['operator', 'manager', 'workload', 'agent', 'tsrctl'],
 ];

@@ -166,6 +166,20 @@ step("the replica's node reboots, and catches up with what its VMs wrote meanwhi
   await expectNothingLost();
 });
 
+// Several times, since DRBD 9.2.19 hangs in only some of these attaches.
+step("the source's disk drops out, and is taken back while its VM writes", async () => {
+  const { minor } = (await lab.cluster1.get(drbdResources, onBlock))!.status!.placement!.volumes[0];
+  const state = () => onNodeOf('cluster1', 'drbdsetup', 'events2', '--now', `sr-${vmId(onBlock)}`);
+  for (let time = 0; time < 6; time++) {
+    expect((await lab.runOnNode('cluster1-node1', 'drbdsetup', ['detach', String(minor)])).exitCode).toBe(0);
+    await waitFor('the disk to be back', state, {
+      until: (text) => text.match(/ disk:UpToDate/g)?.length === 2 && text.match(/:Established/g)?.length === 2,
+    });
+    await untilProtectedOn('cluster1');
+  }
+  await expectNothingLost();
+});
+
 step('a disk is added to a protected VM, and replicated', async () => {
   await addDisk(lab, onBlock, 'extra');
   await lab.cluster2.until(drbdResources, onBlock, ({ status }) => status!.replica!.volumes[2]?.disk === 'UpToDate');

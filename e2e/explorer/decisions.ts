@@ -1,8 +1,8 @@
-import { nextStep, reportOf, type Facts, type Operation, type Step } from '@site-recovery/agent/protocol';
-import * as manager from '@site-recovery/manager/arbitration';
+import * as product from '@site-recovery/arbitration';
+import { nextStep, reportOf, type Facts, type Operation, type Step } from '@site-recovery/arbitration';
 
 /** The product's own pure functions. The explorer holds no rule of arbitration itself. */
-export const PRODUCT = { nextStep, reportOf, ...manager };
+export const PRODUCT = { ...product };
 export type Decisions = typeof PRODUCT;
 
 const misleadingAgent = (mislead: (facts: Facts) => Facts): Decisions => ({
@@ -26,7 +26,7 @@ const dropping = (dropped: Operation['do']): Decisions =>
 export const WITHOUT = {
   'refusing-failover-under-a-grant': {
     ...PRODUCT,
-    takeOver: (view, move) => manager.takeOver({ ...view, stored: view.stored && { ...view.stored, grant: 0 } }, move),
+    takeOver: (view, move) => product.takeOver({ ...view, stored: view.stored && { ...view.stored, grant: 0 } }, move),
   },
   'waiting-for-a-grant': misleadingAgent((facts) => {
     const { spec, drbd } = facts;
@@ -49,11 +49,11 @@ export const WITHOUT = {
   })),
   'asking-before-deleting': {
     ...PRODUCT,
-    standingOf: (view) => ({ ...manager.standingOf(view), redundantClaims: view.stored?.removal?.claims ?? [] }),
+    assess: (view) => ({ ...product.assess(view), redundantClaims: view.stored?.removal?.claims ?? [] }),
   },
   'spending-early-decisions': {
     ...PRODUCT,
     nextMirror: (view, site) =>
-      manager.nextMirror({ ...view, stored: view.stored && { ...view.stored, spentDecision: undefined } }, site),
+      product.nextMirror({ ...view, stored: view.stored && { ...view.stored, spentDecision: undefined } }, site),
   },
 } satisfies Record<string, Decisions>;

@@ -75,7 +75,7 @@ function divergeUnderAnOldDecision(decisions: Decisions) {
   settle();
   sites.cluster1.machine.powered = world.linkIsUp = true;
   settle();
-  return decisions.standingOf(manager.view()).problem;
+  return decisions.assess(manager.view()).problem;
 }
 
 test('unless it is spent, a decision from an earlier protection discards writes that the user never gave up', () => {

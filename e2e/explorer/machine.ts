@@ -1,5 +1,5 @@
 // One site's node: the lab's model of DRBD's kernel module, its disks, and the VM if it runs there.
-import type { DrbdState, Operation } from '@site-recovery/agent/protocol';
+import type { DrbdState, Operation } from '@site-recovery/arbitration';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { connect, disconnect, newCurrentUuid, resumeIo, silence } from '../lab/machines/model/kernel/connection.ts';
 import { attach, detach } from '../lab/machines/model/kernel/disks.ts';

@@ -5,7 +5,7 @@ import {
   type DrbdVolume,
   type PeerLossPolicy,
 } from '@site-recovery/api';
-import type { CopyView, View } from '@site-recovery/manager/arbitration';
+import type { CopyView, View } from '@site-recovery/arbitration';
 import type { Decisions } from './decisions.ts';
 import { reportOfVersion, type Site } from './site.ts';
 

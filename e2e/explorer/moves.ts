@@ -132,7 +132,7 @@ export const CHANGES: Record<string, Move> = {
     const { manager, decisions } = world;
     const { volumes } = site.latest.spec;
     manager.refreshRecord();
-    const { record, inSync, promoted } = decisions.standingOf(manager.view());
+    const { record, inSync, promoted } = decisions.assess(manager.view());
     if (world.hasAddedVolume || !inSync || !promoted || record?.active !== site.id || !site.reachable) return;
     world.hasAddedVolume = true;
     manager.edit(site, [...volumes, volumeNumbered(volumes.length, true)]);

@@ -1,5 +1,5 @@
-import { freshMemory, type Facts, type Memory, type Operation, type Step } from '@site-recovery/agent/protocol';
 import type { ClusterId, DrbdResource, DrbdVolume, Placement, ReplicaReport } from '@site-recovery/api';
+import { freshMemory, type Facts, type Memory, type Operation, type Step } from '@site-recovery/arbitration';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { Refusal } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';

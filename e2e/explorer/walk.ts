@@ -48,7 +48,7 @@ export function runRound(world: World): void {
 }
 
 function isProtected({ manager, decisions, both }: World): boolean {
-  const { inSync, promoted, problem } = decisions.standingOf(manager.view());
+  const { inSync, promoted, problem } = decisions.assess(manager.view());
   const [one, other] = both.map(({ machine }) => machine.devices.map(({ volume }) => machine.disk(volume).data.blocks));
   const isSteady = both.every(({ machine, latest }) => machine.drbd?.peer && !latest.placement.releaseRequested);
   if (!inSync || !promoted || problem || !isSteady) return false;
@@ -81,9 +81,7 @@ function recover(world: World, random: Random): void {
     if (round > 2 && writes.acknowledged > acknowledged && isProtected(world)) return;
   }
   for (const { id, report } of world.both) world.say(`${id} reports ${JSON.stringify(report)}`);
-  throw new BrokenPromise(
-    `no recovery: ${decisions.standingOf(manager.view()).problem?.message ?? 'nothing says why'}`,
-  );
+  throw new BrokenPromise(`no recovery: ${decisions.assess(manager.view()).problem?.message ?? 'nothing says why'}`);
 }
 
 /** Each walk has its own mix: some parties are slow, and only some kinds of trouble occur, but those occur often. */

@@ -134,7 +134,7 @@ export class World {
     if (!view?.stored || view.stored.seq !== manager.record?.seq || !view.copies[peerOf(view.stored.active)].reachable)
       return;
     const active = sites[view.stored.active];
-    const claims = decisions.standingOf(view).redundantClaims;
+    const claims = decisions.assess(view).redundantClaims;
     const volumes = active.latest.spec.volumes.filter(({ backingClaim }) => claims.includes(backingClaim));
     this.verdicts += Number(volumes.length > 0);
     writes.checkRedundant(

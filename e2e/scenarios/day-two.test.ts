@@ -294,7 +294,7 @@ describe('nodes', () => {
     const { metadata } = await lab.cluster1.create(pods, {
       metadata: {
         ...vm,
-        name: 'stranded',
+        name: 'pinned',
         ownerReferences,
         labels: { ...LAUNCHER_LABELS, [LABELS.protected]: vmId(vm) },
       },

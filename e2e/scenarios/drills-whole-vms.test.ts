@@ -170,7 +170,10 @@ test.concurrent('a ReadWriteMany disk is restored in a class that no longer offe
 });
 
 test.concurrent('delete protection, whether copied or set in the sandbox, does not hold up the clean-up', async () => {
-  const vm = await lab.createVm({ namespace: 'precious', name: 'vm' }, { labels: { [DELETE_PROTECTION]: 'true' } });
+  const vm = await lab.createVm(
+    { namespace: 'delete-protected', name: 'vm' },
+    { labels: { [DELETE_PROTECTION]: 'true' } },
+  );
   await protect(vm);
   const { drill, namespace, copy } = await passDrill(vm);
   expect((await lab.cluster2.get(virtualMachines, copy))?.metadata.labels).not.toHaveProperty([DELETE_PROTECTION]);

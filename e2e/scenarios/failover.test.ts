@@ -292,18 +292,18 @@ describe('side by side', () => {
   test.concurrent(
     'an unplanned request that can move no VM restarts those that the superseded one stopped',
     async () => {
-      const [db, web] = await protectedVms('stranded', { db: {}, web: { bootOrder: 1 } });
-      await lab.createGroup('stranded', [db!, web!], { hooks: [await hook('linger', 'PreStop', 'sleep 100', db)] });
-      const planned = await untilHookRuns(await begin('stranded', 'cluster2'));
+      const [db, web] = await protectedVms('dead-source', { db: {}, web: { bootOrder: 1 } });
+      await lab.createGroup('dead-source', [db!, web!], { hooks: [await hook('linger', 'PreStop', 'sleep 100', db)] });
+      const planned = await untilHookRuns(await begin('dead-source', 'cluster2'));
       expect(isLive(await lab.cluster1.get(virtualMachineInstances, web!))).toBe(false);
       await refuseMoves([db!, web!]);
 
-      const { metadata } = await begin('stranded', 'cluster2', { mode: 'unplanned' });
+      const { metadata } = await begin('dead-source', 'cluster2', { mode: 'unplanned' });
       await lab.manager.until(failoverRequests, metadata, ({ status }) =>
         status?.virtualMachines?.every(({ reason }) => reason === 'RequestFailed'),
       );
       const limitSteps = (tierTimeout: string) =>
-        lab.manager.patch(protectionGroups, inZone('stranded'), { spec: { tierTimeout } });
+        lab.manager.patch(protectionGroups, inZone('dead-source'), { spec: { tierTimeout } });
       await limitSteps('8s');
       await lab.manager.until(failoverRequests, metadata, ({ status }) => status?.failure);
       await limitSteps('10m');
@@ -312,7 +312,7 @@ describe('side by side', () => {
       expect(failed.status?.takesOverFrom).toBe(planned.metadata.name);
       expect(findCondition(failed, 'Completed')?.message).toContain('The VMs are back as they were, on cluster1.');
       await lab.untilWriting(web!, 'cluster1');
-      await untilGroup('stranded', 'Ready');
+      await untilGroup('dead-source', 'Ready');
     },
   );
 

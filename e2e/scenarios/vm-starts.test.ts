@@ -192,7 +192,7 @@ describe('side by side', () => {
 
   test.concurrent('delete protection is in force on the other site, and does not hold up unprotecting', async () => {
     const labels = { 'kubevirt.io/vm-delete-protection': 'true' };
-    const vm = await lab.createVm({ namespace: 'precious', name: 'vm' }, { labels, runStrategy: 'Halted' });
+    const vm = await lab.createVm({ namespace: 'delete-protected', name: 'vm' }, { labels, runStrategy: 'Halted' });
     await lab.protect(vm);
     expect((await lab.cluster2.get(virtualMachines, vm)).metadata.labels).toMatchObject(labels);
     const versions = await lab.cluster2.record(virtualMachines, vm);

@@ -7,7 +7,7 @@ import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
 
-/** Resolves to the last write on a claim of cluster2, once that is the user's own and an Event has named it. */
+/** Resolves to the last write on a claim of cluster2, once that is the user's own and has been announced. */
 async function untilKept(vm, name) {
   const claim = { ...vm, name };
   const { metadata } = await lab.cluster2.until(
@@ -18,6 +18,10 @@ async function untilKept(vm, name) {
   expect([metadata.deletionTimestamp, metadata.labels?.[LABELS.copy]]).toEqual([undefined, undefined]);
   const isNamed = ({ reason, message }) => reason === 'ReplicaKept' && message.includes(`${vm.namespace}/${name}`);
   await waitFor('the Event', async () => (await lab.manager.list(events, { namespace: ZONE_NAMESPACE })).some(isNamed));
+  const status = async () => (await lab.manager.tsrctl(['status', '-n', ZONE_NAMESPACE])).stdout;
+  await waitFor('tsrctl status to name it', status, {
+    until: (text) => text.includes(`${vm.namespace}/${name} on cluster2`),
+  });
   return (await lab.readClaim('cluster2', `${vm.namespace}/${name}`)).lastWrite;
 }
 

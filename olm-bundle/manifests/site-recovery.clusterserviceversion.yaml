@@ -244,6 +244,9 @@ spec:
           - path: clusters
             displayName: Clusters
             description: What is known of each cluster.
+          - path: keptClaims
+            displayName: Kept Claims
+            description: Replicas that were not deleted, since they may hold writes that exist nowhere else. The first 500 of each cluster.
       - name: protectionrequests.siterecovery.trilio.io
         version: v1alpha1
         kind: ProtectionRequest
@@ -687,6 +690,12 @@ spec:
                 - get
                 - list
                 - watch
+            - apiGroups:
+                - siterecovery.trilio.io
+              resources:
+                - protectionzones/status
+              verbs:
+                - patch
             - apiGroups:
                 - siterecovery.trilio.io
               resources:

@@ -323,3 +323,26 @@ spec:
                           message:
                             description: The cause and the next step.
                             type: string
+                keptClaims:
+                  description: Replicas that were not deleted, since they may hold writes that exist nowhere else. The first 500 of each cluster.
+                  type: array
+                  items:
+                    description: One claim. It is listed until it is deleted, is protected again, or loses its kept label.
+                    type: object
+                    required:
+                      - clusterID
+                      - namespace
+                      - name
+                    properties:
+                      clusterID:
+                        description: Its cluster.
+                        type: string
+                        enum:
+                          - cluster1
+                          - cluster2
+                      namespace:
+                        description: Its namespace.
+                        type: string
+                      name:
+                        description: Its name.
+                        type: string

@@ -1,4 +1,11 @@
-import { ALL_KINDS, GROUP_VERSION, type AnyKind, type JsonSchema, objectSchemaOf } from '@site-recovery/api';
+import {
+  ALL_KINDS,
+  GROUP_VERSION,
+  type AnyKind,
+  type JsonSchema,
+  objectSchemaOf,
+  STORED_ANNOTATIONS,
+} from '@site-recovery/api';
 import {
   DEFAULT_SETTINGS,
   guardRegistrations,
@@ -71,6 +78,22 @@ function section(kind: AnyKind): string {
   ].join('\n\n');
 }
 
+function annotations(): string {
+  const formats = STORED_ANNOTATIONS.flatMap(({ key, version, schema }) => [
+    `### ${code(key)}`,
+    `${prose(schema.description)} Version ${version}.`,
+    table(
+      ['Field', 'Type', 'Meaning'],
+      fieldsOf(schema).map((field) => [code(field.path), typeOf(field.schema), prose(field.schema.description)]),
+    ),
+  ]);
+  return [
+    '## Annotations',
+    'Site Recovery writes these, and you should not. Each is a JSON object with a `version`, which is 1 if it is missing. A program refuses a version that it does not know.',
+    ...formats,
+  ].join('\n\n');
+}
+
 function webhooks(): string {
   const endpoint = { service: webhookServiceOf('manager', 'dr-example', DEFAULT_SETTINGS) };
   const servers = {
@@ -102,6 +125,7 @@ const page = (): string =>
     `Every kind is namespaced, in ${code(GROUP_VERSION)}, and has standard conditions with \`observedGeneration\`. [Admission](admission.md) lists the rules beyond these schemas.`,
     ALL_KINDS.map(({ kind }) => `[${kind}](#${kind.toLowerCase()})`).join(' · '),
     ...ALL_KINDS.map(section),
+    annotations(),
     webhooks(),
   ].join('\n\n') + '\n';
 

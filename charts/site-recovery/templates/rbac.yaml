@@ -116,6 +116,12 @@ rules:
   - apiGroups:
       - siterecovery.trilio.io
     resources:
+      - protectionzones/status
+    verbs:
+      - patch
+  - apiGroups:
+      - siterecovery.trilio.io
+    resources:
       - protectionrequests
       - protectiongroups
       - failoverrequests

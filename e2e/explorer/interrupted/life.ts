@@ -1,6 +1,6 @@
 // A protected VM's whole life, in which each of the agent's command lists is cut short at each of its lines.
 import { expect } from '@jest/globals';
-import { beginHandover, completeHandover, takeOver } from '@site-recovery/manager/arbitration';
+import { beginHandover, completeHandover, takeOver } from '@site-recovery/arbitration';
 import type { DrbdMajor, Guest, Machines } from '../../lab/machines/machines.ts';
 import { waitFor } from '../../lab/wait-for.ts';
 import { FAILOVER } from '../moves.ts';
@@ -56,7 +56,7 @@ export function chaptersOf(machines: Machines, pair: Pair): Record<string, () =>
       site.report.volumes.filter(({ disk }) => disk).length === site.spec.volumes.length &&
       isDone(site);
     await pair.until(`protection on ${active.spec.site}`, () => {
-      const { inSync, promoted, record } = pair.standing;
+      const { inSync, promoted, record } = pair.assessment;
       return inSync && promoted && record?.active === active.spec.site && pair.both.every(isWhole);
     });
     await expectEqualDisks();

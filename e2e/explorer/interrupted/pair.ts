@@ -1,12 +1,5 @@
 import { CLUSTER_IDS, type ArbitrationRecord, type ClusterId } from '@site-recovery/api';
-import {
-  nextMirror,
-  revisedRecord,
-  standingOf,
-  type CopyView,
-  type Verdict,
-  type View,
-} from '@site-recovery/manager/arbitration';
+import { assess, nextMirror, revisedRecord, type CopyView, type Verdict, type View } from '@site-recovery/arbitration';
 import type { Machines } from '../../lab/machines/machines.ts';
 import { waitFor } from '../../lab/wait-for.ts';
 import { AgentSite } from './agent-site.ts';
@@ -27,8 +20,8 @@ export class Pair {
     this.timeoutMs = timeoutMs;
   }
 
-  get standing(): ReturnType<typeof standingOf> {
-    return standingOf(this.view());
+  get assessment(): ReturnType<typeof assess> {
+    return assess(this.view());
   }
 
   /** Gives every party turns until the condition holds. */

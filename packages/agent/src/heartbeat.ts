@@ -1,10 +1,10 @@
 import {
   AGENT_HEARTBEAT_SECONDS,
   AGENT_SILENT_AFTER_SECONDS,
-  ANNOTATIONS,
   COMPONENTS,
   derivedName,
   LABELS,
+  nodeReports,
   PRODUCT,
   type NodeReport,
 } from '@site-recovery/api';
@@ -26,7 +26,7 @@ export async function beat(
         name: derivedName(COMPONENTS.agent, nodeName),
         namespace: program.namespace,
         labels: { [LABELS.partOf]: PRODUCT, [LABELS.component]: COMPONENTS.agent },
-        annotations: { [ANNOTATIONS.nodeReport]: JSON.stringify(await report()) },
+        annotations: { [nodeReports.key]: nodeReports.write(await report()) },
       },
       spec: { holderIdentity: nodeName, leaseDurationSeconds: AGENT_SILENT_AFTER_SECONDS, renewTime: microTime() },
     };

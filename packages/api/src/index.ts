@@ -18,3 +18,4 @@ export * from './node-report.ts';
 export * from './quantity.ts';
 export * from './recovery-plan.ts';
 export * from './replication.ts';
+export * from './stored-annotations.ts';

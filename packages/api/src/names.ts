@@ -21,6 +21,8 @@ export const LABELS = {
   dependency: `${API_GROUP}/dependency`,
   /** On what was created as the other site's copy of a user's object, and so may be changed and removed. */
   copy: `${API_GROUP}/copy`,
+  /** On a replica's claim that was not deleted, since it may hold writes that exist nowhere else. */
+  kept: `${API_GROUP}/kept`,
   group: `${API_GROUP}/protection-group`,
   hooks: `${API_GROUP}/hooks`,
   /** On a Job that runs a hook, and its pod: the `labelValue` of the group's name. */
@@ -50,6 +52,10 @@ export const ANNOTATIONS = {
   parkedState: `${API_GROUP}/parked-state`,
   /** On an agent's Lease: its `NodeReport`, as JSON. */
   nodeReport: `${API_GROUP}/node-report`,
+  /** On a replica's claim: arbitration's leave to delete it, as JSON. */
+  redundant: `${API_GROUP}/redundant`,
+  /** On a backing PersistentVolume that has left protection: how that ended, as JSON. */
+  released: `${API_GROUP}/released`,
 } as const;
 
 export const FINALIZERS = {

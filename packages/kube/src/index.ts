@@ -10,6 +10,8 @@ export * from './controller/controller.ts';
 export * from './controller/events.ts';
 export * from './controller/leader-election.ts';
 export * from './controller/pause.ts';
+export type { Priority } from './controller/queue.ts';
+export * from './controller/status-writer.ts';
 export * from './objects/built-in.ts';
 export * from './objects/conditions.ts';
 export * from './objects/merge-patch.ts';

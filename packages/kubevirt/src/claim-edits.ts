@@ -30,16 +30,21 @@ export function keepCopyOfClaim<C extends Claim>(incoming: C, stored: C | undefi
 }
 
 /** The patch that makes a claim its user's alone again. */
-export function handingBack(claim: ObjectMeta): object {
+export function handingBack(claim: ObjectMeta, labels?: Record<string, string>): object {
   const { annotations, resourceVersion } = claim;
   return {
     metadata: {
       labels: {
+        ...labels,
         [LABELS.protected]: null,
         [LABELS.copy]: null,
         [PERSISTENT_STATE_LABEL]: annotations?.[ANNOTATIONS.parkedState],
       },
-      annotations: { [ANNOTATIONS.parkedState]: null, [ANNOTATIONS.sharedMetadata]: null },
+      annotations: {
+        [ANNOTATIONS.parkedState]: null,
+        [ANNOTATIONS.sharedMetadata]: null,
+        [ANNOTATIONS.redundant]: null,
+      },
       ...(isAnchored(claim) && { resourceVersion, ownerReferences: withoutAnchor(claim) }),
     },
   };

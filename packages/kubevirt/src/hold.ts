@@ -1,27 +1,17 @@
 // Holding a VM halted, and giving it its own run policy back.
-import { ANNOTATIONS, LABELS, vmId } from '@site-recovery/api';
+import { ANNOTATIONS, holds, LABELS, vmId, type StoredValue } from '@site-recovery/api';
 import type { VirtualMachine, VirtualMachineSpec } from './types.ts';
 
 export type Role = 'active' | 'standby';
 
-export interface Hold extends Pick<VirtualMachineSpec, 'runStrategy' | 'running'> {
-  /** `Restart` lasts while protection changes the VM's disks. `Standby` lasts until a failover starts the VM. */
-  purpose: 'Restart' | 'Standby';
-  /** The VM was running under the Manual strategy, which starts nothing unless asked. */
-  started?: boolean;
-  /** A drain has ended the VM, and the restart changes no disk. */
-  evicted?: boolean;
-}
+export type Hold = StoredValue<typeof holds> & Pick<VirtualMachineSpec, 'runStrategy' | 'running'>;
 
 const HALTED: Omit<Hold, 'purpose'> = { runStrategy: 'Halted' };
 
-export function holdOf(vm: VirtualMachine): Hold | undefined {
-  const saved = vm.metadata.annotations?.[ANNOTATIONS.runPolicy];
-  return saved === undefined ? undefined : (JSON.parse(saved) as Hold);
-}
+export const holdOf = (vm: VirtualMachine): Hold | undefined => holds.read(vm.metadata) as Hold | undefined;
 
 export function saveHold(vm: VirtualMachine, hold: Hold): void {
-  vm.metadata.annotations = { ...vm.metadata.annotations, [ANNOTATIONS.runPolicy]: JSON.stringify(hold) };
+  vm.metadata.annotations = { ...vm.metadata.annotations, [holds.key]: holds.write(hold) };
 }
 
 export const hasStartRequest = ({ status }: VirtualMachine): boolean =>

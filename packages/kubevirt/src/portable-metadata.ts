@@ -31,6 +31,8 @@ const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const isFactOfOneCluster = anyOf(
   LABELS.copy,
   LABELS.dependency,
+  LABELS.kept,
+  ANNOTATIONS.redundant,
   ANNOTATIONS.sharedMetadata,
   'kubevirt.io/latest-observed-api-version',
   'kubevirt.io/storage-observed-api-version',

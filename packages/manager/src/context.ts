@@ -16,9 +16,8 @@ import {
   type TestFailover,
   type VmReference,
 } from '@site-recovery/api';
-import type { Cache, Program, Stored } from '@site-recovery/kube';
-import { byStanding } from '@site-recovery/rules';
-import { Rush } from './rush.ts';
+import { StatusWriter, type Cache, type Program, type Stored } from '@site-recovery/kube';
+import { byPrecedence } from '@site-recovery/rules';
 import { followCredentials } from './sites/credentials.ts';
 import { Site } from './sites/site.ts';
 
@@ -37,7 +36,7 @@ export interface ManagerContext {
   drills: Cache<TestFailover>;
   hooks: Cache<Hook>;
   sites: Record<ClusterId, Site>;
-  rush: Rush;
+  statuses: StatusWriter;
   zone(): Stored<ProtectionZone> | undefined;
   /** Of several requests for one VM, the one that acts. */
   requestFor(vm: VmReference): Stored<ProtectionRequest> | undefined;
@@ -68,8 +67,9 @@ export async function createContext(program: Program): Promise<ManagerContext> {
     ...Object.values(caches).map(({ synced }) => synced),
   ]);
 
-  const requestFor: ManagerContext['requestFor'] = (vm) => caches.requests.byIndex('vm', vmKey(vm)).sort(byStanding)[0];
-  const rush = new Rush();
-  program.events.holdWhile(() => rush.isOn);
-  return { program, namespace, ...caches, sites, rush, zone, requestFor };
+  const requestFor: ManagerContext['requestFor'] = (vm) =>
+    caches.requests.byIndex('vm', vmKey(vm)).sort(byPrecedence)[0];
+  const statuses = new StatusWriter(program.log);
+  program.run(statuses);
+  return { program, namespace, ...caches, sites, statuses, zone, requestFor };
 }

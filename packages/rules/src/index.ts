@@ -4,5 +4,6 @@ export * from './judge.ts';
 export type { Judged } from './rule.ts';
 export { noZoneError, zoneIsValidated } from './shared-rules.ts';
 export * from './zone-view.ts';
-export { byStanding } from './kinds/protection-request.ts';
+// `byStanding` is its released name.
+export { byPrecedence, byPrecedence as byStanding } from './kinds/protection-request.ts';
 export * from './manifest-schema.ts';

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import type { CommandResult, NodeHost } from '@site-recovery/agent';
 import { waitFor } from '../../wait-for.ts';
@@ -14,6 +15,8 @@ export const MIB = 2 ** 20;
 export const DISK_BYTES = 4 * MIB;
 const SECTOR_BYTES = 512;
 const PATIENCE_MS = 60_000;
+const HUNG_AFTER_MS = 15_000;
+const ATTACH_TRIES = 5;
 const FIELDS = ['suspended', 'connection', 'disk', 'size', 'replication', 'peer-disk', 'out-of-sync'];
 
 /** Fields of `events2`. Those of volume 1 start with `1/`. */
@@ -138,6 +141,19 @@ export class Copy {
   async create(volume = 0): Promise<void> {
     await this.format(volume);
     await this.adm('attach', `${this.name}/${volume}`);
+  }
+
+  /** DRBD 9.2.19 sometimes stays Negotiating, until it is forced to let go. */
+  async attachWhileConnected(): Promise<void> {
+    for (let tries = 0; tries < ATTACH_TRIES; tries++) {
+      const attaching = this.tryAdm('attach', `${this.name}/0`);
+      const result = await Promise.race([attaching, setTimeout(HUNG_AFTER_MS, undefined, { ref: false })]);
+      if (result || (await this.state()).disk !== 'Negotiating') return expect((await attaching).exitCode).toBe(0);
+      await this.setup('detach', '--force');
+      await attaching;
+      await this.becomes({ disk: 'Diskless', connection: 'Connected' });
+    }
+    throw new Error(`${this.name} hung in each of ${ATTACH_TRIES} attaches`);
   }
 
   /** DRBD 9: `drbdmeta`, on a volume that is not attached. */

@@ -113,7 +113,7 @@ export const whileHealthy: Cases = {
     await a.becomes({ role: 'Primary', disk: 'Diskless', 'peer-disk': 'UpToDate' });
     await (await a.startGuest()).stop();
     expect((await a.contents()).lastWrite).toBe(0);
-    await a.adm('attach', `${a.name}/0`);
+    await a.attachWhileConnected();
     await inSync(a, b);
     await expectWritesOn(a);
     expect((await machines.auditVm(a.name)).lost).toBe(0);

@@ -2,9 +2,9 @@ import { drbdResources, type DrbdResource, type ReplicaReport } from '@site-reco
 import {
   Controller,
   errorMessage,
-  ignoreNotFound,
   jsonEqual,
   pause,
+  StatusWriter,
   type Cache,
   type Program,
   type ReconcileResult,
@@ -16,10 +16,12 @@ import { interrupts, parseEvent } from '../drbd/events.ts';
 import { isOurResource, resourceName } from '../node/paths.ts';
 import type { ReadyNode } from '../node/survey.ts';
 import { Copy } from './copy.ts';
-import { isOnlyNews, NewsQueue } from './news.ts';
+import { priorityOfReport } from './report-priority.ts';
 
 /** Most of a reconcile is spent waiting for commands, and a site's VMs all freeze at once. */
 const CONCURRENCY = 32;
+/** A frozen VM waits for its report, which asks for a grant. */
+const REPORTS_IN_FLIGHT = 16;
 const STREAM_RETRY_MS = 1000;
 
 export interface CopiesOptions {
@@ -31,7 +33,7 @@ export interface CopiesOptions {
   readPeerKey: () => Promise<string>;
 }
 
-/** All that the agent acts on. Its own reports are no news to it. */
+/** All that the agent acts on. Its own reports do not wake it. */
 const intentOf = (resource: Stored<DrbdResource> | undefined): unknown => {
   const { uid, generation, deletionTimestamp } = resource?.metadata ?? {};
   return { uid, generation, deletionTimestamp, placement: resource?.status?.placement };
@@ -42,11 +44,12 @@ export class Copies {
   private readonly options: CopiesOptions;
   private readonly controller: Controller;
   private readonly copies = new Map<string, Copy>();
-  private readonly news = new NewsQueue();
+  private readonly reports: StatusWriter;
 
   constructor(options: CopiesOptions) {
     this.options = options;
     const { program, resources } = options;
+    this.reports = new StatusWriter(program.log, REPORTS_IN_FLIGHT);
     this.controller = new Controller({
       name: 'copies',
       log: program.log,
@@ -61,7 +64,7 @@ export class Copies {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.controller.run(signal), this.followEvents(signal)]);
+    await Promise.all([this.controller.run(signal), this.reports.run(signal), this.followEvents(signal)]);
   }
 
   private async followEvents(signal: AbortSignal): Promise<void> {
@@ -101,29 +104,24 @@ export class Copies {
     if (!resource || placement?.node !== this.options.nodeName || (await copy.isLeftOver({ resource, placement }))) {
       await copy.clear();
       this.copies.delete(name);
-      this.news.leave(name);
       return placement?.node === this.options.nodeName ? { requeueAfterMs: 0 } : undefined;
     }
     const { report, lookAgainInMs } = await copy.converge({ resource, placement });
-    // Set first, so that a step is retried on time even while the API server is away.
-    if (lookAgainInMs !== undefined) this.controller.addAfter(name, lookAgainInMs);
-    const { resources } = this.options;
-    const canWait = isOnlyNews(resources.get(resource.metadata)?.status?.replica, report);
-    const waitMs = canWait ? this.news.waitMs(name, resources.size, performance.now()) : 0;
-    if (waitMs > 0) return { requeueAfterMs: waitMs };
-    await this.publish(resource, report);
-    this.news.leave(name);
-    return undefined;
+    const published = this.options.resources.get(resource.metadata)?.status?.replica;
+    this.reports.submit(name, () => this.publish(resource, report), priorityOfReport(published, report));
+    return { requeueAfterMs: lookAgainInMs };
   }
 
   private async publish({ metadata }: Stored<DrbdResource>, report: ReplicaReport): Promise<void> {
     const { resources, program } = this.options;
-    if (jsonEqual(resources.get(metadata)?.status?.replica, report)) return;
+    const latest = resources.get(metadata);
+    const applies = latest?.metadata.uid === metadata.uid && latest.status?.placement?.id === report.placement;
+    if (!applies || jsonEqual(latest.status?.replica, report)) return;
     const patch = [
       { op: 'test', path: '/metadata/uid', value: metadata.uid },
       { op: 'test', path: '/status/placement/id', value: report.placement },
       { op: 'add', path: '/status/replica', value: report },
     ] as const;
-    await program.client.jsonPatch(drbdResources, metadata, patch, { subresource: 'status' }).catch(ignoreNotFound);
+    await program.client.jsonPatch(drbdResources, metadata, patch, { subresource: 'status' });
   }
 }

@@ -1,14 +1,22 @@
 import { randomBytes } from 'node:crypto';
 import type { DrbdResource, Placement, Problem, ReplicaReport } from '@site-recovery/api';
+import {
+  freshMemory,
+  nextStep,
+  reportOf,
+  type DrbdState,
+  type Facts,
+  type Memory,
+  type Step,
+} from '@site-recovery/arbitration';
 import { errorMessage, type Logger, type Stored } from '@site-recovery/kube';
 import { downCommand, readStateCommand } from '../drbd/commands.ts';
 import { renderConfig, type ResourceConfig } from '../drbd/config.ts';
-import { parseState, type DrbdState } from '../drbd/events.ts';
+import { parseState } from '../drbd/events.ts';
 import { freeBacking } from '../node/backings.ts';
 import { backingLinks, configPath, memoryPath } from '../node/paths.ts';
 import { NodeProblem, run } from '../node/run.ts';
 import type { ReadyNode } from '../node/survey.ts';
-import { freshMemory, nextStep, reportOf, type Facts, type Memory, type Step } from '../protocol/index.ts';
 import { BackingSurvey, placedVolumes } from './backing-survey.ts';
 import { MemoryFile, type Saved } from './memory-file.ts';
 import { Pacing } from './pacing.ts';

@@ -1,7 +1,7 @@
+import type { Memory } from '@site-recovery/arbitration';
 import { jsonEqual } from '@site-recovery/kube';
 import type { NodeHost } from '../node-host.ts';
 import { memoryPath } from '../node/paths.ts';
-import type { Memory } from '../protocol/memory.ts';
 
 /** What outlives the agent, and the node's reboots, of one placement of one DRBDResource. */
 export interface Saved {

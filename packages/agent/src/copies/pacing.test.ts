@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import type { DrbdState } from '../drbd/events.ts';
+import type { DrbdState } from '@site-recovery/arbitration';
 import { Pacing } from './pacing.ts';
 import { SyncWatch } from './sync-watch.ts';
 

@@ -1,18 +1,12 @@
 import { frontendDevicePath } from '@site-recovery/api';
-import {
-  attachCommand,
-  commandsFor,
-  createMetadataCommand,
-  syncRateCommand,
-  type CommandTarget,
-} from '../drbd/commands.ts';
+import { SIZE_TOLERANCE_BYTES, type Operation } from '@site-recovery/arbitration';
+import { attachDisk } from '../drbd/attach.ts';
+import { commandsFor, createMetadataCommand, syncRateCommand, type CommandTarget } from '../drbd/commands.ts';
 import { markOwnWrites, seedMetadata } from '../drbd/generations.ts';
 import type { NodeHost } from '../node-host.ts';
 import { freeBacking, linkBacking, type Backing, type PlacedVolume } from '../node/backings.ts';
 import { NodeProblem, run } from '../node/run.ts';
 import { killWriters } from '../node/writers.ts';
-import type { Operation } from '../protocol/step.ts';
-import { SIZE_TOLERANCE_BYTES } from '../protocol/volumes.ts';
 import type { Saved } from './memory-file.ts';
 
 /** Zeroing a bitmap, or reading one, takes longer the larger the disk. */
@@ -35,7 +29,7 @@ async function attach(place: Workplace, number: number, mayFormat: boolean): Pro
   if (config.major === 9 && place.state?.hasPeer) await run(host, syncRateCommand(place, number));
   const tryAttach = async (): Promise<void> => {
     if (volume.seed) await seedMetadata(host, place, number);
-    await run(host, attachCommand(place, number), METADATA_TIMEOUT_MS);
+    await attachDisk(host, place, number, METADATA_TIMEOUT_MS);
   };
   try {
     await tryAttach();

@@ -1,5 +1,5 @@
 import type { Problem } from '@site-recovery/api';
-import type { DrbdState } from '../drbd/events.ts';
+import type { DrbdState } from '@site-recovery/arbitration';
 
 const STALLED_AFTER_SECONDS = 15;
 

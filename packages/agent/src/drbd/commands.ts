@@ -1,8 +1,7 @@
 // The command lines that carry out each operation, on DRBD 8.4 and on 9. A list may be cut short after any line, so
 // each is made from a fresh reading of DRBD, and assumes nothing of the last attempt.
-import type { Operation } from '../protocol/step.ts';
+import type { DrbdState, Operation } from '@site-recovery/arbitration';
 import { fencingOption, nodeIdsOf, sizeOption, syncRateOption, type ResourceConfig } from './config.ts';
-import type { DrbdState } from './events.ts';
 
 export type CommandLine = [command: string, ...args: string[]];
 
@@ -34,6 +33,9 @@ export const downCommand = (name: string): CommandLine => drbdsetup('down', name
 
 export const attachCommand = (target: CommandTarget, volume: number): CommandLine =>
   drbdadm(target, 'attach', `${target.config.name}/${volume}`);
+
+export const forcedDetachCommand = (target: CommandTarget, volume: number): CommandLine =>
+  drbdsetup('detach', minorOf(target, volume), '--force');
 
 export function createMetadataCommand(target: CommandTarget, volume: number): CommandLine {
   const { major, name } = target.config;

@@ -1,13 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { ClusterId } from '@site-recovery/api';
+import type { Endpoint } from '@site-recovery/arbitration';
 
 export type DrbdMajor = 8 | 9;
-
-export interface Endpoint {
-  address: string;
-  port: number;
-}
 
 /** The request that empties a stretch of a device, and frees its space. */
 export type Unmapping = 'writeZeroes' | 'discard';

@@ -1,28 +1,5 @@
 // Reads `drbdsetup events2`, of DRBD 8.4 and 9.
-
-export interface VolumeState {
-  number: number;
-  minor: number;
-  disk: string;
-  sizeBytes: number;
-  peerDisk: string;
-  replication: string;
-  outOfSyncBytes: number;
-}
-
-export interface DrbdState {
-  /** On 8.4 each volume has a role of its own, and this is Primary if any of them is. */
-  role: 'Primary' | 'Secondary';
-  /** Suspended by fencing. */
-  frozen: boolean;
-  connection: string;
-  peerRole: string;
-  /** DRBD 9 keeps its peer as an object that must be made before connecting. */
-  hasPeer: boolean;
-  /** DRBD 9: the peer's pairs of addresses, as `drbdsetup` writes them. */
-  paths: { local: string; peer: string }[];
-  volumes: VolumeState[];
-}
+import type { DrbdState } from '@site-recovery/arbitration';
 
 export interface DrbdEvent {
   object: string;

@@ -1,7 +1,11 @@
-// The agent's half of arbitration, as pure functions.
-export type { DrbdState } from '../drbd/events.ts';
-export { nextStep } from './decide.ts';
-export { freshMemory, type Memory } from './memory.ts';
-export { reportOf } from './report.ts';
-export type { Facts } from './situation.ts';
-export type { Operation, Step } from './step.ts';
+// The released names of what is now in @site-recovery/arbitration.
+export {
+  freshMemory,
+  nextStep,
+  reportOf,
+  type DrbdState,
+  type Facts,
+  type Memory,
+  type Operation,
+  type Step,
+} from '@site-recovery/arbitration';

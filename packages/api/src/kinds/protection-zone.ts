@@ -3,6 +3,7 @@ import { defineKind, phaseColumn, reasonColumn, type ObjectOf } from '../kind.ts
 import { flag, integer, list, object, oneOf, optional, quantity, text, textMap, type Static } from '../schema.ts';
 
 export const DEFAULT_PORT_RANGE = { first: 7000, last: 8999 };
+export const MAX_KEPT_CLAIMS_LISTED = 500;
 export const DEFAULT_MAX_CONCURRENT_SYNCS = 8;
 
 const name = { maxLength: MAX_NAME_LENGTH };
@@ -100,6 +101,16 @@ export const protectionZones = defineKind({
               message: text('The cause and the next step.'),
             }),
           ),
+        }),
+      ),
+    ),
+    keptClaims: optional(
+      list(
+        `Replicas that were not deleted, since they may hold writes that exist nowhere else. The first ${MAX_KEPT_CLAIMS_LISTED} of each cluster.`,
+        object('One claim. It is listed until it is deleted, is protected again, or loses its kept label.', {
+          clusterID: clusterId('Its cluster.'),
+          namespace: text('Its namespace.'),
+          name: text('Its name.'),
         }),
       ),
     ),

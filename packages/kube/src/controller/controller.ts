@@ -5,7 +5,7 @@ import { keyOf, type Stored } from '../objects/types.ts';
 import type { Logger } from '../program/log.ts';
 import { counter, gauge, histogram } from '../program/metrics.ts';
 import { whenAborted } from './pause.ts';
-import { WorkQueue } from './queue.ts';
+import { WorkQueue, type Priority } from './queue.ts';
 
 const FIRST_RETRY_MS = 100;
 const FIRST_CONFLICT_RETRY_MS = 10;
@@ -23,6 +23,8 @@ export interface ControllerOptions {
   log: Logger;
   /** Gets a key, never an event. If it throws, the key is retried with backoff. */
   reconcile: (key: string, signal: AbortSignal) => Promise<ReconcileResult>;
+  /** A `low` key gets a worker only while no other key waits for one. */
+  priorityOf?: (key: string) => Priority;
   /** 4 unless set. */
   concurrency?: number;
   /** The ceiling of the backoff. 5 s unless set. */
@@ -32,22 +34,18 @@ export interface ControllerOptions {
 /** Runs a reconciler over a work queue. Keys may be added before `run`, for instance while waiting to lead. */
 export class Controller {
   private readonly options: ControllerOptions;
-  private readonly queue = new WorkQueue();
+  private readonly queue: WorkQueue;
   private readonly failures = new Map<string, number>();
   private readonly unsubscribes: (() => void)[] = [];
 
   constructor(options: ControllerOptions) {
     this.options = options;
+    this.queue = new WorkQueue(options.priorityOf);
   }
 
   add(key: string): void {
     this.queue.add(key);
     queueDepth.set({ controller: this.options.name }, this.queue.depth);
-  }
-
-  /** Whether keys are waiting for a worker. A reconciler can then leave a write that is only news for later. */
-  get isBehind(): boolean {
-    return this.queue.depth > 0;
   }
 
   addAfter(key: string, delayMs: number): void {

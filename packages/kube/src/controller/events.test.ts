@@ -40,14 +40,6 @@ test('an Event that the server has forgotten is created again', async () => {
   expect(server.calls.map(({ method }) => method)).toEqual(['POST', 'PATCH', 'POST']);
 });
 
-test('a held Event is sent once the hold ends', async () => {
-  const sentAtEachLook: number[] = [];
-  recorder.holdWhile(() => sentAtEachLook.push(server.calls.length) < 2);
-  recorder.warning(subject, 'Stuck', 'no disk');
-  await recorder.flush();
-  expect([...sentAtEachLook, server.calls.length]).toEqual([0, 0, 1]);
-});
-
 test('a flood is cut off at the limit, and failures never reach the caller', async () => {
   const create = jest.fn(() => Promise.reject(new Error('unreachable')));
   const failing = new EventRecorder({ create } as any, 'tester', silentLogger);

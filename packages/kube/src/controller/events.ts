@@ -4,13 +4,11 @@ import { errorMessage, ignoreNotFound } from '../client/errors.ts';
 import { events, type KubeEvent } from '../objects/built-in.ts';
 import { type ObjectName, timestamp } from '../objects/types.ts';
 import type { Logger } from '../program/log.ts';
-import { pause } from './pause.ts';
 
 const MAX_REMEMBERED = 4096;
 const MAX_PENDING = 1024;
 const MAX_MESSAGE_LENGTH = 1024;
 const REPEAT_INTERVAL_MS = 30_000;
-const HELD_POLL_MS = 250;
 
 /** Any object from the client or a cache. */
 export interface EventSubject {
@@ -33,7 +31,6 @@ export class EventRecorder {
   private readonly recent = new Map<string, Series>();
   private readonly pending = new Set<Series>();
   private sending?: Promise<void>;
-  private isHeld = (): boolean => false;
 
   constructor(client: KubeClient, component: string, log: Logger) {
     this.client = client;
@@ -47,11 +44,6 @@ export class EventRecorder {
 
   warning(subject: EventSubject, reason: string, message: string): void {
     this.record(subject, 'Warning', reason, message);
-  }
-
-  /** Keeps Events queued while the API server has more urgent work. They keep the time at which they happened. */
-  holdWhile(isHeld: () => boolean): void {
-    this.isHeld = isHeld;
   }
 
   /** Resolves once everything queued so far has been sent or given up. */
@@ -93,7 +85,6 @@ export class EventRecorder {
 
   private async sendPending(): Promise<void> {
     for (const series of this.pending) {
-      while (this.isHeld()) await pause(HELD_POLL_MS);
       await this.send(series).catch((error: unknown) => {
         this.log.debug({ reason: series.event.reason, cause: errorMessage(error) }, 'dropped an Event');
       });

@@ -1,17 +1,22 @@
 /** setTimeout fires at once when given more than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Keys in order of arrival. A key waits at most once, and is never handed out again before `done`. */
+export type Priority = 'normal' | 'low';
+
+/** Keys by priority, and then in order of arrival. A key waits at most once, and is never handed out again before `done`. */
 export class WorkQueue {
-  private readonly waiting = new Set<string>();
+  private readonly waiting = { normal: new Set<string>(), low: new Set<string>() };
   private readonly active = new Set<string>();
   private readonly addedWhileActive = new Set<string>();
   private readonly delayed = new Map<string, { due: number; timer: NodeJS.Timeout }>();
   private readonly idleWorkers: ((key: string | undefined) => void)[] = [];
   private closed = false;
 
+  /** `priorityOf` is asked each time that a key is added. A key that waits can only move up. */
+  constructor(private readonly priorityOf: (key: string) => Priority = () => 'normal') {}
+
   get depth(): number {
-    return this.waiting.size;
+    return this.waiting.normal.size + this.waiting.low.size;
   }
 
   add(key: string): void {
@@ -20,8 +25,11 @@ export class WorkQueue {
       this.addedWhileActive.add(key);
       return;
     }
-    if (this.waiting.size === 0) queueMicrotask(() => this.dispatch());
-    this.waiting.add(key);
+    if (this.waiting.normal.has(key)) return;
+    if (this.depth === 0) queueMicrotask(() => this.dispatch());
+    const priority = this.priorityOf(key);
+    if (priority === 'normal') this.waiting.low.delete(key);
+    this.waiting[priority].add(key);
   }
 
   /** Of several delays for one key, the one that ends first counts. */
@@ -58,12 +66,14 @@ export class WorkQueue {
   }
 
   private dispatch(): void {
-    for (const key of this.waiting) {
-      const worker = this.idleWorkers.shift();
-      if (!worker) return;
-      this.waiting.delete(key);
-      this.active.add(key);
-      worker(key);
+    for (const keys of [this.waiting.normal, this.waiting.low]) {
+      for (const key of keys) {
+        const worker = this.idleWorkers.shift();
+        if (!worker) return;
+        keys.delete(key);
+        this.active.add(key);
+        worker(key);
+      }
     }
   }
 }

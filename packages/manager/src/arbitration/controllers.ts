@@ -1,14 +1,11 @@
-import { CLUSTER_IDS, drbdResources, vmKey, type DrbdResource, type ProtectionRequest } from '@site-recovery/api';
-import { Controller, ignoreNotFound, keyOf, parseKey, type ReconcileResult } from '@site-recovery/kube';
+import { CLUSTER_IDS, drbdResources, vmKey, type ProtectionRequest } from '@site-recovery/api';
+import { mirrorCanWait, nextMirror, revisedRecord, trustedRecord } from '@site-recovery/arbitration';
+import { Controller, ignoreNotFound, keyOf, parseKey, type Priority, type ReconcileResult } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
 import type { Site } from '../sites/site.ts';
 import { swapSpecFields } from '../sites/spec-swap.ts';
-import { revisedRecord } from './grants.ts';
-import { isOnlyNews, nextMirror } from './mirror.ts';
 import { viewOf } from './observe.ts';
 import { swapRecord } from './record-store.ts';
-import { trustedRecord } from './view.ts';
 
 const CONCURRENCY = 16;
 /** A frozen VM waits for these controllers. */
@@ -36,19 +33,19 @@ async function keepRecord(context: ManagerContext, key: string): Promise<Reconci
   return next && !(await swapRecord(context, request, next)) ? { requeueAfterMs: 0 } : undefined;
 }
 
-const isInSync = (resource: DrbdResource | undefined): boolean => resource?.status?.replica?.inSync === true;
+function priorityOfMirror(context: ManagerContext, site: Site, key: string): Priority {
+  const request = context.requestFor(parseKey(key));
+  const view = request && viewOf(context, request);
+  const mirror = view && nextMirror(view, site.id);
+  return view && mirror && !mirrorCanWait(view, site.id, mirror) ? 'normal' : 'low';
+}
 
 async function keepMirror(context: ManagerContext, site: Site, key: string): Promise<ReconcileResult> {
   const request = context.requestFor(parseKey(key));
   const resource = site.resources.get(key);
   if (!request || !resource || !site.resources.healthy) return;
-  const view = viewOf(context, request);
-  const mirror = nextMirror(view, site.id);
-  if (!mirror) return;
-  if (context.rush.isOn && isOnlyNews(view, site.id, mirror)) return AFTER_THE_RUSH;
-  await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
-  const isGrant = mirror.record?.active === site.id && mirror.record.grant > (resource.spec.record?.grant ?? Infinity);
-  if (isGrant) context.rush.noteMove();
+  const mirror = nextMirror(viewOf(context, request), site.id);
+  if (mirror) await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
 }
 
 /** One controller keeps the records, and one for each site its mirrors, so that a dead site holds up nothing else. */
@@ -56,15 +53,18 @@ export function runControllers(context: ManagerContext): void {
   const { program, requests, zones } = context;
   const sites = CLUSTER_IDS.map((id) => context.sites[id]);
   const keyOfRequest = ({ spec }: ProtectionRequest): string => vmKey(spec.virtualMachine);
-  const controller = (name: string, reconcile: (key: string) => Promise<ReconcileResult>): Controller =>
-    new Controller({ name, log: program.log, concurrency: CONCURRENCY, maxBackoffMs: MAX_BACKOFF_MS, reconcile });
+  const shared = { log: program.log, concurrency: CONCURRENCY, maxBackoffMs: MAX_BACKOFF_MS };
 
-  const records = controller('arbitration', (key) => keepRecord(context, key));
-  const mirrors = sites.map((site) => controller(`mirror-${site.id}`, (key) => keepMirror(context, site, key)));
-  // A lost link shows here first, before any grant.
-  for (const { resources } of sites) {
-    resources.onChange((copy, old) => isInSync(old) && !isInSync(copy) && context.rush.noteMove());
-  }
+  const records = new Controller({ ...shared, name: 'arbitration', reconcile: (key) => keepRecord(context, key) });
+  const mirrors = sites.map(
+    (site) =>
+      new Controller({
+        ...shared,
+        name: `mirror-${site.id}`,
+        priorityOf: (key) => priorityOfMirror(context, site, key),
+        reconcile: (key) => keepMirror(context, site, key),
+      }),
+  );
   for (const each of [records, ...mirrors]) {
     const addAll = (): void => requests.list().forEach((request) => each.add(keyOfRequest(request)));
     each.watch(requests, keyOfRequest);

@@ -1,7 +1,13 @@
-// The manager's half of arbitration, as pure functions.
-export { revisedRecord } from './grants.ts';
-export { nextMirror } from './mirror.ts';
-export { beginHandover, cancelHandover, completeHandover, takeOver, type Verdict } from './moves.ts';
-export { askRemoval } from './removal.ts';
-export { standingOf } from './standing.ts';
-export type { CopyView, View } from './view.ts';
+// The released names of what is now in @site-recovery/arbitration.
+export {
+  assess as standingOf,
+  beginHandover,
+  cancelHandover,
+  completeHandover,
+  nextMirror,
+  revisedRecord,
+  takeOver,
+  type CopyView,
+  type Verdict,
+  type View,
+} from '@site-recovery/arbitration';

@@ -1,23 +1,24 @@
 import { AGENT_SILENT_AFTER_SECONDS, type ProtectionRequest } from '@site-recovery/api';
-import type { ManagerContext } from '../context.ts';
-import type { Arbiter, Refusal } from './arbiter.ts';
-import { runControllers } from './controllers.ts';
 import {
+  askRemoval,
+  assess,
   beginHandover,
   cancelHandover,
   completeHandover,
   refusalOf,
   SITE_SILENT,
   takeOver,
+  type Refusal,
   type Verdict,
-} from './moves.ts';
+  type View,
+} from '@site-recovery/arbitration';
+import type { ManagerContext } from '../context.ts';
+import type { Arbiter } from './arbiter.ts';
+import { runControllers } from './controllers.ts';
 import { viewOf } from './observe.ts';
 import { swapRecord } from './record-store.ts';
-import { askRemoval } from './removal.ts';
-import { standingOf } from './standing.ts';
-import type { View } from './view.ts';
 
-export type * from './arbiter.ts';
+export type { Arbiter } from './arbiter.ts';
 
 const MAX_SWAPS = 5;
 
@@ -44,7 +45,7 @@ export function startArbitration(context: ManagerContext): Arbiter {
   }
 
   return {
-    standing: (request) => standingOf(viewOf(context, latest(request))),
+    assess: (request) => assess(viewOf(context, latest(request))),
     refusal: (request, intent) => patiently(refusalOf(viewOf(context, latest(request)), intent)),
     beginHandover: (request, target) => change(request, (view) => beginHandover(view, target)),
     cancelHandover: async (request) => void (await change(request, cancelHandover)),

@@ -6,9 +6,9 @@ import {
   type ClusterId,
   type ProtectionRequest,
 } from '@site-recovery/api';
+import type { CopyView, View } from '@site-recovery/arbitration';
 import { timestamp } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
-import type { CopyView, View } from './view.ts';
 
 /** The reasons of a copy's `Placed` condition that name no obstacle. */
 const ON_ITS_WAY = ['Placed', 'Releasing', 'Starting'];

@@ -53,7 +53,6 @@ export async function swapRecord(
     context.requests.put(stored);
     return false;
   }
-  if (status?.record && next.grant > status.record.grant) context.rush.noteMove();
   announce(context, request, next);
   return true;
 }

@@ -38,7 +38,7 @@ function membersOf(context: ManagerContext, arbiter: Arbiter, group: ProtectionG
     // A request falls back a phase for a stale replica or an unfit node, which the later checks name exactly.
     const isProtected =
       request?.status?.protectedAt && request.status.phase !== 'Failed' && !request.metadata.deletionTimestamp;
-    const { record, inSync: isLossless = false } = isProtected ? arbiter.standing(request) : {};
+    const { record, inSync: isLossless = false } = isProtected ? arbiter.assess(request) : {};
     const target = record && context.sites[peerOf(record.active)];
     const inSync = isLossless && target?.liveReplica(target.resources.get({ name, namespace }))?.inSync === true;
     const hasStandby = target?.vms.get({ name, namespace }) !== undefined;

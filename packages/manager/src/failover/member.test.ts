@@ -42,7 +42,7 @@ class Guest {
     return {
       progress,
       mode,
-      standing: {
+      assessment: {
         record,
         inSync: true,
         promoted: primary === record.active,

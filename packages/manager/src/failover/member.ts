@@ -1,5 +1,6 @@
 // What one VM needs next in the step that is running. It goes by what the clusters show, so a step can be repeated.
 import type { ArbitrationRecord, FailoverMode, FailoverStep, Problem, VmProgress } from '@site-recovery/api';
+import type { Assessment, Refusal } from '@site-recovery/arbitration';
 import {
   hasRunItsCourse,
   holdOf,
@@ -10,7 +11,6 @@ import {
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
-import type { Refusal, Standing } from '../arbitration/arbiter.ts';
 import type { SiteFacts } from '../groups/observe.ts';
 
 export type MemberAction =
@@ -20,7 +20,7 @@ export interface MemberView {
   progress: VmProgress;
   mode: FailoverMode;
   /** Undefined if the VM has no ProtectionRequest any more. */
-  standing: Standing | undefined;
+  assessment: Assessment | undefined;
   /** Why the arbiter would not let this failover begin now. */
   refusal?: Refusal;
   /** The site that the step works on, with the VM and its instance there. */
@@ -39,7 +39,7 @@ export interface MemberDecision {
   problem?: Problem;
 }
 
-type Known = MemberView & { standing: Standing; record: ArbitrationRecord };
+type Known = MemberView & { assessment: Assessment; record: ArbitrationRecord };
 
 const wait = (reason: string, message: string, state?: VmProgress['state']): MemberDecision => ({
   type: 'wait',
@@ -75,13 +75,13 @@ function stop(view: Known): MemberDecision {
 }
 
 function demote(view: Known): MemberDecision {
-  const { site, record, standing, refusal } = view;
-  if (hasCrossed(view) || standing.handedOver) return { type: 'done' };
+  const { site, record, assessment, refusal } = view;
+  if (hasCrossed(view) || assessment.handedOver) return { type: 'done' };
   if (!record.handover) return { type: 'beginHandover' };
   if (refusal && !refusal.transient) return refused(refusal);
   return {
     type: 'wait',
-    problem: standing.problem ?? { reason: 'Demoting', message: `${site.name} has yet to give up its disks` },
+    problem: assessment.problem ?? { reason: 'Demoting', message: `${site.name} has yet to give up its disks` },
   };
 }
 
@@ -102,17 +102,17 @@ function whyNotReady({ vm, vmi, site }: Known): string {
 }
 
 function boot(view: Known): MemberDecision {
-  const { site, vm, vmi, standing, progress } = view;
+  const { site, vm, vmi, assessment, progress } = view;
   if (!site.reachable) return unreachable(site);
   if (!vm) return noSuchVm(site);
   const hold = holdOf(vm);
   const { runStrategy } = runPolicyOf(vm);
   const isManual = runStrategy === 'Manual';
   if (hold?.purpose === 'Restart') return RESTARTING;
-  if (hold && !standing.promoted) {
+  if (hold && !assessment.promoted) {
     return {
       type: 'wait',
-      problem: standing.problem ?? { reason: 'Promoting', message: `its disks are not writable on ${site.name} yet` },
+      problem: assessment.problem ?? { reason: 'Promoting', message: `its disks are not writable on ${site.name} yet` },
     };
   }
   // KubeVirt can overlook the start of such a VM while its last instance is still there.
@@ -129,7 +129,7 @@ function boot(view: Known): MemberDecision {
 }
 
 function start(view: Known): MemberDecision {
-  const { record, standing, mode, site } = view;
+  const { record, assessment, mode, site } = view;
   if (!hasCrossed(view)) {
     return mode === 'unplanned'
       ? { type: 'takeOver' }
@@ -140,7 +140,7 @@ function start(view: Known): MemberDecision {
   if (record.handover) return { type: 'cancelHandover' };
   const next = boot(view);
   // Only asking again tells whether the target has turned out unable to promote.
-  return mode === 'unplanned' && !standing.promoted && next.type === 'wait' ? { ...next, type: 'takeOver' } : next;
+  return mode === 'unplanned' && !assessment.promoted && next.type === 'wait' ? { ...next, type: 'takeOver' } : next;
 }
 
 function reclaim(view: Known): MemberDecision {
@@ -169,14 +169,14 @@ export const worksOnSource = (step: FailoverStep['name']): boolean =>
   ['PreStop', 'Stop', 'Demote', 'Reclaim', 'Restart'].includes(step);
 
 export function decideMember(step: FailoverStep['name'], view: MemberView): MemberDecision {
-  const { standing, progress, target } = view;
-  if (!standing) return fail({ reason: 'NotProtected', message: 'its ProtectionRequest is gone' });
-  const { record } = standing;
+  const { assessment, progress, target } = view;
+  if (!assessment) return fail({ reason: 'NotProtected', message: 'its ProtectionRequest is gone' });
+  const { record } = assessment;
   if (!record) return wait('RecordLost', 'its arbitration record has yet to be recovered');
   if (record.active !== target.id && record.epoch !== progress.epoch) {
     return fail({ reason: 'Overtaken', message: `something else has moved it, and it is at epoch ${record.epoch}` });
   }
-  return DECIDERS[step]?.({ ...view, standing, record }) ?? { type: 'done' };
+  return DECIDERS[step]?.({ ...view, assessment, record }) ?? { type: 'done' };
 }
 
 const REACHED_AT = {

@@ -7,7 +7,8 @@ import {
   type FailoverStep,
   type VmProgress,
 } from '@site-recovery/api';
-import type { Arbiter, FailoverIntent, Refusal } from '../arbitration/arbiter.ts';
+import type { FailoverIntent, Refusal } from '@site-recovery/arbitration';
+import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { observeSite } from '../groups/observe.ts';
 import type { Site } from '../sites/site.ts';
@@ -41,7 +42,7 @@ export class Mover {
     return {
       progress,
       mode: intent.mode,
-      standing: request && arbiter.standing(request),
+      assessment: request && arbiter.assess(request),
       refusal: request && (step === 'Stop' || step === 'Demote') ? arbiter.refusal(request, intent) : undefined,
       site: observeSite(context, site.id),
       vm: site.vms.get(key),
@@ -57,8 +58,6 @@ export class Mover {
     const [site, request] = [context.sites[id], context.requestFor(progress)];
     const operation = { name: this.requestName, zoneUid: context.zone()?.metadata.uid ?? '' };
     if (!request) return undefined;
-    // Taking over is asked for again and again while a VM waits, and counts where it changes the record.
-    if (action !== 'takeOver') context.rush.noteMove();
     switch (action) {
       case 'beginHandover':
         return arbiter.beginHandover(request, target);

@@ -11,7 +11,6 @@ import {
 import { Controller, setCondition, type Cache, type Stored } from '@site-recovery/kube';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
 import { observeGroup } from './observe.ts';
 import { activeSiteOf, epochOf, lastSuccessfulDrill, readinessOf, type Readiness } from './status.ts';
 
@@ -37,7 +36,7 @@ export async function refreshGroup(context: ManagerContext, arbiter: Arbiter, na
   if (!group || !zone) return;
   const records = group.spec.virtualMachines.map((vm) => {
     const request = context.requestFor(vm);
-    return request && arbiter.standing(request).record;
+    return request && arbiter.assess(request).record;
   });
   const lastKnown = findCluster(zone, group.status?.activeCluster ?? group.spec.sourceCluster)?.clusterID;
   const active = activeSiteOf(records) ?? lastKnown;
@@ -62,7 +61,7 @@ export function startGroups(context: ManagerContext, arbiter: Arbiter): void {
   const controller = new Controller({
     name: 'group',
     log: program.log,
-    reconcile: async (name) => (context.rush.isOn ? AFTER_THE_RUSH : refreshGroup(context, arbiter, name)),
+    reconcile: (name) => refreshGroup(context, arbiter, name),
   });
   const soon = (group: ProtectionGroup): void => controller.addAfter(group.metadata.name, gatherMs(group));
   const all = (): void => groups.list().forEach(soon);

@@ -8,10 +8,11 @@ import {
   type ProtectionGroup,
   type ProtectionRequest,
 } from '@site-recovery/api';
+import type { FailoverIntent, Refusal } from '@site-recovery/arbitration';
 import type { VirtualMachine } from '@site-recovery/kubevirt';
 import { describeErrors, recheck } from '@site-recovery/rules';
 import { cachedZoneView } from '../admission/cached-view.ts';
-import type { Arbiter, FailoverIntent, Refusal } from '../arbitration/arbiter.ts';
+import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { whyUnusable } from '../hooks/definition.ts';
 
@@ -71,14 +72,14 @@ export function observeGroup(
   const members = group.spec.virtualMachines.map(({ name, namespace = '', bootOrder }): MemberFacts => {
     const key = vmKey({ name, namespace });
     const request = context.requestFor({ name, namespace });
-    const standing = request && arbiter.standing(request);
+    const assessment = request && arbiter.assess(request);
     return {
       name,
       namespace,
       bootOrder,
       request,
-      record: standing?.record,
-      promoted: standing?.promoted,
+      record: assessment?.record,
+      promoted: assessment?.promoted,
       refusal: request && arbiter.refusal(request, intent),
       sourceVm: context.sites[source].vms.get(key),
       targetVm: context.sites[intent.target].vms.get(key),

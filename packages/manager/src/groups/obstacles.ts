@@ -1,8 +1,8 @@
 // Whether a group can fail over now. A request and the group's Ready condition ask the same questions.
 import { findCondition, vmKey, type Problem } from '@site-recovery/api';
+import type { Refusal } from '@site-recovery/arbitration';
 import { holdOf, type VirtualMachine } from '@site-recovery/kubevirt';
 import { someOf } from '@site-recovery/rules';
-import type { Refusal } from '../arbitration/arbiter.ts';
 import type { GroupFacts, MemberFacts } from './observe.ts';
 
 type MemberCheck = (member: MemberFacts, facts: GroupFacts) => Refusal | undefined;

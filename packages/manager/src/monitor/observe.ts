@@ -19,7 +19,7 @@ function copyFacts(site: Site, vm: VmReference): CopyFacts {
 
 export function verdictOn(context: ManagerContext, arbiter: Arbiter, vm: VmReference): MemberVerdict {
   const request = context.requestFor(vm);
-  const standing = request && arbiter.standing(request);
+  const assessment = request && arbiter.assess(request);
   const ready = findCondition(request, 'Ready');
   const verdict = judge({
     request: request && {
@@ -29,10 +29,10 @@ export function verdictOn(context: ManagerContext, arbiter: Arbiter, vm: VmRefer
       failure: ready && { reason: ready.reason, message: ready.message },
     },
     copies: CLUSTER_IDS.map((id) => copyFacts(context.sites[id], vm)),
-    inSync: standing?.inSync ?? false,
+    inSync: assessment?.inSync ?? false,
     // With Continue a grant is always outstanding, and says nothing.
-    isGranted: Boolean(standing?.record?.grant) && request?.spec.replicationConfig?.onPeerLoss !== 'Continue',
-    problem: standing?.problem,
+    isGranted: Boolean(assessment?.record?.grant) && request?.spec.replicationConfig?.onPeerLoss !== 'Continue',
+    problem: assessment?.problem,
   });
   return { name: vm.name, namespace: vm.namespace ?? '', ...verdict };
 }

@@ -35,7 +35,7 @@ import {
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import { claimKeysOf, type Site } from '../sites/site.ts';
-import type { StorageOffer } from './claims.ts';
+import type { StorageOffer } from './claims/claims.ts';
 
 export const DEPENDENCY_RESOURCES: Record<DependencyKind, Resource<KubeObject>> = {
   Secret: secrets,

@@ -3,13 +3,13 @@ import { held, holdOf, letGo, onFrontends } from '@site-recovery/kubevirt';
 import fc from 'fast-check';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { claimOfSize, factsBeforeRestart, MIB, protectedFacts } from './facts.fixture.ts';
-import { copyFault } from './persistent-state.ts';
-import { nextPhase, statusOf } from './status.ts';
-import { SyncRates } from './sync-rate.ts';
-import { SyncSlots } from './sync-slots.ts';
-import { nextUnprotectStep } from './unprotect.ts';
-import { passingDisks } from './validate.ts';
-import { currentVolume, metadataBytesFor } from './volumes.ts';
+import { copyFault } from './disks/persistent-state.ts';
+import { nextPhase, statusOf } from './status/status.ts';
+import { SyncRates } from './status/sync-rate.ts';
+import { SyncSlots } from './disks/sync-slots.ts';
+import { nextUnprotectStep } from './leaving/unprotect.ts';
+import { passingDisks } from './disks/validate.ts';
+import { currentVolume, metadataBytesFor } from './disks/volumes.ts';
 
 const outcome = (facts, maySync = true) => {
   const { action, waits } = decide(facts, maySync);
@@ -155,7 +155,7 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
   facts.replica.resource.spec.volumes.push(other);
   facts.replica.claims.push({ ...claim, metadata: { ...claim.metadata, name: 'logs' } });
   expect(decide(facts, true).action).toMatchObject({ do: 'keepClaims', claims: [{ metadata: { name: 'logs' } }] });
-  facts.standing.redundantClaims = ['logs'];
+  facts.assessment.redundantClaims = ['logs'];
   expect(outcome(facts)).toBe('writeResource on cluster2');
 });
 
@@ -207,8 +207,8 @@ test('128Mi of metadata covers just under 4 TiB', () => {
 
 test('a stale replica is an alarm only once it has been current', () => {
   const facts: any = protectedFacts();
-  facts.standing = { record: { mode: 'initial' }, problem: { reason: 'ReplicaStale', message: 'Stale.' } };
-  expect(statusOf(facts, { waits: [] }).alarm).toEqual(facts.standing.problem);
+  facts.assessment = { record: { mode: 'initial' }, problem: { reason: 'ReplicaStale', message: 'Stale.' } };
+  expect(statusOf(facts, { waits: [] }).alarm).toEqual(facts.assessment.problem);
   facts.request.status = { phase: 'Syncing' };
   expect(statusOf(facts, { waits: [] }).alarm).toBeUndefined();
 });
@@ -271,12 +271,12 @@ describe('unprotecting', () => {
   test('asks arbitration about the disks once the VM is down, and waits for the answer', () => {
     const facts = protectedFacts();
     Object.assign(facts.active, { vm: held(facts.active.vm, 'Restart'), vmi: undefined });
-    facts.standing.record = { epoch: 1 } as any;
+    facts.assessment.record = { epoch: 1 } as any;
     const wanted = { claims: ['db-root'], endsProtection: true };
     expect(nextUnprotectStep(facts)).toMatchObject({ do: 'askRemoval', wanted });
-    facts.standing.record.removal = { ...wanted, seq: 2 };
+    facts.assessment.record.removal = { ...wanted, seq: 2 };
     expect(nextUnprotectStep(facts)).toMatchObject({ reason: 'Releasing' });
-    facts.standing.record.removal.current = [];
+    facts.assessment.record.removal.current = [];
     expect(nextUnprotectStep(facts)).toMatchObject({ do: 'deleteResource' });
   });
 

@@ -21,16 +21,23 @@ import {
   replicaClaims,
   stateBackingClaim,
   type WantedClaim,
-} from './claims.ts';
+} from './claims/claims.ts';
 import { claimNamed, excludedClaimsOf, findClaim, type Facts, type Side } from './facts.ts';
-import { payOwedStart, startFailure, withdrawHeldStart } from './let-go.ts';
+import { payOwedStart, startFailure, withdrawHeldStart } from './restart/let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
-import { awaitVerdict, keepUnproven, withdrawRemoval } from './removal.ts';
-import { replicaVolumes, specFor, writeIfChanged } from './resource-spec.ts';
-import { beginRestart, finishRestart, needsRestart, obstacleToRestart, SYNC_QUEUED, userMustStop } from './restart.ts';
-import { discardUnfitReplica } from './sectors.ts';
+import { awaitVerdict, discardBlankClaim, keepUnproven, releaseClaims, withdrawRemoval } from './leaving/removal.ts';
+import { replicaVolumes, specFor, writeIfChanged } from './disks/resource-spec.ts';
+import {
+  beginRestart,
+  finishRestart,
+  needsRestart,
+  obstacleToRestart,
+  SYNC_QUEUED,
+  userMustStop,
+} from './restart/restart.ts';
+import { discardUnfitReplica } from './disks/sectors.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
-import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './volumes.ts';
+import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './disks/volumes.ts';
 
 type Planner = (facts: Facts, vm: VirtualMachine, maySync: boolean) => Plan;
 
@@ -55,8 +62,8 @@ function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
 
 const takeOnNewDisks: Planner = (facts, vm) => {
   const isUnknown = (claim: string): boolean => !findClaim(facts.active, claim);
-  const hasNews = inventoryOf(facts, vm).added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
-  return hasNews && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
+  const hasChanged = inventoryOf(facts, vm).added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
+  return hasChanged && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
 };
 
 /** Forgets a disk that the user has removed, pins a new interface's address, and brings an older release's VM up to date. */
@@ -67,23 +74,23 @@ const updateOriginal: Planner = (facts, vm) => {
   return jsonEqual(wanted, vm) ? undefined : { do: 'updateVm', site, vm, wanted };
 };
 
-function provide(side: Side, wanted: WantedClaim[]): Plan {
+function provide(facts: Facts, side: Side, wanted: WantedClaim[]): Plan {
   const { site } = side;
   const missing = wanted.filter(({ claim }) => !findClaim(side, claim.metadata.name));
   if (missing.length > 0) return { do: 'provideClaims', site, claims: missing };
   for (const { claim } of wanted) {
     const existing = claimNamed(side, claim.metadata.name);
-    if (existing && isOfWrongClass(existing, claim)) return { do: 'discardBlankClaim', site, claim: existing };
+    if (existing && isOfWrongClass(existing, claim)) return discardBlankClaim(facts, side, existing);
   }
   return undefined;
 }
 
 const provideStateClaim: Planner = (facts, vm) => {
   const state = volumesOn(facts.active).find(({ persistentState, attach }) => persistentState && !attach);
-  return state && provide(facts.active, [{ claim: stateBackingClaim(facts, vm, state.claimBytes) }]);
+  return state && provide(facts, facts.active, [{ claim: stateBackingClaim(facts, vm, state.claimBytes) }]);
 };
 
-const provideReplicaClaims: Planner = (facts, vm) => provide(facts.replica, replicaClaims(facts, vm));
+const provideReplicaClaims: Planner = (facts, vm) => provide(facts, facts.replica, replicaClaims(facts, vm));
 
 const growReplicaClaims: Planner = ({ active, replica }) => {
   for (const volume of volumesOn(active)) {
@@ -154,9 +161,7 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
       !held.includes(spec?.volumeName ?? '') &&
       !metadata.annotations?.[ANNOTATIONS.parkedState],
   );
-  if (unused.length === 0) return undefined;
-  const remove = side === replica ? unused.filter(isCopy) : [];
-  return { do: 'releaseClaims', site: side.site, remove, keep: unused.filter((claim) => !remove.includes(claim)) };
+  return releaseClaims(facts, side, unused, (claim) => side === replica && isCopy(claim));
 }
 
 const ON_ACTIVE: Planner[] = [

@@ -2,7 +2,7 @@ import { LABELS, type DrbdResource, type DrbdVolume, type ProtectionZone } from 
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import { held, letGo, onFrontends, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Facts, Side } from './facts.ts';
-import { specFor } from './resource-spec.ts';
+import { specFor } from './disks/resource-spec.ts';
 
 export const MIB = 2 ** 20;
 
@@ -58,7 +58,7 @@ export function protectedFacts(): Facts {
       status: { phase: 'Protected', protectedAt: '2026-01-01T00:00:00Z' },
     } as Facts['request'],
     zone: { spec: {} } as ProtectionZone,
-    standing: { inSync: true, promoted: true, handedOver: false, redundantClaims: [] },
+    assessment: { inSync: true, promoted: true, handedOver: false, redundantClaims: [] },
     active: sideOf('cluster1', vm, claimOfSize(16 * MIB)),
     replica: sideOf('cluster2', standby, claimOfSize(16 * MIB, { [LABELS.copy]: 'true' })),
   };
@@ -74,7 +74,7 @@ export function protectedFacts(): Facts {
 export function factsBeforeRestart(): Facts {
   const facts = protectedFacts();
   facts.request.status = { phase: 'CreatingDRBD' };
-  facts.standing = { inSync: false, promoted: false, handedOver: false, redundantClaims: [] };
+  facts.assessment = { inSync: false, promoted: false, handedOver: false, redundantClaims: [] };
   facts.active.vm = plainVm();
   facts.replica.vm = undefined;
   for (const side of [facts.active, facts.replica]) {

@@ -12,6 +12,7 @@ import {
   type ProtectionZone,
   type ReplicaReport,
 } from '@site-recovery/api';
+import type { Assessment } from '@site-recovery/arbitration';
 import { persistentVolumeClaims, type PersistentVolumeClaim, type Stored } from '@site-recovery/kube';
 import {
   holdOf,
@@ -24,7 +25,6 @@ import {
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
-import type { Standing } from '../arbitration/arbiter.ts';
 import type { Catalog, Catalogs, PinnedSpecs } from './catalog.ts';
 
 /** What one site shows of a VM. Where the site is unreachable, that is what was last seen, or nothing. */
@@ -51,7 +51,7 @@ export interface Side {
 export interface Facts extends PinnedSpecs {
   request: Stored<ProtectionRequest>;
   zone: ProtectionZone;
-  standing: Standing;
+  assessment: Assessment;
   /** Where the VM belongs now. */
   active: Side;
   replica: Side;
@@ -117,7 +117,10 @@ function borrow(side: Side, claim: PersistentVolumeClaim | undefined): void {
     side.borrowed = [...(side.borrowed ?? []), claim];
 }
 
-export async function observe(catalogs: Catalogs, known: Pick<Facts, 'request' | 'zone' | 'standing'>): Promise<Facts> {
+export async function observe(
+  catalogs: Catalogs,
+  known: Pick<Facts, 'request' | 'zone' | 'assessment'>,
+): Promise<Facts> {
   const { request, zone } = known;
   const sides = { cluster1: sideOf(catalogs.cluster1, request), cluster2: sideOf(catalogs.cluster2, request) };
   const site = activeSiteOf(request, zone, Object.values(sides));

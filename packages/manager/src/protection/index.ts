@@ -5,10 +5,12 @@ import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
 import { claimKeysOf } from '../sites/site.ts';
 import { Catalog, stateOwnerOf } from './catalog.ts';
-import { restartEvictedVms } from './evictions.ts';
-import { hastenNamespaceDeletion } from './namespace-deletion.ts';
+import { publishKeptClaims } from './leaving/kept-claims.ts';
+import { restartEvictedVms } from './restart/evictions.ts';
+import { hastenNamespaceDeletion } from './leaving/namespace-deletion.ts';
 import { ProtectionReconciler } from './reconciler.ts';
 import { dependencyKey, dependencyKeysOf } from './standby/dependencies.ts';
+import { priorityOfRequest } from './status/publish.ts';
 
 /** Takes each ProtectionRequest to Protected, keeps it so, and undoes it all when the request is deleted. */
 export function startProtection(context: ManagerContext, arbiter: Arbiter): void {
@@ -18,6 +20,7 @@ export function startProtection(context: ManagerContext, arbiter: Arbiter): void
     name: 'protection',
     log: program.log,
     concurrency: 16,
+    priorityOf: (key) => priorityOfRequest(requests.get(key)),
     reconcile: (key) => reconciler.reconcile(key),
   });
   const reconciler = new ProtectionReconciler(context, arbiter, catalogs, controller);
@@ -67,5 +70,6 @@ export function startProtection(context: ManagerContext, arbiter: Arbiter): void
     site.heartbeats.onChange((node) => wake(site.resources.byIndex('node', node)));
     site.onReachabilityChange(wakeAll);
   }
+  publishKeptClaims(context);
   program.run(controller);
 }

@@ -1,5 +1,5 @@
-import { ANNOTATIONS, drbdResources, LABELS, type DrbdResource, type DrbdVolume } from '@site-recovery/api';
-import { keyOf, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
+import { ANNOTATIONS } from '@site-recovery/api';
+import { persistentVolumeClaims } from '@site-recovery/kube';
 import {
   dataVolumes,
   DELETE_PROTECTION_LABEL,
@@ -11,23 +11,22 @@ import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { Site } from '../sites/site.ts';
 import { requestStart, updateVm, withdrawStart } from '../sites/vm-power.ts';
 import type { Catalogs } from './catalog.ts';
-import { disposeOf, growClaim, handBack, provideClaims } from './claim-actions.ts';
-import { dataClaimsOn, isCopy } from './claims.ts';
-import { provideDataVolumes } from './data-volumes.ts';
+import { growClaim, handBack, provideClaims } from './claims/claim-actions.ts';
+import { provideDataVolumes } from './claims/data-volumes.ts';
+import { deleteClaim, disposeOf } from './claims/delete-claim.ts';
 import { vmNameOf, type Facts } from './facts.ts';
-import { moveStateIn, moveStateOut, parkState, refusalToCopyState } from './persistent-state.ts';
+import { moveStateIn, moveStateOut, parkState, refusalToCopyState } from './disks/persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
-import { unprovenOf } from './removal.ts';
-import { takeOnDisks } from './take-on-disks.ts';
-import { volumesOn } from './volumes.ts';
-import { writeResource } from './write-resource.ts';
+import { takeOnDisks } from './disks/take-on-disks.ts';
+import { deleteResource, writeResource } from './disks/write-resource.ts';
+import { dropReplica, keepClaims, type Warn } from './leaving/drop-replica.ts';
 
 export interface Tools {
   catalogs: Catalogs;
   arbiter: Pick<Arbiter, 'askRemoval'>;
   /** Since when this request has needed a listing of its namespace's VMs. */
   since: number;
-  warn: (reason: string, message: string) => void;
+  warn: Warn;
 }
 
 /** A VM owns its templates' DataVolumes, so deleting it would delete the disks. KubeVirt adopts them again later. */
@@ -52,37 +51,6 @@ async function deleteStandby({ client }: Site, { metadata }: VirtualMachine): Pr
     await client.patch(virtualMachines, metadata, { metadata: { uid, labels: { [DELETE_PROTECTION_LABEL]: null } } });
   }
   await client.delete(virtualMachines, metadata, { preconditions: { uid } });
-}
-
-const deleteResource = ({ client }: Site, { metadata }: DrbdResource): Promise<boolean> =>
-  client.delete(drbdResources, metadata, { preconditions: { uid: metadata.uid } });
-
-const UNMARK = { metadata: { labels: { [LABELS.copy]: null } } };
-
-function announceKept({ name }: Site, claims: PersistentVolumeClaim[], { warn }: Tools): void {
-  const names = claims.map(keyOf).join(', ');
-  warn('ReplicaKept', `These claims on ${name} may hold writes that exist nowhere else, so they are kept: ${names}.`);
-}
-
-/** One disk that must be kept keeps the whole VM, since it boots only from all of them. */
-async function dropReplica(facts: Facts, tools: Tools): Promise<void> {
-  const { active, replica, request } = facts;
-  const [here, there] = [tools.catalogs[active.site].site, tools.catalogs[replica.site].site];
-  const { namespace } = vmNameOf(request);
-  const isLost = async ({ backingClaim: name }: DrbdVolume): Promise<boolean> => {
-    const claim = active.abandoned ? undefined : await here.client.get(persistentVolumeClaims, { namespace, name });
-    return !claim || claim.metadata.deletionTimestamp !== undefined;
-  };
-  const disks = volumesOn(replica).filter(({ attach, persistentState }) => attach && !persistentState);
-  if (unprovenOf(facts, volumesOn(replica)).length > 0 || (await Promise.all(disks.map(isLost))).includes(true)) {
-    // What must be kept stops being marked as our copy first, so that the decision outlives the DRBDResource.
-    const claims = dataClaimsOn(replica);
-    for (const { metadata } of claims.filter(isCopy))
-      await there.client.patch(persistentVolumeClaims, metadata, UNMARK);
-    announceKept(there, claims, tools);
-    if (replica.vm) await there.client.patch(virtualMachines, replica.vm.metadata, UNMARK);
-  }
-  if (replica.resource) await deleteResource(there, replica.resource);
 }
 
 /** Resolves to what kept the action from being done, if anything. */
@@ -121,20 +89,17 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       await tools.arbiter.askRemoval(facts.request, action.wanted);
       break;
     case 'keepClaims':
-      for (const claim of action.claims) await handBack(site, claim);
-      announceKept(site, action.claims, tools);
+      await keepClaims(site, action.claims, tools.warn);
       break;
     case 'dropReplica':
-      await dropReplica(facts, tools);
+      await dropReplica(facts, tools.catalogs, tools.warn);
       break;
     case 'growClaim':
       await growClaim(site, action.claim, action.storage);
       break;
-    case 'discardBlankClaim': {
-      const { uid, resourceVersion } = action.claim.metadata;
-      await client.delete(persistentVolumeClaims, action.claim.metadata, { preconditions: { uid, resourceVersion } });
+    case 'discardBlankClaim':
+      await deleteClaim(site, action.claim);
       break;
-    }
     case 'parkState':
       await parkState(site, vmNameOf(facts.request), action.claim);
       break;

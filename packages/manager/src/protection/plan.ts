@@ -1,9 +1,9 @@
 // What a pure decision can ask for.
 import type { ClusterId, DrbdResource, Problem } from '@site-recovery/api';
+import type { Disposable, RemovalRequest } from '@site-recovery/arbitration';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import type { VirtualMachine } from '@site-recovery/kubevirt';
-import type { RemovalRequest } from '../arbitration/removal.ts';
-import type { WantedClaim } from './claims.ts';
+import type { WantedClaim } from './claims/claims.ts';
 import type { Facts, Side } from './facts.ts';
 
 export type ResourceSpec = Omit<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
@@ -15,8 +15,9 @@ export type Action = { site: ClusterId } & (
   | { do: 'deleteResource'; resource: DrbdResource }
   | { do: 'provideClaims'; claims: WantedClaim[] }
   | { do: 'growClaim'; claim: PersistentVolumeClaim; storage: string }
-  | { do: 'discardBlankClaim' | 'parkState'; claim: PersistentVolumeClaim }
-  | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: PersistentVolumeClaim[] }
+  | { do: 'parkState'; claim: PersistentVolumeClaim }
+  | { do: 'discardBlankClaim'; claim: Disposable<PersistentVolumeClaim> }
+  | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: Disposable<PersistentVolumeClaim>[] }
   | { do: 'updateVm' | 'restoreVm' | 'holdToCopyState'; vm: VirtualMachine; wanted: VirtualMachine }
   | { do: 'payStart'; vm: VirtualMachine; isDue: boolean }
   | { do: 'deleteVm' | 'withdrawStart'; vm: VirtualMachine }

@@ -15,7 +15,6 @@ import {
   isAlreadyExists,
   isConflict,
   keyOf,
-  mergePatchBetween,
   namespaces,
   removeFinalizer,
   type Controller,
@@ -25,8 +24,7 @@ import {
 import { closedGateOf, refusalOf } from '../admission/index.ts';
 import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { ManagerContext } from '../context.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
-import { keepAnchors } from './anchors.ts';
+import { keepAnchors } from './claims/anchors.ts';
 import type { Catalogs } from './catalog.ts';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { observe, vmNameOf, type Facts } from './facts.ts';
@@ -43,12 +41,12 @@ import {
   together,
   withConditions,
   type Outcome,
-  type Status,
-} from './status.ts';
-import { SyncRates } from './sync-rate.ts';
-import { SyncSlots } from './sync-slots.ts';
-import { nextUnprotectStep } from './unprotect.ts';
-import { volumesOn } from './volumes.ts';
+} from './status/status.ts';
+import { SyncRates } from './status/sync-rate.ts';
+import { SyncSlots } from './disks/sync-slots.ts';
+import { nextUnprotectStep } from './leaving/unprotect.ts';
+import { volumesOn } from './disks/volumes.ts';
+import { publishStatus } from './status/publish.ts';
 
 const BRIEF_POLL_MS = 300;
 const GATE_POLL_MS = 2000;
@@ -74,7 +72,7 @@ export class ProtectionReconciler {
     private readonly context: ManagerContext,
     private readonly arbiter: Arbiter,
     private readonly catalogs: Catalogs,
-    private readonly queue: Pick<Controller, 'add' | 'addAfter' | 'isBehind'>,
+    queue: Pick<Controller, 'add'>,
   ) {
     const limit = (): number => context.zone()?.spec.replication?.maxConcurrentSyncs ?? DEFAULT_MAX_CONCURRENT_SYNCS;
     this.slots = new SyncSlots(limit, (key) => queue.add(key));
@@ -94,7 +92,6 @@ export class ProtectionReconciler {
       return void this.asked.delete(key);
     }
     if (!zone) return;
-    if (request.status?.protectedAt && !request.metadata.deletionTimestamp && context.rush.isOn) return AFTER_THE_RUSH;
     if (!this.asked.has(key)) this.asked.set(key, { first: performance.now(), last: performance.now() });
     if (!hasFinalizer(request, FINALIZERS.protection)) return this.admit(request);
 
@@ -102,7 +99,7 @@ export class ProtectionReconciler {
     const isRival = context.requestFor(request.spec.virtualMachine)?.metadata.uid !== request.metadata.uid;
     if (isRival) return removeFinalizer(context.program.client, protectionRequests, request, FINALIZERS.protection);
 
-    const facts = await observe(this.catalogs, { request, zone, standing: this.arbiter.standing(request) });
+    const facts = await observe(this.catalogs, { request, zone, assessment: this.arbiter.assess(request) });
     if (await keepAnchors(context, facts)) return { requeueAfterMs: BRIEF_POLL_MS };
     const waits = await (request.metadata.deletionTimestamp ? this.unprotect(facts) : this.protect(facts));
     return this.nextPoll(key, waits);
@@ -117,7 +114,7 @@ export class ProtectionReconciler {
     const closed = refusal ? undefined : closedGateOf(this.context, request);
     if (closed) {
       const conditions = withConditions(request, { type: 'Ready', status: false, ...closed });
-      await this.report(request, { phase: 'Pending', conditions }, closed);
+      publishStatus(this.context, request, { phase: 'Pending', conditions }, closed);
       return { requeueAfterMs: GATE_POLL_MS };
     }
     if (!refusal) {
@@ -126,7 +123,7 @@ export class ProtectionReconciler {
       return void (await claim.finally(() => this.beingClaimed.delete(vm)));
     }
     const conditions = withConditions(request, { type: 'Ready', status: false, ...refusal });
-    await this.report(request, { phase: 'Failed', conditions }, refusal);
+    publishStatus(this.context, request, { phase: 'Failed', conditions }, refusal);
   }
 
   private async protect(facts: Facts): Promise<Wait[]> {
@@ -137,18 +134,15 @@ export class ProtectionReconciler {
     const outcome: Outcome = { waits: [...(refusal ? [refusal] : []), ...waits], bytesPerSecond };
 
     // The phase is announced before its work is done.
-    const isBehind = !request.status?.protectedAt && statusOf(facts, outcome).status.phase !== request.status?.phase;
-    if (action && !isBehind) {
+    const owesPhase = !request.status?.protectedAt && statusOf(facts, outcome).status.phase !== request.status?.phase;
+    if (action && !owesPhase) {
       const obstacles = await this.attempt(facts, action);
       if (obstacles.length === 0) return [];
       outcome.waits.unshift(...obstacles);
     }
     outcome.standby = await this.tendStandby(facts);
     const { status, alarm } = statusOf(facts, outcome);
-    // With a backlog, a routine wait is usually over before its turn to be written comes.
-    const isOnlyNews = !alarm && status.phase === 'CreatingDRBD' && request.status?.phase === status.phase;
-    if (isOnlyNews && this.queue.isBehind) this.queue.addAfter(keyOf(request), MAX_POLL_MS);
-    else await this.report(request, status, alarm);
+    publishStatus(this.context, request, status, alarm);
     return [...outcome.waits, ...(outcome.standby ?? []).map((problem) => ({ ...problem, poll: true }))];
   }
 
@@ -194,7 +188,7 @@ export class ProtectionReconciler {
     const problem = together(waits);
     if (!problem) return [];
     const conditions = withConditions(request, { type: 'Ready', status: false, ...problem });
-    await this.report(request, { ...request.status, conditions }, waits[0]?.isRoutine ? undefined : problem);
+    publishStatus(this.context, request, { ...request.status, conditions }, waits[0]?.isRoutine ? undefined : problem);
     return waits;
   }
 
@@ -229,16 +223,5 @@ export class ProtectionReconciler {
     if (!asked || !waits.some(({ poll }) => poll)) return void (asked && (asked.first = now));
     asked.last = now;
     return { requeueAfterMs: Math.min(MAX_POLL_MS, BRIEF_POLL_MS + (now - asked.first) / 4) };
-  }
-
-  private async report(request: Request, status: Status, alarm: Problem | undefined): Promise<void> {
-    const { client, events } = this.context.program;
-    const changes = mergePatchBetween({ ...request.status, record: undefined }, { ...status, record: undefined });
-    if (!changes) return;
-    await client.patch(protectionRequests, request.metadata, { status: changes }, { subresource: 'status' });
-    const before = findCondition(request, 'Ready');
-    if (alarm && alarm.reason !== before?.reason) events.warning(request, alarm.reason, alarm.message);
-    if (status.protectedAt && !request.status?.protectedAt)
-      events.normal(request, 'Protected', 'The VM can fail over.');
   }
 }

@@ -13,6 +13,8 @@ export const managerAccount: Account = {
   clusterRules: [],
   namespaceRules: [
     allow(API_GROUP, ['protectionzones'], READ),
+    // For keptClaims. The operator writes the rest.
+    allow(API_GROUP, ['protectionzones/status'], ['patch']),
     allow(API_GROUP, zoneContents, MANAGE),
     allow(
       API_GROUP,

@@ -8,14 +8,14 @@ const HOLDERS = `${API_GROUP}/zone-uids`;
 const MOST_HOLDERS_KEPT = 16;
 
 /** `inherited`: held by an earlier zone of the same name, as after the TSR-Manager cluster was rebuilt. */
-export type Standing = 'free' | 'held' | 'inherited' | Problem;
+export type ClaimState = 'free' | 'held' | 'inherited' | Problem;
 
 const holdersOf = (claim: Lease | undefined): string[] => claim?.metadata.annotations?.[HOLDERS]?.split(',') ?? [];
 
 const taken = (message: string): Problem => ({ reason: 'ClusterAlreadyClaimed', message });
 
 /** A claim never expires: a zone whose manager is down still has its VMs there. */
-export function standingOf(claim: Lease | undefined, zone: ProtectionZone, site: ClusterId): Standing {
+export function claimStateOf(claim: Lease | undefined, zone: ProtectionZone, site: ClusterId): ClaimState {
   const holder = claim?.spec?.holderIdentity;
   if (!claim || !holder) return 'free';
   if (holder !== keyOf(zone)) {

@@ -13,7 +13,7 @@ import {
 } from '@site-recovery/kube';
 import { virtualMachines } from '@site-recovery/kubevirt';
 import { AGENT_SCC, CLAIM_LEASE, KubeconfigRefused, SCC_GROUP } from '@site-recovery/manifests';
-import { standingOf } from './claim.ts';
+import { claimStateOf } from './claim.ts';
 import type { SiteConnection, SiteConnections } from './connection.ts';
 
 const OLDEST_MINOR_VERSION = 30;
@@ -26,7 +26,7 @@ export interface Identified {
   version: string;
 }
 
-export type FitSite = Identified & { state: 'fit'; claim?: Lease; standing: 'free' | 'held' | 'inherited' };
+export type FitSite = Identified & { state: 'fit'; claim?: Lease; claimState: 'free' | 'held' | 'inherited' };
 
 export type Examination = { cluster: ZoneCluster } & (
   | FitSite
@@ -122,10 +122,10 @@ async function examineThrough(
     (await sccProblem(connection));
   if (problem) return { ...identified, state: 'unfit', problem };
   const claim = await client.get(leases, CLAIM_LEASE);
-  const standing = standingOf(claim, zone, cluster.clusterID);
-  return typeof standing === 'string'
-    ? { ...identified, state: 'fit', claim, standing }
-    : { ...identified, state: 'unfit', problem: standing };
+  const claimState = claimStateOf(claim, zone, cluster.clusterID);
+  return typeof claimState === 'string'
+    ? { ...identified, state: 'fit', claim, claimState }
+    : { ...identified, state: 'unfit', problem: claimState };
 }
 
 async function explainRefusal(error: unknown, connection: SiteConnection, cluster: ZoneCluster): Promise<Problem> {

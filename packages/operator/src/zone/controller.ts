@@ -22,7 +22,7 @@ import { forgetExpiry } from '../certificates/keeper.ts';
 import type { OperatorContext } from '../context.ts';
 import { isHandedOver } from '../self/webhooks.ts';
 import { SiteConnections } from '../sites/connection.ts';
-import { discard } from './keepsakes.ts';
+import { discard } from './secret-backup.ts';
 import { deployManager, removeManager } from './manager.ts';
 import { deploymentProblem, reconcileSites } from './sites.ts';
 import { interruptedStatus, refusedStatus, terminatingStatus, zoneStatus, type ZoneStatus } from './status.ts';

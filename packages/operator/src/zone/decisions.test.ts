@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { findCondition, type ProtectionZone } from '@site-recovery/api';
 import type { Lease, Pod } from '@site-recovery/kube';
-import { standingOf } from '../sites/claim.ts';
+import { claimStateOf } from '../sites/claim.ts';
 import { refuseDuplicates, versionProblem } from '../sites/examine.ts';
 import { nodeProblems } from '../sites/readiness.ts';
 import { claimable, type SiteState } from './sites.ts';
@@ -20,7 +20,7 @@ const site = (index: number, fields: object = {}) =>
   ({
     cluster: clusters[index],
     state: 'fit',
-    standing: 'held',
+    claimState: 'held',
     connection: {},
     uid: `uid${index}`,
     version: 'v1.34.0',
@@ -98,7 +98,7 @@ describe('a claim', () => {
 
   test('passes to a rebuilt zone of the same name', () => {
     const claims = [undefined, claim('dr/prod', 'now,before'), claim('dr/prod', 'before')];
-    expect(claims.map((each) => standingOf(each, zone, 'cluster1'))).toEqual(['free', 'held', 'inherited']);
+    expect(claims.map((each) => claimStateOf(each, zone, 'cluster1'))).toEqual(['free', 'held', 'inherited']);
   });
 
   test.each([
@@ -106,20 +106,20 @@ describe('a claim', () => {
     ['the zone that it was adopted from', claim('dr/prod', 'later,now'), 'has adopted it'],
     ['a rebuilt zone with its clusters swapped', claim('dr/prod', 'before', 'cluster2'), 'Swap'],
   ])('is refused to %s', (_, lease, text) => {
-    expect(standingOf(lease, zone, 'cluster1')).toEqual({
+    expect(claimStateOf(lease, zone, 'cluster1')).toEqual({
       reason: 'ClusterAlreadyClaimed',
       message: expect.stringContaining(text),
     });
   });
 
   test('is taken in one order by every zone, and only when both clusters are fit', () => {
-    const free = (index: number) => site(index, { standing: 'free' });
+    const free = (index: number) => site(index, { claimState: 'free' });
     expect(claimable([free(1), free(0)]).map(({ uid }) => uid)).toEqual(['uid0', 'uid1']);
     expect([claimable([free(0), unfit(1)]), claimable([free(0), silent(1)])]).toEqual([[], []]);
   });
 
   test('is adopted on the surviving site while the other is lost', () => {
-    expect(claimable([site(0, { standing: 'inherited' }), silent(1)])).toHaveLength(1);
+    expect(claimable([site(0, { claimState: 'inherited' }), silent(1)])).toHaveLength(1);
   });
 });
 

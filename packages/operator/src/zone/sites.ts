@@ -9,7 +9,7 @@ import type { SiteConnections } from '../sites/connection.ts';
 import { examine, refuseDuplicates, type Examination, type FitSite } from '../sites/examine.ts';
 import { install, installedPeerKey, type Installation } from '../sites/install.ts';
 import { managerKubeconfig, managerTokenName, revokeManagerTokens } from '../sites/manager-token.ts';
-import { keep, recall } from './keepsakes.ts';
+import { keep, recall } from './secret-backup.ts';
 import { storeSiteCredentials } from './manager.ts';
 
 /** `installation` is set once the zone holds the cluster. */
@@ -29,7 +29,7 @@ const NO_TOKEN_YET: Problem = {
 export function claimable(sites: Examination[]): Claimable[] {
   const isWhole = sites.every(({ state }) => state === 'fit' || state === 'abandoned');
   return sites
-    .filter((site): site is Claimable => site.state === 'fit' && (isWhole || site.standing !== 'free'))
+    .filter((site): site is Claimable => site.state === 'fit' && (isWhole || site.claimState !== 'free'))
     .sort((a, b) => (a.uid < b.uid ? -1 : 1));
 }
 
@@ -80,8 +80,8 @@ async function convergeSites(
   const sites = refuseDuplicates(zone, examined);
   const held = claimable(sites);
   if (held.length === 0) return sites;
-  for (const { standing, connection, claim, cluster } of held) {
-    if (standing !== 'held') await takeClaim(connection.client, claim, zone, cluster.clusterID);
+  for (const { claimState, connection, claim, cluster } of held) {
+    if (claimState !== 'held') await takeClaim(connection.client, claim, zone, cluster.clusterID);
   }
   const peerKey = await settlePeerKey(context, zone, held);
   const installed = await Promise.all(

@@ -22,11 +22,11 @@ import {
 import { CLAIM_LEASE } from '@site-recovery/manifests';
 import { someOf } from '@site-recovery/rules';
 import type { OperatorContext } from '../context.ts';
-import { standingOf } from '../sites/claim.ts';
+import { claimStateOf } from '../sites/claim.ts';
 import { SiteConnection, type SiteConnections } from '../sites/connection.ts';
 import { identityOf, registeredUid } from '../sites/examine.ts';
 import { uninstall, type Site } from '../sites/install.ts';
-import { recall } from './keepsakes.ts';
+import { recall } from './secret-backup.ts';
 import { unregisterManager } from './manager.ts';
 
 /** Hooks are inert and RPOEvents are an audit trail, so both stay. */
@@ -104,7 +104,7 @@ async function freeSite(context: OperatorContext, site: Site): Promise<void> {
   const uid = await identityOf(client);
   if (uid !== (registeredUid(zone, cluster) ?? uid)) throw new Error('the credential reaches another cluster');
   const claim = await client.get(leases, CLAIM_LEASE);
-  if (!claim || standingOf(claim, zone, cluster.clusterID) !== 'held') return;
+  if (!claim || claimStateOf(claim, zone, cluster.clusterID) !== 'held') return;
   const replicated = await client.list(drbdResources, { metadataOnly: true }).catch(ignoreNotFound);
   if (replicated?.length) {
     // VMs run on these disks. They keep their agents and guards, and the claim keeps them for a zone of this name.

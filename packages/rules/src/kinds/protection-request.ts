@@ -68,12 +68,12 @@ const hasBegun = ({ metadata }: ProtectionRequest): number =>
  * Orders the requests for one VM: the first is the one that acts. Creation times have whole seconds, so a latecomer
  * can look senior, and it must not unseat a request that has begun.
  */
-export const byStanding = (a: ProtectionRequest, b: ProtectionRequest): number =>
+export const byPrecedence = (a: ProtectionRequest, b: ProtectionRequest): number =>
   hasBegun(b) - hasBegun(a) || bySeniority(a, b);
 
 const vmIsUnclaimed: ZoneRule<ProtectionRequest> = (request, { view, stored }) => {
   const vm = vmKey(request.spec.virtualMachine);
-  const rival = rivalOf(request, view.find('requestsByVm', vm), stored !== undefined, byStanding);
+  const rival = rivalOf(request, view.find('requestsByVm', vm), stored !== undefined, byPrecedence);
   if (!rival) return [];
   const advice = rival.metadata.deletionTimestamp ? ', and is still unprotecting it; wait until it is gone' : '';
   return [

@@ -2,7 +2,6 @@
 import {
   currentReplica,
   drbdResources,
-  emergencyPromote,
   emergencyResume,
   LABELS,
   vmId,
@@ -10,6 +9,7 @@ import {
   withoutAnchor,
   type DrbdResource,
 } from '@site-recovery/api';
+import { obstacleToPlainDisks, promotedByEmergency } from '@site-recovery/arbitration';
 import { ignoreAlreadyExists, ignoreNotFound, persistentVolumeClaims } from '@site-recovery/kube';
 import {
   dataVolumeAdopting,
@@ -44,8 +44,6 @@ export interface Action {
 
 const BELONGS_ELSEWHERE = 'it belongs to the other cluster, and this copy is the replica; see tsrctl emergency promote';
 const NOT_REPLICATED = 'it has no replicated disks on this cluster';
-
-const UNFIT_DISK_STATES = ['Inconsistent', 'Outdated', 'Diskless', 'Failed'];
 
 const belongsHere = ({ resource }: Subject): boolean =>
   resource !== undefined && resource.spec.record?.active === resource.spec.site;
@@ -98,11 +96,7 @@ const promote: Action = {
     return since && `this replica has been stale since ${since}`;
   },
   perform: async (copy) => {
-    await copy.changeRecord((record, { spec }) => {
-      if (record.active !== spec.site) return emergencyPromote(record, spec.site, now());
-      // A failover that got this far may still lack the grant to promote alone.
-      return record.grant && !record.handover ? record : emergencyResume(record, now());
-    });
+    await copy.changeRecord((record, { spec }) => promotedByEmergency(record, spec.site, now()));
     await startOnceWritable(copy);
   },
 };
@@ -116,8 +110,7 @@ const unprotect: Action = {
     if (subject.resource.spec.volumes.some(({ persistentState }) => persistentState)) {
       return 'only the manager can take its TPM and EFI state off DRBD; tsrctl emergency resume keeps it running';
     }
-    const unfit = currentReplica(subject.resource)?.volumes.find(({ disk = '' }) => UNFIT_DISK_STATES.includes(disk));
-    return unfit && `volume ${unfit.number} is ${unfit.disk} here, so its plain disk does not hold the VM's data`;
+    return obstacleToPlainDisks(currentReplica(subject.resource));
   },
   isNeeded: () => true,
   warning: ({ resource }) =>

@@ -32,6 +32,8 @@ export interface Overview {
   zone: { name: string; phase: string; clusters: { name: string; reachable?: boolean }[]; problems: string[] };
   groups: GroupOverview[];
   virtualMachines: VmOverview[];
+  /** Replicas that were not deleted, since they may hold writes that exist nowhere else. */
+  keptClaims?: { cluster: string; claim: string }[];
 }
 
 function verdictOf(object: ProtectionGroup | ProtectionRequest): Verdict {
@@ -89,5 +91,9 @@ export function overviewOf(zone: ProtectionZone, groups: ProtectionGroup[], requ
         withLatestSite(vmOverview(request, groupOf.get(vmKey(request.spec.virtualMachine))), request, zone),
       )
       .sort((a, b) => a.vm.localeCompare(b.vm)),
+    keptClaims: zone.status?.keptClaims?.map((kept) => ({
+      cluster: clusterName(zone, kept.clusterID),
+      claim: vmKey(kept),
+    })),
   };
 }

@@ -1,4 +1,4 @@
-import { formatDuration } from '@site-recovery/api';
+import { formatDuration, LABELS } from '@site-recovery/api';
 import type { ProgressRow } from '../cli/progress.ts';
 import { paint, table } from '../cli/text.ts';
 import type { Overview, Verdict, VmOverview } from './overview.ts';
@@ -36,6 +36,13 @@ function explanations({ zone, groups, virtualMachines }: Overview): ProgressRow[
   return rows.length > 0 ? [{ key: 'explanations', text: '' }, ...rows] : [];
 }
 
+function keptRows({ keptClaims = [] }: Overview): ProgressRow[] {
+  if (keptClaims.length === 0) return [];
+  const text = `These may hold writes that exist nowhere else. Once you have checked one, delete it or remove its label ${LABELS.kept}.`;
+  const rows = keptClaims.map(({ claim, cluster }): [string] => [`${claim} on ${cluster}`]);
+  return [...tableRows(['Kept claim'], rows), { key: 'kept', text }];
+}
+
 export function overviewRows(overview: Overview): ProgressRow[] {
   const { zone, groups, virtualMachines } = overview;
   const clusters = zone.clusters.map(({ name, reachable }) =>
@@ -61,6 +68,7 @@ export function overviewRows(overview: Overview): ProgressRow[] {
     ...(virtualMachines.length > 0
       ? []
       : [{ key: 'none', text: 'No VM is protected yet: see tsrctl protect --help.' }]),
+    ...keptRows(overview),
     ...explanations(overview),
   ];
 }

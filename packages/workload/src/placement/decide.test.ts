@@ -182,7 +182,7 @@ describe('after a move from node a to node b', () => {
 
   test.each([true, false])('a pod that was sent to node a is ended (the old claim stays: %s)', (oldClaimStays) => {
     const { pod, stepWith } = moved({ oldClaimStays });
-    expect(stepWith(pod())).toEqual({ do: 'endStranded', pods: [pod()] });
+    expect(stepWith(pod())).toEqual({ do: 'endMisplaced', pods: [pod()] });
   });
 
   test('the old claim is waited for while that pod ends', () => {

@@ -38,7 +38,7 @@ export type Step =
   | { do: 'remove'; objects: Objects }
   | { do: 'place'; placement: Placement | undefined }
   | { do: 'labelNode'; value: string | undefined }
-  | { do: 'endStranded'; pods: Pod[] }
+  | { do: 'endMisplaced'; pods: Pod[] }
   | { do: 'wait'; problem: Problem; isRoutine?: boolean };
 
 type Check = (facts: Facts) => Step | undefined;
@@ -287,7 +287,7 @@ const holderIsPending: Check = (facts) => {
  * A VM that the scheduler sent to the copy's old node as it left can never start there, and may keep the old claim. So
  * may the pod of a guest that has shut down.
  */
-const hasStrandedPods: Check = (facts) => {
+const hasMisplacedPods: Check = (facts) => {
   const { metadata, status } = facts.resource;
   const frontends = wantedFrontends(facts).map(({ claim }) => claim.metadata.name);
   const isElsewhere = ({ spec }: Pod): boolean => !!spec?.nodeName && spec.nodeName !== status?.placement?.node;
@@ -299,7 +299,7 @@ const hasStrandedPods: Check = (facts) => {
   const isReplacing = facts.claims.some((claim) => frontends.includes(claim.metadata.name) && isTerminating(claim));
   const isInTheWay = (pod: Pod): boolean => isElsewhere(pod) || (isReplacing && hasEnded(pod));
   const pods = facts.consumers.filter((pod) => isInTheWay(pod) && usesFrontend(pod) && !isTerminating(pod));
-  return pods.length > 0 ? { do: 'endStranded', pods } : undefined;
+  return pods.length > 0 ? { do: 'endMisplaced', pods } : undefined;
 };
 
 const oldFrontendLingers: Check = (facts) => {
@@ -335,7 +335,7 @@ const CHECKS = [
   frontendsAreOutdated,
   claimIsPending,
   holderIsPending,
-  hasStrandedPods,
+  hasMisplacedPods,
   oldFrontendLingers,
   frontendIsPending,
 ];

@@ -21,6 +21,7 @@ import {
   pods,
   requiredSetting,
   setCondition,
+  StatusWriter,
   type KubeObject,
   type Program,
   type Stored,
@@ -36,7 +37,7 @@ const LOOK_AGAIN_MS = 5000;
 const idOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.protected];
 const isHolder = ({ metadata }: KubeObject): boolean => metadata.labels?.[LABELS.component] === COMPONENTS.holder;
 
-async function report(
+async function writeCondition(
   program: Program,
   resource: Stored<DrbdResource>,
   problem?: Problem,
@@ -71,6 +72,16 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     ...[...promised.values()].filter((placement) => placement.node === node),
   ];
 
+  const statuses = new StatusWriter(program.log);
+  /** A change of the resource has woken its reconciler, which will have more to say. */
+  function report(resource: Stored<DrbdResource>, problem?: Problem, isRoutine?: boolean): void {
+    const write = async (): Promise<void> => {
+      const isLatest = resources.get(resource.metadata)?.metadata.resourceVersion === resource.metadata.resourceVersion;
+      if (isLatest) await writeCondition(program, resource, problem, isRoutine);
+    };
+    statuses.submit(keyOf(resource), write, isRoutine ? 'low' : 'normal');
+  }
+
   async function reconcile(key: string): Promise<void> {
     const resource = resources.get(key);
     if (!resource) return void promised.delete(key);
@@ -91,14 +102,11 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       ...settings,
     };
     const step = nextStep(facts);
-    if (step.do === 'nothing') return report(program, resource);
-    const isStillStarting =
-      step.do === 'wait' && step.isRoutine && findCondition(resource, 'Placed')?.status !== 'True';
-    if (isStillStarting && controller.isBehind) return controller.addAfter(key, 1000);
+    if (step.do === 'nothing') return report(resource);
     if (step.do === 'wait') {
       // No watch tells of a port that has come free, or of a claim that has taken too long.
       controller.addAfter(key, LOOK_AGAIN_MS);
-      return report(program, resource, step.problem, step.isRoutine);
+      return report(resource, step.problem, step.isRoutine);
     }
     if (step.do === 'place' && step.placement) promised.set(key, step.placement);
     try {
@@ -106,7 +114,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       promised.delete(key);
     } catch (error) {
       if (error instanceof ApiError && !isConflict(error) && !isAlreadyExists(error)) {
-        await report(program, resource, { reason: 'Refused', message: error.message });
+        report(resource, { reason: 'Refused', message: error.message });
       }
       throw error;
     }
@@ -123,5 +131,5 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     for (const resource of resources.byIndex('node', (node ?? old)?.metadata.name ?? ''))
       controller.add(keyOf(resource));
   });
-  program.run(controller);
+  program.run(controller, statuses);
 }

@@ -13,7 +13,7 @@ import {
 } from '@site-recovery/kube';
 import type { Step } from './decide.ts';
 import { isFenced, type Facts } from './facts.ts';
-import { retain, stopRetaining } from './reclaim-policy.ts';
+import { release, retain } from './reclaim-policy.ts';
 
 async function place(client: KubeClient, facts: Facts, placement: Placement | undefined): Promise<void> {
   const { resource, claims } = facts;
@@ -22,7 +22,7 @@ async function place(client: KubeClient, facts: Facts, placement: Placement | un
   for (const name of after.filter((volume) => !before.includes(volume))) await retain(client, name);
   const dropped = placement ? before.filter((volume) => !after.includes(volume)) : [];
   for (const { metadata } of claims.filter(({ spec }) => dropped.includes(spec?.volumeName ?? ''))) {
-    await stopRetaining(client, { namespace: resource.metadata.namespace, name: metadata.name });
+    await release(client, resource, metadata.name);
   }
   await client.updateStatus(drbdResources, resource, { ...resource.status, placement });
 }
@@ -34,10 +34,10 @@ async function dismiss(client: KubeClient, { metadata, spec }: Pod): Promise<voi
 }
 
 /** KubeVirt starts the VM anew. A late cache must never end one that runs, so the placement is read afresh. */
-async function endStranded(client: KubeClient, { resource }: Facts, stranded: Pod[]): Promise<void> {
+async function endMisplaced(client: KubeClient, { resource }: Facts, misplaced: Pod[]): Promise<void> {
   const latest = await client.get(drbdResources, resource.metadata);
   if (latest?.status?.placement?.id !== resource.status?.placement?.id) return;
-  for (const { metadata } of stranded) await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
+  for (const { metadata } of misplaced) await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
 }
 
 export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
@@ -49,9 +49,7 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       await addFinalizer(client, drbdResources, resource, FINALIZERS.placement);
       return;
     case 'removeFinalizer':
-      for (const { backingClaim } of resource.spec.volumes) {
-        await stopRetaining(client, { namespace: resource.metadata.namespace, name: backingClaim });
-      }
+      for (const { backingClaim } of resource.spec.volumes) await release(client, resource, backingClaim);
       return removeFinalizer(client, drbdResources, resource, FINALIZERS.placement);
     case 'place':
       return place(client, facts, step.placement);
@@ -79,8 +77,8 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       for (const claim of step.objects.claims ?? []) await remove(persistentVolumeClaims, claim);
       for (const volume of step.objects.volumes ?? []) await remove(persistentVolumes, volume);
       return;
-    case 'endStranded':
-      return endStranded(client, facts, step.pods);
+    case 'endMisplaced':
+      return endMisplaced(client, facts, step.pods);
     case 'wait':
     case 'nothing':
   }

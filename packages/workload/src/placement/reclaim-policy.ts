@@ -1,33 +1,53 @@
 // A backing volume is kept even if its claim is deleted, for as long as it may be the only current copy.
-import { ANNOTATIONS } from '@site-recovery/api';
-import { namespaces, persistentVolumeClaims, persistentVolumes, type KubeClient } from '@site-recovery/kube';
+import { ANNOTATIONS, releases, type DrbdResource, type Release } from '@site-recovery/api';
+import { namespaces, persistentVolumeClaims, persistentVolumes, timestamp, type KubeClient } from '@site-recovery/kube';
 
 export async function retain(client: KubeClient, name: string): Promise<void> {
   const volume = await client.get(persistentVolumes, { name });
   const policy = volume?.spec?.persistentVolumeReclaimPolicy;
-  if (!volume || policy === 'Retain') return;
+  if (!volume || (policy === 'Retain' && !volume.metadata.annotations?.[releases.key])) return;
   await client.patch(persistentVolumes, volume.metadata, {
-    metadata: { annotations: { [ANNOTATIONS.reclaimPolicy]: policy } },
+    metadata: {
+      annotations: { ...(policy !== 'Retain' && { [ANNOTATIONS.reclaimPolicy]: policy }), [releases.key]: null },
+    },
     spec: { persistentVolumeReclaimPolicy: 'Retain' },
   });
 }
 
-/** Gives the claim's volume its own policy back, unless that would delete it along with its claim or namespace. */
-export async function stopRetaining(client: KubeClient, target: { namespace: string; name: string }): Promise<void> {
+function releaseOf({ spec: { record, site }, status }: DrbdResource): Release | undefined {
+  return (
+    record && {
+      lineage: record.lineage,
+      epoch: record.epoch,
+      role: record.active === site ? 'Active' : 'Replica',
+      mayBeAhead: status?.replica?.mayBeAhead,
+      at: timestamp(),
+    }
+  );
+}
+
+/**
+ * Notes on the claim's volume how its protection ended, which outlives the DRBDResource. The volume gets its own policy
+ * back, unless that would delete it along with its claim or namespace.
+ */
+export async function release(client: KubeClient, resource: DrbdResource, claimName: string): Promise<void> {
+  const { namespace: home = '' } = resource.metadata;
   const [claim, namespace] = await Promise.all([
-    client.get(persistentVolumeClaims, target),
-    client.get(namespaces, { name: target.namespace }),
+    client.get(persistentVolumeClaims, { namespace: home, name: claimName }),
+    client.get(namespaces, { name: home }),
   ]);
   const name = claim?.spec?.volumeName;
-  if (!name || claim.metadata.deletionTimestamp || namespace?.metadata.deletionTimestamp) return;
-  const policy = (await client.get(persistentVolumes, { name }))?.metadata.annotations?.[ANNOTATIONS.reclaimPolicy];
-  if (!policy) return;
-  await client.patch(
-    persistentVolumes,
-    { name },
-    {
-      metadata: { annotations: { [ANNOTATIONS.reclaimPolicy]: null } },
-      spec: { persistentVolumeReclaimPolicy: policy },
-    },
-  );
+  const volume = name ? await client.get(persistentVolumes, { name }) : undefined;
+  if (!volume) return;
+  const isGoing = claim?.metadata.deletionTimestamp ?? namespace?.metadata.deletionTimestamp;
+  const policy = isGoing ? undefined : volume.metadata.annotations?.[ANNOTATIONS.reclaimPolicy];
+  const ending = releaseOf(resource);
+  const annotations = {
+    ...(ending && { [releases.key]: releases.write(ending) }),
+    ...(policy && { [ANNOTATIONS.reclaimPolicy]: null }),
+  };
+  await client.patch(persistentVolumes, volume.metadata, {
+    metadata: { annotations },
+    spec: { persistentVolumeReclaimPolicy: policy },
+  });
 }

@@ -3,7 +3,7 @@ import type { DrbdVolume, Problem } from '@site-recovery/api';
 import type { Catalog } from '../catalog.ts';
 import { claimNamed, vmNameOf, type Facts, type Side } from '../facts.ts';
 import type { Wait } from '../plan.ts';
-import { volumesOn } from '../volumes.ts';
+import { volumesOn } from '../disks/volumes.ts';
 
 export function sharedBackingClaims({ request }: Facts, side: Side, catalog: Catalog): Problem[] {
   const vm = vmNameOf(request);

@@ -12,7 +12,7 @@ import {
 } from '@site-recovery/kubevirt';
 import { disownFields } from '../../sites/field-ownership.ts';
 import type { Catalog } from '../catalog.ts';
-import { isCopy } from '../claims.ts';
+import { isCopy } from '../claims/claims.ts';
 import { dependencyIsMissing } from './prerequisites.ts';
 import { keepMetadataShared, metadataOfCopy, type Twin } from './shared-metadata.ts';
 

@@ -5,11 +5,11 @@ import { failureOf, standbyOf, translationFrom, virtualMachines, type VirtualMac
 import { disownFields } from '../../sites/field-ownership.ts';
 import { updateVm } from '../../sites/vm-power.ts';
 import type { Catalogs } from '../catalog.ts';
-import { provideDataVolumes } from '../data-volumes.ts';
+import { provideDataVolumes } from '../claims/data-volumes.ts';
 import { excludedClaimsOf, findClaim, portabilityIn, type Facts } from '../facts.ts';
-import { notReady } from '../restart.ts';
-import { passingDisks, unsupportedVolumes, vmIsTaken } from '../validate.ts';
-import { volumesOn } from '../volumes.ts';
+import { notReady } from '../restart/restart.ts';
+import { passingDisks, unsupportedVolumes, vmIsTaken } from '../disks/validate.ts';
+import { volumesOn } from '../disks/volumes.ts';
 import { sharedBackingClaims } from './backing-claims.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies } from './dependencies.ts';
 import { missingOnTarget, unfitNode } from './prerequisites.ts';

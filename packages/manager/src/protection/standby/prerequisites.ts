@@ -24,7 +24,7 @@ import {
 } from '@site-recovery/kubevirt';
 import type { Catalog, Catalogs } from '../catalog.ts';
 import type { Facts } from '../facts.ts';
-import { chosenMetadataClass } from '../volumes.ts';
+import { chosenMetadataClass } from '../disks/volumes.ts';
 
 export const dependencyIsMissing = ({ kind, name }: { kind: string; name: string }, site: string): Problem => ({
   reason: 'DependencyMissing',

@@ -1,6 +1,6 @@
 // Keeps the labels and annotations of a user's object and of our copy of it alike, key by key.
 import { createHash } from 'node:crypto';
-import { ANNOTATIONS } from '@site-recovery/api';
+import { sharedDigests } from '@site-recovery/api';
 import { jsonEqual, type KubeClient, type KubeObject, type Resource } from '@site-recovery/kube';
 import { isOwnMark, MARK_FIELDS, type Marks, type Portability } from '@site-recovery/kubevirt';
 import { disownFields } from '../../sites/field-ownership.ts';
@@ -8,9 +8,7 @@ import { disownFields } from '../../sites/field-ownership.ts';
 type Field = keyof Marks;
 type Changes = Partial<Record<Field, Record<string, string | null>>>;
 
-/** The copy notes a digest of each value that it last shared with its original, to tell which side has changed. */
-const sharedOf = ({ annotations }: Marks): Marks =>
-  JSON.parse(annotations?.[ANNOTATIONS.sharedMetadata] ?? '{}') as Marks;
+const sharedOf = (copy: Marks): Marks => sharedDigests.read(copy) ?? {};
 
 const digestOf = (value: string | undefined): string | undefined =>
   value === undefined ? undefined : createHash('sha256').update(value).digest('hex').slice(0, 12);
@@ -43,7 +41,7 @@ export function shareMetadata(
     if (digests.size > 0) shared[field] = Object.fromEntries(digests);
   }
   if (!jsonEqual(shared, sharedOf(copy)))
-    set(changes.copy, 'annotations', ANNOTATIONS.sharedMetadata, JSON.stringify(shared));
+    set(changes.copy, 'annotations', sharedDigests.key, sharedDigests.write(shared));
   return changes;
 }
 

@@ -1,10 +1,10 @@
 // The labels and annotations of a VM's namespace and claims, which users select and schedule by.
-import { ANNOTATIONS, LABELS } from '@site-recovery/api';
+import { ANNOTATIONS, LABELS, sharedDigests } from '@site-recovery/api';
 import { ignoreAlreadyExists, namespaces, persistentVolumeClaims, type KubeObject } from '@site-recovery/kube';
 import { PRIMARY_NETWORK_LABEL, type Portability } from '@site-recovery/kubevirt';
 import { disownFields } from '../../sites/field-ownership.ts';
 import type { Catalog, Catalogs } from '../catalog.ts';
-import { dataClaimsOn, isCopy } from '../claims.ts';
+import { dataClaimsOn, isCopy } from '../claims/claims.ts';
 import { claimNamed, portabilityIn, vmNameOf, type Facts } from '../facts.ts';
 import { keepMetadataShared, metadataOfCopy } from './shared-metadata.ts';
 
@@ -20,7 +20,7 @@ export async function provideNamespace(facts: Facts, catalogs: Catalogs): Promis
   if (await there.site.client.get(namespaces, { name })) return;
   const twin = await here.find(here.namespaces, { name });
   const { labels, annotations } = metadataOfCopy(twin?.metadata ?? {}, portabilityIn(facts));
-  const metadata = { name, labels, annotations: { [ANNOTATIONS.sharedMetadata]: '{}', ...annotations } };
+  const metadata = { name, labels, annotations: { [sharedDigests.key]: sharedDigests.write({}), ...annotations } };
   const created = await there.site.client.create(namespaces, { metadata }).catch(ignoreAlreadyExists);
   if (created) await disownFields(there.site.client, namespaces, created);
 }

@@ -1,0 +1,120 @@
+// The JSON that is kept in annotations. Each has a schema and a version, as every other stored format does.
+import type { TObject } from '@sinclair/typebox';
+import type { ObjectMeta } from './kind.ts';
+import { ANNOTATIONS } from './names.ts';
+import { flag, foreign, integer, list, object, oneOf, optional, text, textMap, type Static } from './schema.ts';
+
+export interface StoredAnnotation<Value> {
+  key: string;
+  /** Rises only with a change that an older reader would misread. A value without one is of version 1. */
+  version: number;
+  schema: TObject;
+  read(metadata: Pick<ObjectMeta, 'annotations'>): Value | undefined;
+  write(value: Value): string;
+}
+
+function parsed(key: string, stored: string): { version?: number } {
+  try {
+    const value: unknown = JSON.parse(stored);
+    if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value;
+  } catch (cause) {
+    throw new Error(`annotation ${key} is not JSON`, { cause });
+  }
+  throw new Error(`annotation ${key} is not a JSON object`);
+}
+
+function defineAnnotation<Schema extends TObject>(
+  key: string,
+  version: number,
+  schema: Schema,
+): StoredAnnotation<Static<Schema>> {
+  return {
+    key,
+    version,
+    schema,
+    read({ annotations }): Static<Schema> | undefined {
+      const stored = annotations?.[key];
+      if (stored === undefined) return undefined;
+      const { version: found = 1, ...value } = parsed(key, stored);
+      if (found === version) return value;
+      throw new Error(`annotation ${key} is of version ${found}, and this release reads ${version}. Upgrade it`);
+    },
+    write: (value) => JSON.stringify({ version, ...value }),
+  };
+}
+
+export const originals = defineAnnotation(
+  ANNOTATIONS.original,
+  1,
+  object('On a protected VM: what protection replaced in it, and what it added.', {
+    volumes: list('The volumes that frontends have replaced.', foreign<object>('A KubeVirt volume.')),
+    dataVolumeTemplates: list('The templates that were taken out.', foreign<object>('A DataVolume template.')),
+    templateOrder: optional(
+      list("The names of all the VM's templates, where some have stayed in its spec.", text('A name.')),
+    ),
+    evictionStrategy: optional(text("The VM's own.")),
+    deschedulerEvict: optional(text('The value of the annotation that invites the descheduler.')),
+    pinned: foreign<object>('The UUID, serial and MAC addresses that were added to the spec.'),
+    renamedNetworks: optional(foreign<object>("Networks that have another name here, by the VM's name for each.")),
+    renamedClasses: optional(foreign<object>('Storage classes that have another name here, by template.')),
+    addedRevisions: optional(
+      list('The matchers whose revisionName is ours.', oneOf('A field.', ['instancetype', 'preference'])),
+    ),
+  }),
+);
+
+export const holds = defineAnnotation(
+  ANNOTATIONS.runPolicy,
+  1,
+  object('On a VM that is held halted: the run policy to give back.', {
+    purpose: oneOf('Until its disks have changed, or until a failover starts it.', ['Restart', 'Standby']),
+    runStrategy: optional(text("The VM's own.")),
+    running: optional(flag("The VM's own, if it has no runStrategy.")),
+    started: optional(flag('It was running under the Manual strategy, which starts nothing unless asked.')),
+    evicted: optional(flag('A drain has ended it, and the restart changes no disk.')),
+  }),
+);
+
+export const sharedDigests = defineAnnotation(
+  ANNOTATIONS.sharedMetadata,
+  1,
+  object('On a copy: a digest of each value that it last shared with its original, to tell which has changed.', {
+    labels: optional(textMap('By label.')),
+    annotations: optional(textMap('By annotation.')),
+  }),
+);
+
+export const nodeReports = defineAnnotation(
+  ANNOTATIONS.nodeReport,
+  1,
+  object("On an agent's Lease, whose holder is the node's name: what it says of that node.", {
+    drbdVersion: optional(text('Set when the node can carry replication.')),
+    address: optional(text('Its replication address.')),
+    usermodeHelper: optional(text('The program that DRBD runs for its handlers, unless that is disabled.')),
+    problem: optional(text('Set when it cannot carry replication: the cause, and the next step.')),
+  }),
+);
+
+const lineage = optional(text('The protection.'));
+
+const redundancyNote = object("On a replica's claim that is about to be deleted: why it may be.", {
+  lineage,
+  seq: optional(integer('The removal that the active site answered. A later one voids this note.')),
+  unreplicated: optional(flag('DRBD never had it.')),
+});
+export type RedundancyNote = Static<typeof redundancyNote>;
+export const redundancyNotes = defineAnnotation(ANNOTATIONS.redundant, 1, redundancyNote);
+
+const release = object('On a PersistentVolume that has left protection: the last that its site knew.', {
+  lineage,
+  epoch: integer('The last epoch. Of two volumes of one lineage, the later knew more.'),
+  role: oneOf('What this copy was in that epoch.', ['Active', 'Replica']),
+  mayBeAhead: optional(flag('It had been free to write alone since it was last in sync.')),
+  at: text('When DRBD let go of it.'),
+});
+export type Release = Static<typeof release>;
+export const releases = defineAnnotation(ANNOTATIONS.released, 1, release);
+
+export const STORED_ANNOTATIONS = [originals, holds, sharedDigests, nodeReports, redundancyNotes, releases];
+
+export type StoredValue<Annotation> = Annotation extends StoredAnnotation<infer Value> ? Value : never;

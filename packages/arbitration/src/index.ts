@@ -1,0 +1,21 @@
+// The manager's half: the record.
+export { assess, type Assessment } from './record/assessment.ts';
+export { revisedRecord } from './record/grants.ts';
+export { mirrorCanWait, nextMirror } from './record/mirror.ts';
+export { beginHandover, cancelHandover, completeHandover, refusalOf, SITE_SILENT, takeOver } from './record/moves.ts';
+export { askRemoval, asksAbout, type RemovalRequest } from './record/removal.ts';
+export type * from './record/requests.ts';
+export { hasBadDisk, uniqueWrites, type DiskVerdict } from './record/unique-writes.ts';
+export { trustedRecord, type CopyView, type View } from './record/view.ts';
+
+// The agent's half: one copy.
+export { nextStep } from './copy/decide.ts';
+export type * from './copy/drbd-state.ts';
+export { freshMemory, type Memory } from './copy/memory.ts';
+export { reportOf } from './copy/report.ts';
+export type { Facts } from './copy/situation.ts';
+export type { Operation, Step } from './copy/step.ts';
+export { SIZE_TOLERANCE_BYTES } from './copy/volumes.ts';
+
+export * from './disposal.ts';
+export * from './emergency.ts';

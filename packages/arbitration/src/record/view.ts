@@ -1,0 +1,69 @@
+import {
+  CLUSTER_IDS,
+  WHOLE_DISK_STATES,
+  type ArbitrationRecord,
+  type ClusterId,
+  type DrbdResource,
+  type PeerLossPolicy,
+  type Placement,
+  type ReplicaReport,
+} from '@site-recovery/api';
+
+/** One site's copy, as the manager last saw it. */
+export interface CopyView {
+  /** What the user calls the site. */
+  name: string;
+  /** The site answers, so a missing `spec` means that there is no copy. */
+  reachable: boolean;
+  abandoned: boolean;
+  /** Its agent is alive too, so `report` is about now. */
+  live: boolean;
+  spec?: DrbdResource['spec'];
+  isDeleting?: boolean;
+  placement?: Placement;
+  /** Nothing is known to keep it from being given a node. */
+  isBeingPlaced?: boolean;
+  report?: ReplicaReport;
+  /** The same, or the last one from a node that the copy has left. */
+  lastReport?: ReplicaReport;
+}
+
+/** All that a decision about one VM rests on. Any part may be out of date: the compare-and-swap makes up for that. */
+export interface View {
+  requestUid: string;
+  /** What the request's status holds, which may have been restored from a backup. See `trustedRecord`. */
+  stored: ArbitrationRecord | undefined;
+  onPeerLoss: PeerLossPolicy;
+  /** The user's answer to a divergence. */
+  discard?: { site: ClusterId; epoch: number; lineage?: string };
+  copies: Record<ClusterId, CopyView>;
+  now: string;
+}
+
+export const trustedRecord = ({ stored, requestUid }: View): ArbitrationRecord | undefined =>
+  stored?.requestUid === requestUid ? stored : undefined;
+
+/** The sites that still count. */
+export const copiesInZone = ({ copies }: View): CopyView[] =>
+  CLUSTER_IDS.map((site) => copies[site]).filter(({ abandoned }) => !abandoned);
+
+/** The copy's report, if its agent has seen this epoch. */
+export const reportIn = ({ epoch }: ArbitrationRecord, { report }: CopyView): ReplicaReport | undefined =>
+  report?.epoch === epoch ? report : undefined;
+
+/** The state of each disk that DRBD should have. A seed is left out: it has its data, whatever DRBD says. */
+export function disksOf({ spec, report }: CopyView): { number: number; disk: string }[] {
+  const diskOf = (volume: number): string =>
+    report?.volumes.find(({ number }) => number === volume)?.disk ?? 'Diskless';
+  return (
+    spec?.volumes.flatMap(({ number, attach, seed }) => (attach && !seed ? { number, disk: diskOf(number) } : [])) ?? []
+  );
+}
+
+/** The copy's agent would promote it without its peer, and lose nothing unless a grant is outstanding. */
+export function isCurrent(copy: CopyView): boolean {
+  const disks = disksOf(copy);
+  return (
+    copy.report?.confirmed === true && disks.length > 0 && disks.every(({ disk }) => WHOLE_DISK_STATES.includes(disk))
+  );
+}

@@ -1,0 +1,63 @@
+// Making our claims, and letting go of them and of the user's.
+import { LABELS } from '@site-recovery/api';
+import { isAlreadyExists, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
+import { handingBack } from '@site-recovery/kubevirt';
+import type { Site } from '../../sites/site.ts';
+import { disownFields } from '../../sites/field-ownership.ts';
+import type { Catalog, Catalogs } from '../catalog.ts';
+import { fitClaim, type WantedClaim } from './claims.ts';
+import { portabilityIn, type Facts } from '../facts.ts';
+import type { Wait } from '../plan.ts';
+import { metadataOfCopy } from '../standby/shared-metadata.ts';
+import { provideNamespace } from '../standby/surroundings.ts';
+import { claimIsTaken } from '../disks/validate.ts';
+
+async function shaped(facts: Facts, wanted: WantedClaim, from: Catalog, to: Catalog): Promise<PersistentVolumeClaim> {
+  const { claim, source } = wanted;
+  if (!source) return claim;
+  const offers = await Promise.all([from.offerOf(source), to.offerOf(claim)]);
+  const { labels, annotations } = metadataOfCopy({ labels: source.metadata.labels }, portabilityIn(facts));
+  const metadata = {
+    ...claim.metadata,
+    labels: { ...labels, ...claim.metadata.labels },
+    annotations: { ...annotations, ...claim.metadata.annotations },
+  };
+  return { ...fitClaim(wanted, ...offers), metadata };
+}
+
+export async function provideClaims(
+  facts: Facts,
+  catalogs: Catalogs,
+  to: Catalog,
+  claims: WantedClaim[],
+): Promise<Wait[]> {
+  const { client, name: site } = to.site;
+  await provideNamespace(facts, catalogs);
+  const waits: Wait[] = [];
+  for (const wanted of claims) {
+    const { name, labels = {} } = wanted.claim.metadata;
+    try {
+      const claim = await shaped(facts, wanted, catalogs[facts.active.site], to);
+      await disownFields(client, persistentVolumeClaims, await client.create(persistentVolumeClaims, claim));
+    } catch (error) {
+      if (!isAlreadyExists(error)) throw error;
+      const existing = await client.get(persistentVolumeClaims, wanted.claim.metadata);
+      // Any claim of that name will do for an excluded disk, such as the one that another VM has just been given.
+      const willDo = wanted.isExcluded && !existing?.metadata.deletionTimestamp;
+      const isOwn = existing?.metadata.labels?.[LABELS.protected] === labels[LABELS.protected];
+      if (existing && !isOwn && !willDo) waits.push({ ...claimIsTaken(name, site), poll: true });
+    }
+  }
+  return waits;
+}
+
+export async function growClaim({ client }: Site, { metadata }: PersistentVolumeClaim, storage: string): Promise<void> {
+  const grown = await client.patch(persistentVolumeClaims, metadata, {
+    spec: { resources: { requests: { storage } } },
+  });
+  await disownFields(client, persistentVolumeClaims, grown);
+}
+
+export async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): Promise<void> {
+  await client.patch(persistentVolumeClaims, metadata, handingBack(metadata));
+}
