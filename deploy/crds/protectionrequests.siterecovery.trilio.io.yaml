@@ -385,6 +385,15 @@ spec:
                           items:
                             description: A claim's name.
                             type: string
+                        asIs:
+                          description: "The answer: no better copy can be had, so the VM goes back to its disks as they are."
+                          type: boolean
+                        alreadyLeft:
+                          description: Those of an earlier answer whose replicas have yet to be let go.
+                          type: array
+                          items:
+                            description: A claim's name.
+                            type: string
                     unverified:
                       description: The record was recovered, and a site that may know better has yet to be told of it.
                       type: boolean

@@ -1,8 +1,9 @@
 // One site's node: the lab's model of DRBD's kernel module, its disks, and the VM if it runs there.
+import type { DrbdVolume } from '@site-recovery/api';
 import type { DrbdState, Operation } from '@site-recovery/arbitration';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { connect, disconnect, newCurrentUuid, resumeIo, silence } from '../lab/machines/model/kernel/connection.ts';
-import { attach, detach } from '../lab/machines/model/kernel/disks.ts';
+import { attach, detach, resize } from '../lab/machines/model/kernel/disks.ts';
 import { JUST_CREATED, nextUuid } from '../lab/machines/model/kernel/generations.ts';
 import { demoteResource, promoteResource } from '../lab/machines/model/kernel/resource-roles.ts';
 import { demote, promote } from '../lab/machines/model/kernel/roles.ts';
@@ -34,8 +35,11 @@ export interface Guest {
 export interface Setup {
   /** As the configuration file says. */
   fenced: boolean;
-  seeds: number[];
+  volumes: DrbdVolume[];
 }
+
+const sizeOf = ({ volumes }: Setup, volume: number): number =>
+  volumes.find(({ number }) => number === volume)?.sizeBytes ?? DISK_BYTES;
 
 const fencingOf = (fenced: boolean): Fencing => (fenced ? 'resource-and-stonith' : 'dont-care');
 
@@ -45,7 +49,7 @@ export class Machine {
   guest?: Guest;
   readonly frontends = new Set<number>();
   readonly failedDisks = new Set<number>();
-  private readonly disks = new Map<number, { data: Disk; meta: Disk }>();
+  readonly disks = new Map<number, { data: Disk; meta: Disk }>();
   private readonly major: DrbdMajor;
   private uuidSeed: bigint;
 
@@ -172,23 +176,24 @@ export class Machine {
         detach(drbd, device, false);
         return void drbd.devices.delete(device.volume);
       case 'resize':
-        throw new Error(`the explorer has no move that should lead to ${operation.do}`);
+        return device && resize(drbd, device, sizeOf(setup, device.volume), true);
       default:
         return;
     }
   }
 
-  private attach(drbd: Resource, device: Device, mayFormat: boolean, { fenced, seeds }: Setup): void {
+  private attach(drbd: Resource, device: Device, mayFormat: boolean, setup: Setup): void {
     const { data, meta } = this.disk(device.volume);
     if (this.failedDisks.has(device.volume)) throw new Refusal(104, 'Can not open backing device.');
     if (!meta.metadata && !mayFormat) throw new Refusal(1, 'No valid meta data found');
     const backing = { data, meta, metadata: (meta.metadata ??= newMetadata()), dataPath: '', metaPath: '' };
     const { metadata } = backing;
-    const joinsPrimary = this.major === 9 && device.role === 'Primary' && seeds.includes(device.volume);
+    const isSeed = setup.volumes.some(({ number, seed }) => seed && number === device.volume);
+    const joinsPrimary = this.major === 9 && device.role === 'Primary' && isSeed;
     if (joinsPrimary && metadata.generations.current === JUST_CREATED) {
       metadata.generations.current = nextUuid(drbd);
       metadata.disk = 'UpToDate';
     }
-    attach(drbd, device, backing, { fencing: fencingOf(fenced) }, DISK_BYTES);
+    attach(drbd, device, backing, { fencing: fencingOf(setup.fenced) }, sizeOf(setup, device.volume));
   }
 }

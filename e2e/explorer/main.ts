@@ -17,15 +17,17 @@ const { walks, seed, without, drbd } = new Command('npm run explore --')
   .parse()
   .opts<{ walks: number; seed: number; drbd: string; without?: keyof typeof WITHOUT }>();
 
-const totals = { walks: 0, faults: 0, failovers: 0, acknowledged: 0 };
+const totals = { walks: 0, faults: 0, failovers: 0, acknowledged: 0, deletedReplicas: 0, keptReplicas: 0 };
 for (; totals.walks < walks && !process.exitCode; totals.walks++) {
   const result = walk(seed + totals.walks, without ? WITHOUT[without] : PRODUCT, drbd === '9' ? 9 : 8);
-  for (const key of ['faults', 'failovers', 'acknowledged'] as const) totals[key] += result[key];
+  for (const key of ['faults', 'failovers', 'acknowledged', 'deletedReplicas', 'keptReplicas'] as const)
+    totals[key] += result[key];
   if (!result.violation) continue;
   console.log(`${result.trace.join('\n')}\n\nSeed ${result.seed}: ${result.violation}`);
   process.exitCode = 1;
 }
 console.log(
-  `${totals.walks} walks, ${totals.faults} faults, ${totals.failovers} failovers, ${totals.acknowledged} acknowledged writes: ` +
+  `${totals.walks} walks, ${totals.faults} faults, ${totals.failovers} failovers, ${totals.acknowledged} acknowledged writes, ` +
+    `${totals.deletedReplicas} replicas deleted and ${totals.keptReplicas} kept: ` +
     (process.exitCode ? 'a promise was broken.' : 'every promise was kept.'),
 );

@@ -53,6 +53,20 @@ export class Manager {
     this.cachedRecord = this.record;
   }
 
+  /** Protection shares a process with failovers, so it has seen what they wrote. The sites' caches may still lag. */
+  protectionView(): View {
+    this.landAll();
+    this.refreshRecord();
+    return this.view();
+  }
+
+  /** Every write lands, and every cache is up to date. */
+  catchUp(): void {
+    this.landAll();
+    this.refreshRecord();
+    CLUSTER_IDS.forEach((id) => this.refresh(id));
+  }
+
   /** Writes that it has sent may still land, as may those of a second manager that has lost its lease. */
   restart(): void {
     this.caches = {};
@@ -117,14 +131,18 @@ export class Manager {
 
   private copyOn(id: ClusterId): CopyView {
     const { version = -1, reachable = false, live = false } = this.caches[id] ?? {};
-    const seen = this.sites[id].versions[version];
+    const { versions, abandoned } = this.sites[id];
+    const seen = versions[version]?.isGone ? undefined : versions[version];
     const report = seen && reportOfVersion(seen);
     return {
-      ...seen,
       name: id,
       reachable,
-      abandoned: false,
+      abandoned,
       live: live && report !== undefined,
+      spec: seen?.spec,
+      isDeleting: seen?.isDeleting,
+      placement: seen?.isUnplaced ? undefined : seen?.placement,
+      isBeingPlaced: !seen?.isUnplaced,
       report,
       lastReport: seen?.report,
     };

@@ -1,5 +1,5 @@
 // Everything that can happen next. Each move is about one site, chosen at random.
-import { emergencyPromote, emergencyResume, isBootable } from '@site-recovery/api';
+import { emergencyResume, isBootable } from '@site-recovery/api';
 import { DISK_BYTES } from './machine.ts';
 import type { Random } from './random.ts';
 import { volumeNumbered, type Site } from './site.ts';
@@ -38,15 +38,19 @@ export const WORK: Record<string, [weight: number, Move]> = {
 
 export const REPAIRS: Record<string, Move> = {
   healLink: (world) => (world.linkIsUp = true),
-  reachSite: (_, site) => (site.reachable = true),
+  reachSite: (_, site) => (site.reachable = !site.abandoned),
   powerOn: (_, site) => {
+    if (site.isDestroyed) return;
     if (!site.machine.powered) site.restartAgent();
     site.machine.powered = true;
   },
   repairDisks: (_, site) => site.machine.failedDisks.clear(),
   resolveDivergence: (world, site) => world.resolveDivergence(site),
-  keepDisks: ({ manager, decisions, writes }) => {
-    if (!writes.isHeld) return;
+  keepDisks: ({ manager, decisions, writes, protection, both }) => {
+    const isRemoving = both.some(({ latest }) =>
+      latest.spec.volumes.some(({ number }) => number === protection.removed),
+    );
+    if (!writes.isHeld || protection.isEnding || isRemoving || both.some(({ latest }) => latest.isDeleting)) return;
     manager.landAll();
     manager.refreshRecord();
     manager.swap(decisions.askRemoval(manager.view(), undefined).next);
@@ -60,13 +64,23 @@ const powerOff: Move = (_, site) => {
   site.restartAgent();
 };
 
+/** No protocol outlasts the loss of both sites' disks, or that of the active site's once it has vouched for them. */
+const canLoseDisks = ({ both, writes }: World): boolean =>
+  !writes.isHeld && !writes.plainSite && both.every(({ isDestroyed }) => !isDestroyed);
+
+export function abandon({ manager }: World, site: Site): void {
+  site.abandoned = true;
+  site.reachable = false;
+  manager.refresh(site.id);
+}
+
 export const FAULTS: Record<string, Move> = {
   cutLink: (world) => world.cutLink(),
   // The target is then UpToDate, while its Primary, which has not frozen, writes on.
   cutLinkAsSyncEnds: (world) => (world.cutsAsSyncEnds = true),
   reboot: (world, site, random) => {
     powerOff(world, site, random);
-    site.machine.powered = true;
+    site.machine.powered = !site.isDestroyed;
   },
   cutSiteFromManager: (_, site) => (site.reachable = false),
   isolateSite: (world, site) => {
@@ -85,7 +99,8 @@ export const FAULTS: Record<string, Move> = {
   },
   failCommand: (_, site) => site.runAgent(true),
   restartManager: ({ manager }) => manager.restart(),
-  rebuildManager: ({ manager }) => manager.loseRecord(),
+  // A request that is being deleted is not in the user's manifests.
+  rebuildManager: ({ manager, protection }) => protection.isEnding || manager.loseRecord(),
   // When the only good disk fails, no protocol can help.
   failDisk: ({ both }, { machine }, random) => {
     const isRedundant = both.every(
@@ -96,6 +111,22 @@ export const FAULTS: Record<string, Move> = {
     );
     if (isRedundant) machine.failDisk(random.pick(machine.devices).volume);
   },
+  deleteNode: (world, site, random) => {
+    if (site.latest.isGone || (world.hasLocalStorage && !canLoseDisks(world))) return;
+    if (world.hasLocalStorage) {
+      world.destroy(site);
+      return site.write({ isUnplaced: true });
+    }
+    if (site.isDestroyed) return;
+    powerOff(world, site, random);
+    world.hasLostMemory = site.machine.powered = true;
+    site.moveToAnotherNode();
+  },
+  abandonSite: (world, site) => {
+    if (!canLoseDisks(world)) return;
+    world.destroy(site);
+    abandon(world, site);
+  },
   crashVm: ({ writes }, site) => writes.stop(site),
 };
 
@@ -104,7 +135,9 @@ export const REQUESTS: Record<string, Move> = {
   cancelFailover: ({ manager, decisions }) => manager.swap(decisions.cancelHandover(manager.view()).next),
   unplannedFailover: ({ manager, decisions }, { id: target }) =>
     manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER }).next),
-  removeDisks: ({ manager, decisions, writes, both }, site, random) => {
+  // The user changes their mind with `keepDisks`, so that a walk can ask many times.
+  askAboutDisks: ({ manager, decisions, writes, both, protection }, site, random) => {
+    if (protection.isEnding || protection.removed !== undefined || site.latest.isDeleting) return;
     writes.stop(site);
     if (manager.record?.active !== site.id || both.some(({ machine }) => machine.guest)) return;
     const all = site.latest.spec.volumes.map(({ backingClaim }) => backingClaim);
@@ -119,12 +152,24 @@ export const REQUESTS: Record<string, Move> = {
       acceptDataLoss: true,
     });
     // The user attests that the source is off.
-    world.manager.swap(next, () => !world.other(site).machine.powered);
+    world.manager.swap(next, () => !world.other(site).machine.powered && !world.writes.plainSite);
   },
 };
 
 export const CHANGES: Record<string, Move> = {
+  unprotect: ({ protection }) => (protection.isEnding = true),
+  removeVolume: (world) => {
+    const { protection, writes, both } = world;
+    const isOnBoth = both.every(({ latest }) => latest.spec.volumes.length === 2);
+    if (isOnBoth && !world.hasAddedVolume && !writes.isHeld) protection.removed = writes.removedVolume = 1;
+  },
+  // Before the first attach is among the limits in docs/arbitration.md.
+  grow: ({ both }) => {
+    if (both.some(({ machine }) => !machine.disk(0).meta.metadata)) return;
+    for (const { machine } of both) machine.disk(0).data.sizeBytes = 2 * DISK_BYTES;
+  },
   drain: ({ writes }, site) => {
+    if (site.latest.isGone) return;
     site.write({ placement: { ...site.latest.placement, releaseRequested: true } });
     writes.stop(site);
   },
@@ -133,6 +178,7 @@ export const CHANGES: Record<string, Move> = {
     const { volumes } = site.latest.spec;
     manager.refreshRecord();
     const { record, inSync, promoted } = decisions.assess(manager.view());
+    if (world.protection.isEnding || world.writes.removedVolume !== undefined) return;
     if (world.hasAddedVolume || !inSync || !promoted || record?.active !== site.id || !site.reachable) return;
     world.hasAddedVolume = true;
     manager.edit(site, [...volumes, volumeNumbered(volumes.length, true)]);
@@ -148,13 +194,46 @@ export const CHANGES: Record<string, Move> = {
   switchPolicy: ({ manager }) => (manager.onPeerLoss = manager.onPeerLoss === 'Continue' ? 'Arbitrate' : 'Continue'),
   emergency: (world, site) => {
     const { record } = site.latest.spec;
-    if (!record || site.reachable || world.other(site).machine.powered || world.hasAddedVolume) return;
+    if (
+      !record ||
+      site.latest.isDeleting ||
+      site.isDestroyed ||
+      site.reachable ||
+      world.other(site).machine.powered ||
+      world.hasAddedVolume
+    )
+      return;
     const disks = site.report?.volumes.map(({ number, disk = 'Diskless' }) => ({ number, disk })) ?? [];
     if (!isBootable(disks, site.report?.wholeVolumes)) return;
     const now = world.manager.now();
     world.writes.overridden = true;
+    const isActive = record.active === site.id;
     site.writeSpec({
-      record: record.active === site.id ? emergencyResume(record, now) : emergencyPromote(record, site.id, now),
+      record: isActive ? emergencyResume(record, now) : world.decisions.promotedByEmergency(record, site.id, now),
     });
   },
+  // With the manager stopped. It then starts, and reaches this site before any failover, as the manual demands.
+  emergencyUnprotect: (world, site) => {
+    const { manager, decisions, writes, protection } = world;
+    manager.catchUp();
+    const { record, promoted } = decisions.assess(manager.view());
+    const told = site.latest.spec.record;
+    const isHere = promoted && record?.active === site.id && told?.seq === record.seq && site.reachable;
+    if (!isHere || !told || protection.isEnding || writes.isHeld || decisions.obstacleToPlainDisks(site.report)) return;
+    writes.stop(site);
+    if (site.machine.guest) return;
+    writes.isHeld = true;
+    site.write({ spec: { ...site.latest.spec, record: emergencyResume(told, manager.now()) }, isDeleting: true });
+    site.finishReconcile();
+    site.followRelease();
+    if (site.latest.isGone) writes.returnToPlainDisks(site);
+    manager.catchUp();
+    manager.keepRecord();
+    manager.catchUp();
+  },
+};
+
+export const protectAgain: Move = (world, site) => {
+  const isWhole = world.both.every(({ reachable, isDestroyed }) => reachable && !isDestroyed);
+  if (world.protection.hasEnded && world.writes.plainSite === site.id && isWhole) world.protectAgain(site);
 };

@@ -4,12 +4,19 @@ import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { Refusal } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES, Machine } from './machine.ts';
+import { BrokenPromise } from './writes.ts';
+
+const MAX_MOVES_PER_RECONCILE = 500;
 
 /** One version of a site's DRBDResource. */
 export interface Version {
   spec: DrbdResource['spec'];
   placement: Placement;
   report?: ReplicaReport;
+  isDeleting?: boolean;
+  isGone?: boolean;
+  /** Its node has been deleted, and no other can reach its disks. */
+  isUnplaced?: boolean;
 }
 
 export const volumeNumbered = (number: number, seed: boolean): DrbdVolume => ({
@@ -39,6 +46,9 @@ export class Site {
   readonly versions: Version[];
   /** From the manager. */
   reachable = true;
+  abandoned = false;
+  /** Its disks are gone for good, with a node or with the whole site. */
+  isDestroyed = false;
   private readonly decisions: Decisions;
   private readonly say: (line: string) => void;
   private memory?: Memory;
@@ -93,20 +103,42 @@ export class Site {
     this.refreshAgentCache();
   }
 
-  /** What the workload control plane does once a drained copy is released. */
-  moveIfReleased(): void {
-    if (!this.report?.released) return;
+  /** What the workload control plane does once DRBD has let go. */
+  followRelease(): void {
+    const { isDeleting, isGone, isUnplaced } = this.latest;
+    if (isGone || !(isUnplaced ? isDeleting : this.report?.released)) return;
+    if (!isDeleting) return this.moveToAnotherNode();
+    this.write({ isGone: true });
+    // The metadata claims go with the DRBDResource.
+    for (const { meta } of this.machine.disks.values()) delete meta.metadata;
+    this.restartAgent({ forget: true });
+    this.say('has no DRBDResource any more');
+  }
+
+  moveToAnotherNode(): void {
     const { placement } = this.latest;
-    const id = `${this.id}-${this.versions.length}`;
-    this.write({ placement: { ...placement, id, port: placement.port + 1, releaseRequested: undefined } });
+    const port = placement.port + 1;
+    this.write({ placement: { ...placement, id: `${this.id}-${port}`, port, releaseRequested: undefined } });
     this.restartAgent({ forget: true });
     this.say('moves to another node');
   }
 
+  /** A new DRBDResource, of another protection. */
+  beginAgain(spec: Version['spec']): void {
+    this.versions.push({ spec, placement: this.latest.placement });
+    this.moveToAnotherNode();
+  }
+
+  /** Once no cache lags, only the latest version matters. */
+  forgetHistory(): void {
+    this.versions.splice(0, this.versions.length - 1);
+    this.cached = 0;
+  }
+
   /** With `commandFails`, a command that is due now fails without effect. */
   runAgent(commandFails = false): void {
-    if (!this.machine.powered) return;
     const version = this.versions[this.cached] as Version;
+    if (!this.machine.powered || version.isGone) return;
     const pass = (this.pass ??= { version, resting: new Set(), progress: { at: 'read' } });
     const { progress, resting } = pass;
     if (progress.at === 'read') pass.progress = { at: 'decide', facts: this.observe(pass.version) };
@@ -115,8 +147,14 @@ export class Site {
     else this.publish(progress.report);
   }
 
-  get isAgentBusy(): boolean {
-    return this.pass !== undefined;
+  /** With an up-to-date cache, and nothing else happening meanwhile. */
+  finishReconcile(): void {
+    this.refreshAgentCache();
+    this.runAgent();
+    for (let moves = 0; this.pass; moves++) {
+      if (moves > MAX_MOVES_PER_RECONCILE) throw new BrokenPromise(`no recovery: the agent of ${this.id} never rests`);
+      this.runAgent();
+    }
   }
 
   private remember(changes?: Partial<Memory>): Memory {
@@ -126,15 +164,15 @@ export class Site {
     return this.memory;
   }
 
-  private observe({ spec, placement }: Version): Facts {
+  private observe({ spec, placement, isDeleting = false }: Version): Facts {
     const memory = this.remember();
     if (!memory.offered || memory.confirmed) this.interrupted = false;
     return {
       spec,
-      deleting: false,
+      deleting: isDeleting,
       placement: placement.id,
       endpoint: { address: this.id, port: placement.port },
-      backings: new Map(spec.volumes.map(({ number }) => [number, DISK_BYTES])),
+      backings: new Map(spec.volumes.map(({ number }) => [number, this.machine.disk(number).data.sizeBytes])),
       memory,
       drbd: this.machine.read(),
       interrupted: this.interrupted,
@@ -159,8 +197,8 @@ export class Site {
     }
     try {
       if (fails) throw new Refusal(20, 'injected failure');
-      const seeds = this.pass?.version.spec.volumes.flatMap(({ seed, number }) => (seed ? number : [])) ?? [];
-      this.machine.perform(operation, { fenced: this.memory?.fenced ?? true, seeds });
+      const volumes = this.pass?.version.spec.volumes ?? [];
+      this.machine.perform(operation, { fenced: this.memory?.fenced ?? true, volumes });
       this.say(`  ${Object.values(operation).join(' ')}`);
       return { at: 'operate', step, left: rest };
     } catch (error) {
@@ -177,5 +215,5 @@ export class Site {
   }
 }
 
-export const reportOfVersion = ({ report, placement }: Version): ReplicaReport | undefined =>
-  report?.placement === placement.id ? report : undefined;
+export const reportOfVersion = ({ report, placement, isGone, isUnplaced }: Version): ReplicaReport | undefined =>
+  report?.placement === placement.id && !isGone && !isUnplaced ? report : undefined;

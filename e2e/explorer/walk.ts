@@ -2,14 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES } from './machine.ts';
-import { CHANGES, FAILOVER, FAULTS, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
+import { abandon, CHANGES, FAILOVER, FAULTS, protectAgain, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
 import { Random } from './random.ts';
 import { World } from './world.ts';
 import { BrokenPromise } from './writes.ts';
 
 const MOVES_PER_WALK = 1200;
 const MAX_RECOVERY_ROUNDS = 60;
-const MAX_MOVES_PER_RECONCILE = 500;
 
 export interface Walk {
   seed: number;
@@ -19,7 +18,8 @@ export interface Walk {
   acknowledged: number;
   failovers: number;
   faults: number;
-  verdicts: number;
+  deletedReplicas: number;
+  keptReplicas: number;
 }
 
 /** Gives every party a turn, with no lag and no fault. */
@@ -33,12 +33,7 @@ export function runRound(world: World): void {
     manager.refreshRecord();
     manager.keepMirror(site.id);
     manager.landAll();
-    site.refreshAgentCache();
-    site.runAgent();
-    for (let moves = 0; site.isAgentBusy; moves++) {
-      if (moves > MAX_MOVES_PER_RECONCILE) throw new BrokenPromise(`no recovery: the agent of ${site.id} never rests`);
-      site.runAgent();
-    }
+    site.finishReconcile();
     world.runKernel(site, 2 * DISK_BYTES);
     world.runControlPlanes(site);
     if (site.latest.placement.releaseRequested) writes.stop(site);
@@ -51,7 +46,10 @@ function isProtected({ manager, decisions, both }: World): boolean {
   const { inSync, promoted, problem } = decisions.assess(manager.view());
   const [one, other] = both.map(({ machine }) => machine.devices.map(({ volume }) => machine.disk(volume).data.blocks));
   const isSteady = both.every(({ machine, latest }) => machine.drbd?.peer && !latest.placement.releaseRequested);
-  if (!inSync || !promoted || problem || !isSteady) return false;
+  const isGrown = both.every(({ machine }) =>
+    machine.devices.every(({ volume, sizeBytes }) => sizeBytes === machine.disk(volume).data.sizeBytes),
+  );
+  if (!inSync || !promoted || problem || !isSteady || !isGrown) return false;
   if (isDeepStrictEqual(one, other)) return true;
   const isEstablished = both.every(({ machine }) =>
     machine.devices.every(({ replication, disk }) => replication === 'Established' && disk === 'UpToDate'),
@@ -68,17 +66,24 @@ function vouchForActiveCopy({ manager, decisions }: World): void {
     manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER, acceptDataLoss: true }).next);
 }
 
-/** Once everything is repaired, the VM must write again on two equal copies. All the user does is answer a divergence. */
+/**
+ * Once everything is repaired, the VM must write again on two equal copies, and all the user does is answer a
+ * divergence. Where a copy is gone for good they delete the request instead, and that must come to its end.
+ */
 function recover(world: World, random: Random): void {
-  const { manager, decisions, writes } = world;
+  const { manager, decisions, writes, protection, both } = world;
   world.say('everything is repaired');
+  protection.isEnding ||= both.some(({ isDestroyed, latest }) => isDestroyed || latest.isDeleting);
   for (let round = 0; round < MAX_RECOVERY_ROUNDS; round++) {
     for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
     manager.swap(decisions.cancelHandover(manager.view()).next);
     if (round === MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
+    const destroyed = both.find(({ isDestroyed }) => isDestroyed);
+    if (round === MAX_RECOVERY_ROUNDS / 2 && destroyed) abandon(world, destroyed);
     const acknowledged = writes.acknowledged;
     runRound(world);
-    if (round > 2 && writes.acknowledged > acknowledged && isProtected(world)) return;
+    if (protection.hasEnded) return;
+    if (!protection.isEnding && round > 2 && writes.acknowledged > acknowledged && isProtected(world)) return;
   }
   for (const { id, report } of world.both) world.say(`${id} reports ${JSON.stringify(report)}`);
   throw new BrokenPromise(`no recovery: ${decisions.assess(manager.view()).problem?.message ?? 'nothing says why'}`);
@@ -96,6 +101,7 @@ function mixOfMoves(random: Random): { name?: string; weight: number; move: Move
     ...some(FAULTS, 0.3, random.pick([0.1, 0.2, 0.6])),
     ...some(REQUESTS, 0.5, random.pick([0.5, 2, 4])),
     ...some(CHANGES, 0.2, random.pick([0.05, 0.2])),
+    { name: 'protectAgain', move: protectAgain, weight: 1 },
     ...some(REPAIRS, 0.9, random.pick([0.3, 1, 4])),
   ];
 }
@@ -103,6 +109,7 @@ function mixOfMoves(random: Random): { name?: string; weight: number; move: Move
 export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk {
   const random = new Random(seed);
   const world = new World(decisions, major, random.pick([1, 2]), random.chance(0.15) ? 'Continue' : 'Arbitrate');
+  world.hasLocalStorage = random.chance(0.3);
   const moves = mixOfMoves(random);
   let faults = 0;
   let violation: string | undefined;
@@ -125,10 +132,11 @@ export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk
   return {
     seed,
     violation,
-    trace: world.trace,
+    trace: world.trace ?? [],
     acknowledged: world.writes.acknowledged,
     failovers,
     faults,
-    verdicts: world.verdicts,
+    deletedReplicas: world.protection.deletedReplicas,
+    keptReplicas: world.protection.keptReplicas,
   };
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { CLUSTER_IDS, peerOf, type ClusterId, type PeerLossPolicy } from '@site-recovery/api';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { isRecovering, meet, negotiate, recover, silence, timeOut } from '../lab/machines/model/kernel/connection.ts';
@@ -5,6 +6,7 @@ import { advanceResync } from '../lab/machines/model/kernel/resync.ts';
 import { outOfSyncBytes, type Device, type Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { Manager } from './manager.ts';
+import { Protection } from './protection.ts';
 import { Site, volumeNumbered } from './site.ts';
 import { Writes } from './writes.ts';
 
@@ -15,13 +17,15 @@ export class World {
   readonly manager: Manager;
   readonly decisions: Decisions;
   readonly writes = new Writes();
-  readonly trace: string[] = [];
+  readonly protection = new Protection(this);
+  /** Absent where nobody will read it. */
+  trace?: string[] = [];
   linkIsUp = true;
   cutsAsSyncEnds = false;
   hasAddedVolume = false;
   hasLostMemory = false;
-  /** In how many states a replica could have been deleted. */
-  verdicts = 0;
+  /** A VM's disks stay on their node, and go with it. */
+  hasLocalStorage = false;
 
   constructor(decisions: Decisions, major: DrbdMajor, volumeCount: number, onPeerLoss: PeerLossPolicy) {
     const say = (line: string): void => this.say(line);
@@ -36,7 +40,7 @@ export class World {
   }
 
   say(line: string): void {
-    this.trace.push(line);
+    this.trace?.push(line);
   }
 
   other({ id }: Site): Site {
@@ -86,24 +90,46 @@ export class World {
 
   /** What the manager's protection and the workload control plane do for a copy. */
   runControlPlanes(site: Site): void {
-    site.moveIfReleased();
-    const { volumes } = site.latest.spec;
-    const wanted = this.other(site).latest.spec.volumes;
-    const isSeeded = (volume: number): boolean =>
-      site.report?.volumes.some(({ number, disk }) => number === volume && disk === 'UpToDate') ?? false;
-    if (!site.reachable) return;
-    if (volumes.some(({ seed, number }) => seed && isSeeded(number))) {
-      site.writeSpec({
-        volumes: volumes.map((volume) => ({ ...volume, seed: volume.seed && !isSeeded(volume.number) })),
-      });
-    } else if (site.id !== this.manager.record?.active && this.manager.record && volumes.length !== wanted.length) {
-      this.manager.edit(
-        site,
-        wanted.map(({ number }) => volumes[number] ?? volumeNumbered(number, false)),
-      );
-    } else if (site.latest.spec.onPeerLoss !== this.manager.onPeerLoss) {
-      site.writeSpec({ onPeerLoss: this.manager.onPeerLoss });
+    site.followRelease();
+    this.protection.step();
+    if (!site.reachable || site.latest.isDeleting) return;
+    const { volumes, onPeerLoss } = site.latest.spec;
+    const current = volumes.map((volume) => {
+      const isSeeded = site.report?.volumes.some(({ number, disk }) => number === volume.number && disk === 'UpToDate');
+      const sizeBytes = Math.max(volume.sizeBytes ?? 0, site.machine.disk(volume.number).data.sizeBytes);
+      return { ...volume, seed: volume.seed && !isSeeded, sizeBytes };
+    });
+    if (!isDeepStrictEqual(current, volumes)) site.writeSpec({ volumes: current });
+    else if (onPeerLoss !== this.manager.onPeerLoss) site.writeSpec({ onPeerLoss: this.manager.onPeerLoss });
+  }
+
+  /** Takes a site's disks away for good. What was only there is lost, through no fault of the product. */
+  destroy(site: Site): void {
+    site.machine.powerOff();
+    site.restartAgent();
+    site.machine.disks.clear();
+    site.isDestroyed = true;
+    this.writes.discardAllBut(this.other(site), { evenIfOwed: true });
+  }
+
+  /** From the user's same manifest, once they have deleted any replica that was kept. */
+  protectAgain(source: Site): void {
+    const { manager, writes } = this;
+    const numbers = source.latest.spec.volumes.map(({ number }) => number);
+    writes.discardAllBut(source);
+    writes.leavePlainDisks();
+    this.other(source).machine.disks.clear();
+    for (const site of this.both) {
+      const { request, onPeerLoss } = site.latest.spec;
+      const volumes = numbers.map((number) => ({
+        ...volumeNumbered(number, site === source),
+        sizeBytes: (site.machine.disk(number).data.sizeBytes = source.machine.disk(number).data.sizeBytes),
+      }));
+      site.beginAgain({ request, site: site.id, onPeerLoss, volumes });
     }
+    this.protection.beginAgain(source.id);
+    manager.loseRecord();
+    manager.catchUp();
   }
 
   /** The user's answer to a divergence: keep what the active site has. */
@@ -126,7 +152,7 @@ export class World {
     this.checkVerdict();
   }
 
-  /** The replica is not really deleted, so that the walk can go on to other removals. */
+  /** A verdict must be right at every moment at which protection could act on it, whether or not it does. */
   private checkVerdict(): void {
     const { manager, decisions, sites, writes } = this;
     const view = writes.isHeld ? manager.view() : undefined;
@@ -136,7 +162,6 @@ export class World {
     const active = sites[view.stored.active];
     const claims = decisions.assess(view).redundantClaims;
     const volumes = active.latest.spec.volumes.filter(({ backingClaim }) => claims.includes(backingClaim));
-    this.verdicts += Number(volumes.length > 0);
     writes.checkRedundant(
       this.other(active),
       active,

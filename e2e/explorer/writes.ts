@@ -1,4 +1,5 @@
 // The VM, and the promises about what it has been told is written.
+import type { ClusterId } from '@site-recovery/api';
 import { isBlocked, readableDisk, submit, write } from '../lab/machines/model/kernel/io.ts';
 import type { Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Site } from './site.ts';
@@ -10,7 +11,15 @@ interface Write {
   volume: number;
 }
 
-const holds = ({ machine }: Site, { number, volume }: Write): boolean => machine.disk(volume).data.blocks.has(number);
+const holds = ({ machine }: Site, { number, volume }: Write): boolean =>
+  machine.disks.get(volume)?.data.blocks.has(number) === true;
+
+const readsThrough =
+  (drbd: Resource) =>
+  ({ number, volume }: Write): boolean => {
+    const device = drbd.devices.get(volume);
+    return !!device && !!readableDisk(drbd, device)?.blocks.has(number);
+  };
 
 /** The VM starts wherever its disks open, so that nothing here leans on the guards or on a halted standby. */
 export class Writes {
@@ -18,6 +27,11 @@ export class Writes {
   overridden = false;
   /** The VM is kept from starting, while its disks are leaving protection. */
   isHeld = false;
+  /** The site on whose plain disks the VM runs, with no DRBD under it. */
+  plainSite?: ClusterId;
+  /** The user has taken it out of the VM, which is no longer owed its writes. */
+  removedVolume?: number;
+  private plainRun = 0;
   /** Every run of the VM must find these. */
   private owed: Write[] = [];
   /** These must stay on some disk. */
@@ -37,24 +51,30 @@ export class Writes {
   runGuest(site: Site): void {
     const { machine } = site;
     const { drbd, guest } = machine;
+    if (site.id === this.plainSite && machine.powered) return this.writePlain(site);
     if (!drbd) return;
     if (!guest) return this.start(site);
     if (guest.dead) return this.stop(site);
     // A VM that was frozen through a failover, and that the user has failed back to, goes on as the latest run.
-    if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRun(site, drbd);
+    if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRun(site, readsThrough(drbd));
     const device = guest.devices[this.count % guest.devices.length];
     // Nobody is owed this one, but the two copies must come to agree on it.
     if (device) submit(drbd, device, --this.unanswered, 'in flight');
     const outcome = device && write(drbd, device, this.count + 1, 'written');
     if (outcome === 'failed') guest.dead = true;
-    if (!device || outcome !== 'done') return;
-    const done = { number: ++this.count, volume: device.volume };
-    if (guest.run < this.latestWritingRun && !this.overridden) {
-      throw new BrokenPromise(`two writers: ${site.id} acknowledged a write after a later run of the VM had`);
-    }
-    this.latestWritingRun = Math.max(this.latestWritingRun, guest.run);
-    this.owed.push(done);
-    this.kept.push(done);
+    if (device && outcome === 'done') this.acknowledge(site, guest.run, device.volume);
+  }
+
+  returnToPlainDisks(site: Site): void {
+    if (this.plainSite || site.isDestroyed) return;
+    this.plainRun = this.beginRun(site, (done) => holds(site, done));
+    this.plainSite = site.id;
+  }
+
+  leavePlainDisks(): void {
+    this.plainSite = undefined;
+    this.isHeld = false;
+    this.forgiven.clear();
   }
 
   /** A VM that is stuck in a write cannot exit. */
@@ -65,13 +85,14 @@ export class Writes {
   }
 
   /** The user gives up what the winner lacks. */
-  discardAllBut(winner: Site): void {
+  discardAllBut(winner: Site, { evenIfOwed = false } = {}): void {
     this.kept = this.kept.filter((done) => holds(winner, done));
+    if (evenIfOwed) this.owed = this.owed.filter((done) => holds(winner, done));
   }
 
   checkNothingIsDestroyed(sites: readonly Site[]): void {
     const gone = this.kept.find((done) => !sites.some((site) => holds(site, done)));
-    if (gone) throw new BrokenPromise(`destroyed: acknowledged write ${gone.number} is on neither site`);
+    if (gone) throw new BrokenPromise(`destroyed: the last copy of acknowledged write ${gone.number} is gone`);
   }
 
   /** Deleting these disks from the replica must delete the last copy of no write. */
@@ -92,8 +113,9 @@ export class Writes {
       return drbd && device?.role === 'Primary' && machine.frontends.has(number) && readableDisk(drbd, device);
     });
     if (!drbd || !opens || isBlocked(drbd)) return;
-    machine.guest = { run: this.beginRun(site, drbd), devices, dead: false };
-    for (const device of devices) device.openCount++;
+    const opened = devices.filter(({ volume }) => latest.spec.volumes.some(({ number }) => number === volume));
+    machine.guest = { run: this.beginRun(site, readsThrough(drbd)), devices: opened, dead: false };
+    for (const device of opened) device.openCount++;
   }
 
   private awaitsAcceptedLoss({ id, latest }: Site): boolean {
@@ -101,12 +123,24 @@ export class Writes {
     return dataLossAccepted && active === id && !this.forgiven.has(epoch);
   }
 
-  private beginRun(site: Site, drbd: Resource): number {
-    const finds = ({ number, volume }: Write): boolean => {
-      const device = drbd.devices.get(volume);
-      return !!device && !!readableDisk(drbd, device)?.blocks.has(number);
-    };
-    const lost = this.owed.find((done) => !finds(done));
+  private writePlain(site: Site): void {
+    const volume = site.latest.spec.volumes[0]?.number ?? 0;
+    site.machine.disk(volume).data.blocks.set(this.count + 1, 'written');
+    this.acknowledge(site, this.plainRun, volume);
+  }
+
+  private acknowledge(site: Site, run: number, volume: number): void {
+    if (run < this.latestWritingRun && !this.overridden) {
+      throw new BrokenPromise(`two writers: ${site.id} acknowledged a write after a later run of the VM had`);
+    }
+    const done = { number: ++this.count, volume };
+    this.latestWritingRun = Math.max(this.latestWritingRun, run);
+    this.owed.push(done);
+    this.kept.push(done);
+  }
+
+  private beginRun(site: Site, finds: (done: Write) => boolean): number {
+    const lost = this.owed.find((done) => done.volume !== this.removedVolume && !finds(done));
     if (this.awaitsAcceptedLoss(site)) this.forgiven.add(site.latest.spec.record?.epoch ?? 0);
     else if (lost && !this.overridden) {
       throw new BrokenPromise(`lost: the VM started on ${site.id} without acknowledged write ${lost.number}`);

@@ -85,6 +85,8 @@ export interface LabControls {
   readClaim(site: SiteName, claim: string): Promise<VolumeContents>;
   /** Makes every read and write of that volume fail, or work again. Only the model can do this. */
   failClaim(site: SiteName, claim: string, failed?: boolean): Promise<void>;
+  /** Erases DRBD's metadata from that volume. Only the model can do this. */
+  wipeClaim(site: SiteName, claim: string): Promise<void>;
   simulatedRuns(): Promise<SimulatedRun[]>;
 
   runOnNode(node: string, command: string, args: string[]): Promise<CommandResult>;

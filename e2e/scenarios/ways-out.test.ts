@@ -1,8 +1,25 @@
 // No way out of a protection deletes or discards the last copy of a write.
-import { drbdResources, failoverRequests, findCondition, LABELS, protectionRequests } from '@site-recovery/api';
-import { events, nodes, persistentVolumeClaims } from '@site-recovery/kube';
+import {
+  drbdResources,
+  endings,
+  failoverRequests,
+  findCondition,
+  LABELS,
+  metadataClaimName,
+  protectionRequests,
+} from '@site-recovery/api';
+import { events, nodes, persistentVolumeClaims, persistentVolumes } from '@site-recovery/kube';
 import { virtualMachines } from '@site-recovery/kubevirt';
-import { failoverRequestFor, requestOf, useLab, virtctl, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import {
+  claimManifest,
+  failoverRequestFor,
+  protectionRequestFor,
+  requestOf,
+  useLab,
+  virtctl,
+  waitFor,
+  ZONE_NAMESPACE,
+} from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
@@ -23,6 +40,30 @@ async function untilKept(vm, name) {
     until: (text) => text.includes(`${vm.namespace}/${name} on cluster2`),
   });
   return (await lab.readClaim('cluster2', `${vm.namespace}/${name}`)).lastWrite;
+}
+
+const untilAdvised = (vm, advice: RegExp) =>
+  lab.manager.until(protectionRequests, requestOf(vm), (request) =>
+    advice.test(findCondition(request, 'Ready').message),
+  );
+
+async function endingOn(site, vm) {
+  const { spec } = await lab.cluster(site).get(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+  return endings.read((await lab.cluster(site).get(persistentVolumes, { name: spec.volumeName })).metadata);
+}
+
+async function unprotectWithoutManager(vm) {
+  await lab.stop('manager');
+  const { exitCode, stderr } = await lab.cluster1.tsrctl([
+    'emergency',
+    'unprotect',
+    `${vm.namespace}/vm`,
+    '--accept-risk',
+  ]);
+  expect([exitCode, exitCode === 0 ? '' : stderr]).toEqual([0, '']);
+  await lab.start('manager');
+  const probe = failoverRequestFor(vm.namespace, 'cluster2');
+  await waitFor("the manager's webhooks", () => lab.manager.create(failoverRequests, probe, { dryRun: true }));
 }
 
 async function failDisk(vm, claim) {
@@ -50,24 +91,145 @@ describe('with a failed disk', () => {
     const vm = await lab.protectedVm('deleted');
     await failDisk(vm, 'vm-disk0');
     await lab.manager.delete(protectionRequests, requestOf(vm));
-    await lab.manager.until(protectionRequests, requestOf(vm), (request) =>
-      /cannot go back.*mode unplanned/.test(findCondition(request, 'Ready').message),
-    );
+    await untilAdvised(vm, /cannot go back.*mode unplanned/);
     await lab.failover(vm.namespace, 'cluster2', { mode: 'unplanned' });
     await lab.manager.untilGone(protectionRequests, requestOf(vm));
     expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
   });
+
+  test.concurrent(
+    'a request that is being deleted ends here once the disk is repaired, as it also advises',
+    async () => {
+      const vm = await lab.protectedVm('repaired');
+      await failDisk(vm, 'vm-disk0');
+      await lab.manager.delete(protectionRequests, requestOf(vm));
+      await untilAdvised(vm, /cannot go back.*Repair them/);
+      await lab.failClaim('cluster1', 'repaired/vm-disk0', false);
+      await lab.manager.untilGone(protectionRequests, requestOf(vm));
+      expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+    },
+  );
+
+  test.concurrent('a disk is excluded only after the failover that status advises, and so loses nothing', async () => {
+    const vm = await lab.protectedVm('excluded', { disks: 2 });
+    await failDisk(vm, 'vm-disk1');
+    await lab.manager.patch(protectionRequests, requestOf(vm), {
+      spec: { disks: [{ name: 'disk1', policy: 'Exclude' }] },
+    });
+    await untilAdvised(vm, /disk1 cannot go back.*mode unplanned/);
+    await lab.failover(vm.namespace, 'cluster2', { mode: 'unplanned' });
+    await lab.cluster2.until(drbdResources, vm, ({ spec }) => spec.volumes.length === 1);
+    expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+  });
+});
+
+describe('with sound disks', () => {
+  test.concurrent("each site's volume says how its protection ended, until it is protected again", async () => {
+    const vm = await lab.protectedVm('ended');
+    await lab.failover(vm.namespace, 'cluster2');
+    const { lineage } = (await lab.untilProtected(vm)).status.record;
+    await lab.unprotect(vm);
+    expect([await endingOn('cluster1', vm), await endingOn('cluster2', vm)]).toMatchObject([
+      { lineage, epoch: 2, role: 'Replica' },
+      { lineage, epoch: 2, role: 'Active' },
+    ]);
+    await lab.cluster1.delete(virtualMachines, vm);
+    await lab.cluster1.delete(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+    await lab.cluster1.untilGone(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+    expect((await lab.protect(vm, { sourceCluster: 'cluster2' })).status.record.lineage).not.toBe(lineage);
+    expect(await endingOn('cluster2', vm)).toBeUndefined();
+  });
+
+  test.concurrent('what the VM wrote to an excluded disk on the other site is kept, and nothing else is', async () => {
+    const vm = await lab.protectedVm('scratch', { disks: 2 }, { disks: [{ name: 'disk1', policy: 'Exclude' }] });
+    await lab.failover(vm.namespace, 'cluster2');
+    await waitFor('a write', async () => (await lab.readClaim('cluster2', 'scratch/vm-disk1')).lastWrite);
+    await lab.untilProtected(vm);
+    await lab.failover(vm.namespace, 'cluster1');
+    await lab.untilProtected(vm);
+    await lab.unprotect(vm);
+    expect(await untilKept(vm, 'vm-disk1')).toBeGreaterThan(0);
+    await lab.cluster2.untilGone(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+  });
+});
+
+test('the replica is kept if the active claim is made anew while the replica is being let go', async () => {
+  const vm = await lab.protectedVm('remade');
+  const claim = { ...vm, name: 'vm-disk0' };
+  await lab.untilWriting(vm, 'cluster1');
+  await lab.stop('agent', { cluster: 'cluster2' });
+  await lab.manager.delete(protectionRequests, requestOf(vm));
+  await lab.cluster2.until(drbdResources, vm, ({ metadata }) => metadata.deletionTimestamp);
+  await lab.cluster1.delete(virtualMachines, vm);
+  await lab.cluster1.delete(persistentVolumeClaims, claim);
+  await lab.cluster1.untilGone(persistentVolumeClaims, claim);
+  await lab.cluster1.createAll(claimManifest(claim));
+  await lab.start('agent');
+  expect(await untilKept(vm, claim.name)).toBeGreaterThan(0);
+});
+
+test('with a failed disk and a replica in its first sync, unprotecting ends and deletes nothing', async () => {
+  await lab.setSyncSpeed(0);
+  const vm = await lab.createVm({ namespace: 'half-synced', name: 'vm' });
+  await lab.manager.create(protectionRequests, protectionRequestFor(vm));
+  await lab.cluster2.until(
+    drbdResources,
+    vm,
+    ({ status }) => status?.replica?.volumes[0]?.replication === 'SyncTarget',
+  );
+  await lab.failClaim('cluster1', 'half-synced/vm-disk0');
+  await untilReason(lab, vm, 'DiskFailed');
+  await lab.unprotect(vm);
+  await lab.setSyncSpeed();
+  await untilKept(vm, 'vm-disk0');
+  await lab.failClaim('cluster1', 'half-synced/vm-disk0', false);
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+});
+
+test('a VM whose DRBD metadata is gone is unprotected as status advises, with what it wrote alone', async () => {
+  const vm = await lab.protectedVm('no-metadata');
+  await lab.cut('link');
+  const { status } = await lab.cluster1.until(drbdResources, vm, ({ status }) => status.replica.mayBeAhead);
+  await lab.untilWriting(vm, 'cluster1');
+  await lab.powerOff(status.placement.node);
+  await lab.wipeClaim('cluster1', `${vm.namespace}/${metadataClaimName('vm', 'disk0')}`);
+  await lab.powerOn(status.placement.node);
+  await untilAdvised(vm, /metadata of disk disk0 is gone.*unprotect the VM/);
+  await lab.unprotect(vm);
+  await lab.heal('link');
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+});
+
+test('a request that waits for a silent agent fails over as it advises, and ends on the other site', async () => {
+  const vm = await lab.protectedVm('silent');
+  await lab.untilWriting(vm, 'cluster1');
+  await lab.stop('agent', { cluster: 'cluster1' });
+  await lab.manager.delete(protectionRequests, requestOf(vm));
+  await untilAdvised(vm, /It is silent.*mode unplanned/);
+  const { node } = (await lab.cluster1.get(drbdResources, vm)).status.placement;
+  await lab.powerOff(node);
+  await lab.failover(vm.namespace, 'cluster2', { mode: 'unplanned' });
+  await lab.start('agent');
+  await lab.powerOn(node);
+  await lab.manager.untilGone(protectionRequests, requestOf(vm));
+  expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+});
+
+test('after an emergency unprotect, deleting the request keeps the replica, as status advises', async () => {
+  const vm = await lab.protectedVm('left-behind');
+  await lab.untilWriting(vm, 'cluster1');
+  await unprotectWithoutManager(vm);
+  await untilAdvised(vm, /delete this request, which keeps the replica/);
+  await lab.unprotect(vm);
+  expect(await untilKept(vm, 'vm-disk0')).toBeGreaterThan(0);
+  expect(await endingOn('cluster1', vm)).toMatchObject({ role: 'Active' });
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });
 
 test('after an emergency unprotect, a failover is refused until the loss is accepted', async () => {
   const vm = await lab.protectedVm('emergency');
-  await lab.stop('manager');
-  const { exitCode, stderr } = await lab.cluster1.tsrctl(['emergency', 'unprotect', 'emergency/vm', '--accept-risk']);
-  expect([exitCode, exitCode === 0 ? '' : stderr]).toEqual([0, '']);
-  await lab.start('manager');
+  await unprotectWithoutManager(vm);
   expect((await untilReason(lab, vm, 'CopyMissing')).message).toContain('acceptDataLoss');
-  const probe = failoverRequestFor(vm.namespace, 'cluster2');
-  await waitFor("the manager's webhooks", () => lab.manager.create(failoverRequests, probe, { dryRun: true }));
 
   const refused = await lab.tryFailover(vm.namespace, 'cluster2', { mode: 'unplanned' });
   expect([refused.status.phase, findCondition(refused, 'Completed').reason]).toEqual(['Failed', 'ReplicaStale']);
@@ -101,9 +263,12 @@ test('unprotecting a VM whose node has gone with its disks keeps the replica, an
   await lab.untilWriting(vm, 'cluster1');
   const name = (await lab.cluster1.get(drbdResources, vm)).status.placement.node;
   await lab.powerOff(name);
+  const { metadata, spec, status } = await lab.cluster1.get(nodes, { name });
   await lab.cluster1.delete(nodes, { name });
   await lab.unprotect(vm);
   expect(await untilKept(vm, 'vm-disk0')).toBeGreaterThan(0);
   await virtctl(lab.cluster2, 'start', vm);
   expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+  await lab.cluster1.create(nodes, { metadata: { name, labels: metadata.labels }, spec, status });
+  await lab.powerOn(name);
 });

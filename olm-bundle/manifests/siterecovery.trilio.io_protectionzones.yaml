@@ -327,7 +327,7 @@ spec:
                   description: Replicas that were not deleted, since they may hold writes that exist nowhere else. The first 500 of each cluster.
                   type: array
                   items:
-                    description: One claim. It is listed until it is deleted, is protected again, or loses its kept label.
+                    description: One claim. It is listed until it is deleted, is protected again, or loses its kept-replica label.
                     type: object
                     required:
                       - clusterID

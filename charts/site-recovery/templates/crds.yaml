@@ -330,7 +330,7 @@ spec:
                   description: Replicas that were not deleted, since they may hold writes that exist nowhere else. The first 500 of each cluster.
                   type: array
                   items:
-                    description: One claim. It is listed until it is deleted, is protected again, or loses its kept label.
+                    description: One claim. It is listed until it is deleted, is protected again, or loses its kept-replica label.
                     type: object
                     required:
                       - clusterID
@@ -734,6 +734,15 @@ spec:
                           type: boolean
                         current:
                           description: "The answer: those that it has in full. Only their replicas are deleted."
+                          type: array
+                          items:
+                            description: A claim's name.
+                            type: string
+                        asIs:
+                          description: "The answer: no better copy can be had, so the VM goes back to its disks as they are."
+                          type: boolean
+                        alreadyLeft:
+                          description: Those of an earlier answer whose replicas have yet to be let go.
                           type: array
                           items:
                             description: A claim's name.

@@ -63,6 +63,7 @@ export function controlsOf(lab: Lab): Served<LabControls> {
     forgetVm: (vm) => machines().forgetVm(vm),
     readClaim: (site, claim) => outages.siteOf(site).machines.readVolume(volumeOf(site, claim)),
     failClaim: (site, claim, failed) => outages.siteOf(site).machines.failVolume(volumeOf(site, claim), failed),
+    wipeClaim: (site, claim) => outages.siteOf(site).machines.wipeVolume?.(volumeOf(site, claim)),
     simulatedRuns: () => switches.simulatedRuns,
     runOnNode: (node, command, args) => host(node).run(command, args),
     readNodeFile: (node, path) => host(node).readFile(path),

@@ -114,6 +114,8 @@ export interface Machines {
   deleteVolume(volume: string): Promise<void>;
   /** Makes every read and write of the volume fail, or work again. Only the model can do this. */
   failVolume(volume: string, failed?: boolean): Promise<void>;
+  /** Erases DRBD's metadata from a volume. Only the model can do this. */
+  wipeVolume?(volume: string): void;
   readVolume(volume: string): Promise<VolumeContents>;
   /** Captures volumes at one instant. */
   createSnapshots(snapshots: readonly { name: string; volume: string }[]): Promise<void>;

@@ -22,7 +22,7 @@ export const LABELS = {
   /** On what was created as the other site's copy of a user's object, and so may be changed and removed. */
   copy: `${API_GROUP}/copy`,
   /** On a replica's claim that was not deleted, since it may hold writes that exist nowhere else. */
-  kept: `${API_GROUP}/kept`,
+  keptReplica: `${API_GROUP}/kept-replica`,
   group: `${API_GROUP}/protection-group`,
   hooks: `${API_GROUP}/hooks`,
   /** On a Job that runs a hook, and its pod: the `labelValue` of the group's name. */
@@ -55,7 +55,7 @@ export const ANNOTATIONS = {
   /** On a replica's claim: arbitration's leave to delete it, as JSON. */
   redundant: `${API_GROUP}/redundant`,
   /** On a backing PersistentVolume that has left protection: how that ended, as JSON. */
-  released: `${API_GROUP}/released`,
+  protectionEnded: `${API_GROUP}/protection-ended`,
 } as const;
 
 export const FINALIZERS = {

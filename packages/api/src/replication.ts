@@ -33,6 +33,10 @@ const arbitrationRecord = object('Who may write. The manager changes it only by 
       current: optional(
         list('The answer: those that it has in full. Only their replicas are deleted.', text("A claim's name.")),
       ),
+      asIs: optional(flag('The answer: no better copy can be had, so the VM goes back to its disks as they are.')),
+      alreadyLeft: optional(
+        list('Those of an earlier answer whose replicas have yet to be let go.', text("A claim's name.")),
+      ),
     }),
   ),
   unverified: optional(flag('The record was recovered, and a site that may know better has yet to be told of it.')),

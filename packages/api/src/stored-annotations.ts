@@ -99,22 +99,23 @@ const lineage = optional(text('The protection.'));
 
 const redundancyNote = object("On a replica's claim that is about to be deleted: why it may be.", {
   lineage,
+  epoch: optional(integer('A failover voids this note.')),
   seq: optional(integer('The removal that the active site answered. A later one voids this note.')),
   unreplicated: optional(flag('DRBD never had it.')),
 });
 export type RedundancyNote = Static<typeof redundancyNote>;
 export const redundancyNotes = defineAnnotation(ANNOTATIONS.redundant, 1, redundancyNote);
 
-const release = object('On a PersistentVolume that has left protection: the last that its site knew.', {
+const ending = object('On a PersistentVolume that has left protection: the last that its site knew.', {
   lineage,
   epoch: integer('The last epoch. Of two volumes of one lineage, the later knew more.'),
   role: oneOf('What this copy was in that epoch.', ['Active', 'Replica']),
   mayBeAhead: optional(flag('It had been free to write alone since it was last in sync.')),
   at: text('When DRBD let go of it.'),
 });
-export type Release = Static<typeof release>;
-export const releases = defineAnnotation(ANNOTATIONS.released, 1, release);
+export type Ending = Static<typeof ending>;
+export const endings = defineAnnotation(ANNOTATIONS.protectionEnded, 1, ending);
 
-export const STORED_ANNOTATIONS = [originals, holds, sharedDigests, nodeReports, redundancyNotes, releases];
+export const STORED_ANNOTATIONS = [originals, holds, sharedDigests, nodeReports, redundancyNotes, endings];
 
 export type StoredValue<Annotation> = Annotation extends StoredAnnotation<infer Value> ? Value : never;

@@ -1,5 +1,6 @@
 // The only source of leave to delete a claim that holds a VM's data.
 import {
+  endings,
   redundancyNotes,
   type ArbitrationRecord,
   type DrbdVolume,
@@ -25,33 +26,44 @@ export interface Grounds {
   wasProtected: boolean;
 }
 
-const replicates = ({ volumes }: Grounds, claim: string): boolean =>
-  volumes?.some(({ backingClaim, attach }) => backingClaim === claim && attach) === true;
+const volumeOn = ({ volumes }: Grounds, claim: string): DrbdVolume | undefined =>
+  volumes?.find(({ backingClaim }) => backingClaim === claim);
 
-const hasNeverReplicated = ({ record, wasProtected }: Grounds): boolean =>
-  !wasProtected && (!record || (record.mode === 'initial' && !record.removal));
+/** Before its first failover the VM has written to no claim of ours but through DRBD, not even to an excluded disk's. */
+const hasNeverMoved = ({ record }: Grounds): boolean => record?.mode === 'initial';
 
-const noteFor = ({ record }: Grounds): RedundancyNote => ({ lineage: record?.lineage, seq: record?.removal?.seq });
+const hasNeverReplicated = (grounds: Grounds): boolean =>
+  hasNeverMoved(grounds) && !grounds.wasProtected && !grounds.record?.removal;
 
-/** What to leave on a replica's claim before its DRBDResource goes. Nothing, if the claim must be kept. */
+/** What to leave on a replica's claim before its DRBDResource lets go of it. Nothing, if the claim must be kept. */
 export function redundancyNoteFor(
   claim: string,
   grounds: Grounds,
   redundantClaims: string[],
 ): RedundancyNote | undefined {
-  if (!replicates(grounds, claim)) return { unreplicated: true };
-  return redundantClaims.includes(claim) ? noteFor(grounds) : undefined;
+  const { lineage, epoch, removal } = grounds.record ?? {};
+  const volume = volumeOn(grounds, claim);
+  if (volume?.attach) return redundantClaims.includes(claim) ? { lineage, epoch, seq: removal?.seq } : undefined;
+  return volume || hasNeverMoved(grounds) ? { lineage, epoch, unreplicated: true } : undefined;
 }
 
 function holdsNothingUnique({ metadata, spec }: DataClaim, grounds: Grounds): boolean {
+  const { record, volumes } = grounds;
+  const volume = volumeOn(grounds, metadata.name);
   if (!spec?.volumeName) return true;
-  // A replica leaves a DRBDResource that stays only once it is proven redundant, or is no longer ours.
-  if (grounds.volumes) return !replicates(grounds, metadata.name);
+  if (volume) return !volume.attach;
   const note = redundancyNotes.read(metadata);
-  if (!note) return hasNeverReplicated(grounds);
-  const { lineage, seq } = noteFor(grounds);
-  return note.unreplicated === true || (note.seq === seq && note.lineage === lineage);
+  const isOfThisEpoch = note !== undefined && note.lineage === record?.lineage && note.epoch === record?.epoch;
+  // A replica leaves a DRBDResource that stays only with a note, or once it is no longer ours.
+  if (volumes || note?.unreplicated) return isOfThisEpoch || hasNeverMoved(grounds);
+  return note ? isOfThisEpoch && note.seq === record?.removal?.seq : hasNeverReplicated(grounds);
 }
+
+/** Whether a volume is the very one that the active copy gave back at the end of this protection. */
+export const endedAsActive = (volume: Pick<ObjectMeta, 'annotations'>, record?: ArbitrationRecord): boolean => {
+  const { role, lineage, epoch } = endings.read(volume) ?? {};
+  return role === 'Active' && lineage === record?.lineage && epoch === record?.epoch;
+};
 
 /** For a claim that we made. Undefined if it must be kept. */
 export const disposable = <Claim extends DataClaim>(claim: Claim, grounds: Grounds): Disposable<Claim> | undefined =>

@@ -31,7 +31,7 @@ const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const isFactOfOneCluster = anyOf(
   LABELS.copy,
   LABELS.dependency,
-  LABELS.kept,
+  LABELS.keptReplica,
   ANNOTATIONS.redundant,
   ANNOTATIONS.sharedMetadata,
   'kubevirt.io/latest-observed-api-version',

@@ -70,6 +70,10 @@ export class ModelMachines extends Streams implements Machines {
     });
   }
 
+  wipeVolume(volume: string): void {
+    delete diskOf(this.storage.get(volume))?.metadata;
+  }
+
   readVolume(volume: string): Promise<VolumeContents> {
     return promised(() => {
       const disk = diskOf(this.storage.get(volume));

@@ -45,6 +45,7 @@ export class Copies {
   private readonly controller: Controller;
   private readonly copies = new Map<string, Copy>();
   private readonly reports: StatusWriter;
+  private readonly latestReports = new Map<string, { resource: Stored<DrbdResource>; report: ReplicaReport }>();
 
   constructor(options: CopiesOptions) {
     this.options = options;
@@ -59,7 +60,11 @@ export class Copies {
     resources.addIndex('drbdName', ({ metadata }) => resourceName(metadata));
     resources.onChange((resource, old) => {
       const changed = resource ?? old;
-      if (changed && !jsonEqual(intentOf(resource), intentOf(old))) this.controller.add(resourceName(changed.metadata));
+      if (!changed) return;
+      const name = resourceName(changed.metadata);
+      if (!jsonEqual(intentOf(resource), intentOf(old))) this.controller.add(name);
+      // A write that timed out may land after a later report was found to need none.
+      else this.submitReport(name);
     });
   }
 
@@ -104,12 +109,21 @@ export class Copies {
     if (!resource || placement?.node !== this.options.nodeName || (await copy.isLeftOver({ resource, placement }))) {
       await copy.clear();
       this.copies.delete(name);
+      this.latestReports.delete(name);
       return placement?.node === this.options.nodeName ? { requeueAfterMs: 0 } : undefined;
     }
     const { report, lookAgainInMs } = await copy.converge({ resource, placement });
+    this.latestReports.set(name, { resource, report });
+    this.submitReport(name);
+    return { requeueAfterMs: lookAgainInMs };
+  }
+
+  private submitReport(name: string): void {
+    const latest = this.latestReports.get(name);
+    if (!latest) return;
+    const { resource, report } = latest;
     const published = this.options.resources.get(resource.metadata)?.status?.replica;
     this.reports.submit(name, () => this.publish(resource, report), priorityOfReport(published, report));
-    return { requeueAfterMs: lookAgainInMs };
   }
 
   private async publish({ metadata }: Stored<DrbdResource>, report: ReplicaReport): Promise<void> {

@@ -14,7 +14,9 @@ async function hangs(host: NodeHost, name: string, volume: number, ended: AbortS
   for (let looks = 0; looks < LOOKS_UNTIL_HUNG;) {
     await pause(LOOK_EVERY_MS, ended);
     if (ended.aborted) return false;
-    const state = parseState(await run(host, readStateCommand(name)), name);
+    const state = await run(host, readStateCommand(name))
+      .then((output) => parseState(output, name))
+      .catch(() => undefined);
     looks = state?.volumes.find(({ number }) => number === volume)?.disk === 'Negotiating' ? looks + 1 : 0;
   }
   return !ended.aborted;

@@ -107,7 +107,7 @@ export const protectionZones = defineKind({
     keptClaims: optional(
       list(
         `Replicas that were not deleted, since they may hold writes that exist nowhere else. The first ${MAX_KEPT_CLAIMS_LISTED} of each cluster.`,
-        object('One claim. It is listed until it is deleted, is protected again, or loses its kept label.', {
+        object('One claim. It is listed until it is deleted, is protected again, or loses its kept-replica label.', {
           clusterID: clusterId('Its cluster.'),
           namespace: text('Its namespace.'),
           name: text('Its name.'),

@@ -146,6 +146,7 @@ const mustFeedPeer = ({ spec: { peer }, record }: Situation): boolean =>
 export function mustCatchUpFirst(now: Situation): boolean {
   const { deleting, active, spec, memory, record, established, drbd } = now;
   if (!deleting || !active || !spec.peer || spec.release === now.placement || established.length === 0) return false;
+  if (record.removal?.asIs) return false;
   const isCurrent = memory.claimedEpoch === record.epoch || memory.confirmed;
   const isWhole = !drbd || allDisksAre(established, ...WHOLE_DISK_STATES);
   return !isCurrent || !isWhole || memory.diskFailed;

@@ -1,5 +1,6 @@
 import { peerOf, type ArbitrationRecord, type Problem } from '@site-recovery/api';
 import { discardedSite, howToDiscard } from './divergence.ts';
+import { hasNoBetterCopy } from './removal.ts';
 import { canDoWithout, mayRunUnprotected, uniqueWrites } from './unique-writes.ts';
 import { isCurrent, reportIn, copiesInZone, trustedRecord, type CopyView, type View } from './view.ts';
 
@@ -15,6 +16,8 @@ export interface Assessment {
   handedOver: boolean;
   /** The replica's backing claims that are proven to hold no write which the active site lacks. See `askRemoval`. */
   redundantClaims: string[];
+  /** The active disks are bad, and no failover would bring the VM to better ones. */
+  hasNoBetterCopy?: true;
   /**
    * The worst thing that is wrong: RecordLost, RoleConflict, Diverged, Frozen, an agent's own problem (SyncStalled,
    * DiskFailed, CannotPromote, CommandFailed and so on), or ReplicaStale. A first sync that advances is no problem.
@@ -155,6 +158,7 @@ export function assess(view: View): Assessment {
     promoted: report?.writable === true && report.promotedEpoch === record.epoch && !record.handover,
     handedOver: isHandedOver(view, record),
     redundantClaims: disks.filter((disk) => canDoWithout(peerOf(record.active), [disk])).map(({ claim }) => claim),
+    hasNoBetterCopy: record.removal?.asIs === true || hasNoBetterCopy(view, record) || undefined,
     problem,
   };
 }

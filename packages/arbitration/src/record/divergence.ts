@@ -24,6 +24,7 @@ export function spendingEarlyDecision(view: View, next: ArbitrationRecord): Arbi
 
 /** A decision is also spent once the copies agree, and the note goes when the user changes the decision. */
 export function trackDecision(record: ArbitrationRecord, view: View): ArbitrationRecord | false {
+  if (view.isDiscardUnresolved) return false;
   const decision = decisionFor(record, view);
   const replica = view.copies[peerOf(record.active)];
   const report = reportIn(record, replica);

@@ -1,9 +1,16 @@
 // Taking disks out of protection: the question to the active site, and its answer.
-import { peerOf, WHOLE_DISK_STATES, withGrant, type ArbitrationRecord, type DrbdVolume } from '@site-recovery/api';
+import {
+  isBootable,
+  peerOf,
+  WHOLE_DISK_STATES,
+  withGrant,
+  type ArbitrationRecord,
+  type DrbdVolume,
+} from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube/merge-patch';
 import type { Verdict } from './requests.ts';
 import { hasBadDisk, isPresent } from './unique-writes.ts';
-import { reportIn, trustedRecord, type CopyView, type View } from './view.ts';
+import { disksOf, reportIn, trustedRecord, type CopyView, type View } from './view.ts';
 
 type Removal = NonNullable<ArbitrationRecord['removal']>;
 
@@ -16,9 +23,19 @@ const withRemoval = (record: ArbitrationRecord, removal: Removal | undefined): A
   removal,
 });
 
+const lists = ({ spec }: CopyView, claim: string): boolean =>
+  spec?.volumes.some(({ backingClaim }) => backingClaim === claim) === true;
+
 /** The agent reads DRBD after it reads the record, so a report of this seq is newer than the VM's last write. */
-const asking = (record: ArbitrationRecord, { claims, endsProtection }: RemovalRequest): ArbitrationRecord =>
-  withRemoval(record, { claims, endsProtection, seq: record.seq + 1 });
+function asking(view: View, record: ArbitrationRecord, { claims, endsProtection }: RemovalRequest): ArbitrationRecord {
+  const { current = [], alreadyLeft = [] } = record.removal ?? {};
+  const [active, replica] = [view.copies[record.active], view.copies[peerOf(record.active)]];
+  const left = [...alreadyLeft, ...current].filter(
+    (claim) => isPresent(active) && !lists(active, claim) && (!replica.reachable || lists(replica, claim)),
+  );
+  const seq = record.seq + 1;
+  return withRemoval(record, { claims, endsProtection, seq, alreadyLeft: left.length > 0 ? left : undefined });
+}
 
 export const asksAbout = ({ removal }: ArbitrationRecord, { claims, endsProtection }: RemovalRequest): boolean =>
   !!removal && jsonEqual([removal.claims, removal.endsProtection], [claims, endsProtection]);
@@ -27,7 +44,7 @@ export const asksAbout = ({ removal }: ArbitrationRecord, { claims, endsProtecti
 export function askRemoval(view: View, wanted: RemovalRequest | undefined): Verdict {
   const record = trustedRecord(view);
   if (!record || (wanted ? asksAbout(record, wanted) : !record.removal)) return {};
-  return { next: wanted ? asking(record, wanted) : withRemoval(record, undefined) };
+  return { next: wanted ? asking(view, record, wanted) : withRemoval(record, undefined) };
 }
 
 function isCurrentHere(record: ArbitrationRecord, active: CopyView, { number, attach, seed }: DrbdVolume): boolean {
@@ -36,6 +53,18 @@ function isCurrentHere(record: ArbitrationRecord, active: CopyView, { number, at
   if (!report || report.diskFailed) return false;
   const disk = report.volumes.find((volume) => volume.number === number)?.disk ?? '';
   return seed === true || (report.promotedEpoch === record.epoch && WHOLE_DISK_STATES.includes(disk));
+}
+
+/** The active disks are bad in DRBD's eyes, and yet no failover would bring the VM to better ones. */
+export function hasNoBetterCopy(view: View, record: ArbitrationRecord): boolean {
+  const [active, replica] = [view.copies[record.active], view.copies[peerOf(record.active)]];
+  const report = reportIn(record, active);
+  const lacksOnlyMetadata =
+    report?.problem?.reason === 'MetadataLost' && report.promotedEpoch === record.epoch && !report.diskFailed;
+  const disks = disksOf(replica);
+  const isHalfSynced =
+    replica.live && disks.every(({ disk }) => disk !== 'Diskless') && !isBootable(disks, replica.report?.wholeVolumes);
+  return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced);
 }
 
 /** Undefined while the answer may yet come. A copy that no node can take has nobody to vouch for it. */
@@ -54,15 +83,19 @@ export function answerRemoval(record: ArbitrationRecord, view: View): Arbitratio
   const { removal } = record;
   if (!removal) return false;
   if (!removal.current) {
+    if (removal.endsProtection && hasNoBetterCopy(view, record))
+      return withRemoval(record, { ...removal, current: [], asIs: true });
     const current = currentClaims(view, record, removal);
     return current !== undefined && withRemoval(record, { ...removal, current });
   }
   const active = view.copies[record.active];
-  const has = ({ spec }: CopyView): boolean =>
-    !!spec?.volumes.some(({ backingClaim }) => removal.claims.includes(backingClaim));
+  const has = (copy: CopyView): boolean => removal.claims.some((claim) => lists(copy, claim));
   const isSpoiled = (volume: DrbdVolume): boolean =>
     removal.current?.includes(volume.backingClaim) === true && !isCurrentHere(record, active, volume);
-  if (active.live && isPresent(active) && active.spec?.volumes.some(isSpoiled)) return asking(record, removal);
+  if (active.live && isPresent(active) && active.spec?.volumes.some(isSpoiled)) return asking(view, record, removal);
+  // A copy that is being deleted can be asked nothing more.
+  if (active.isDeleting && active.lastReport?.diskFailed && removal.current.length > 0)
+    return withRemoval(record, { ...removal, current: [] });
   const isOver = !removal.endsProtection && Object.values(view.copies).every((copy) => copy.reachable && !has(copy));
   return isOver && withRemoval(record, undefined);
 }

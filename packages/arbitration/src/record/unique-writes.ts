@@ -66,12 +66,13 @@ export function uniqueWrites(view: View): DiskVerdict[] {
   const activeIsAhead = record.grant !== 0 || mayRunUnprotected(view, record) || !isCurrent(replica);
   // A copy that is between nodes has no current report, so this goes by its last one.
   const replicaIsAhead = replicaMayBeAhead(record, replica.lastReport ?? {});
+  // A disk can fail under the Primary at any time, so only its answer to a removal speaks for the active copy.
+  const vouchedFor = [...(record.removal?.current ?? []), ...(record.removal?.alreadyLeft ?? [])];
   const isReplicated = ({ number, seed }: DrbdVolume): boolean =>
     !seed && volumesOf(replica).some((volume) => volume.number === number && volume.attach);
   return [...claims].map((claim) => {
     const isBeingAdded = volumesOf(active).some((volume) => volume.backingClaim === claim && !isReplicated(volume));
-    // A disk can fail under the Primary at any time, so only its answer to a removal speaks for the active copy.
-    const isOnActive = record.removal?.current?.includes(claim);
+    const isOnActive = vouchedFor.includes(claim);
     const holders = CLUSTER_IDS.filter((site) =>
       site === record.active ? activeIsAhead || isBeingAdded : replicaIsAhead || !isOnActive,
     );

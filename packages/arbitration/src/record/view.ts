@@ -36,6 +36,8 @@ export interface View {
   onPeerLoss: PeerLossPolicy;
   /** The user's answer to a divergence. */
   discard?: { site: ClusterId; epoch: number; lineage?: string };
+  /** The request has an answer, whose cluster the zone does not name just now. */
+  isDiscardUnresolved?: boolean;
   copies: Record<ClusterId, CopyView>;
   now: string;
 }

@@ -31,7 +31,7 @@ function meets(labels: Record<string, string>, { key, operator, values = [] }: V
 }
 
 /** Any one term will do. A term with no requirement matches no node. */
-const matchesNodeSelectorTerms = ({ metadata }: Node, terms: V1NodeSelectorTerm[]): boolean =>
+export const matchesNodeSelectorTerms = ({ metadata }: Node, terms: V1NodeSelectorTerm[]): boolean =>
   terms.some(
     ({ matchExpressions = [], matchFields = [] }) =>
       matchExpressions.length + matchFields.length > 0 &&

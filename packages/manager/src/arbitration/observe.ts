@@ -42,6 +42,7 @@ export function viewOf(context: ManagerContext, { metadata, spec, status }: Prot
       epoch: resolveDivergence.epoch,
       lineage: resolveDivergence.lineage || undefined,
     },
+    isDiscardUnresolved: resolveDivergence && !discarded,
     copies: { cluster1: copyOn('cluster1'), cluster2: copyOn('cluster2') },
     now: timestamp(),
   };

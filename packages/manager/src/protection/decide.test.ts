@@ -1,4 +1,4 @@
-import { PROTECTION_PHASES } from '@site-recovery/api';
+import { PROTECTION_PHASES, redundancyNotes } from '@site-recovery/api';
 import { held, holdOf, letGo, onFrontends } from '@site-recovery/kubevirt';
 import fc from 'fast-check';
 import { decide, wantsSyncSlot } from './decide.ts';
@@ -156,6 +156,8 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
   facts.replica.claims.push({ ...claim, metadata: { ...claim.metadata, name: 'logs' } });
   expect(decide(facts, true).action).toMatchObject({ do: 'keepClaims', claims: [{ metadata: { name: 'logs' } }] });
   facts.assessment.redundantClaims = ['logs'];
+  expect(outcome(facts)).toBe('noteRedundant on cluster2');
+  facts.replica.claims[1].metadata.annotations = { [redundancyNotes.key]: redundancyNotes.write({}) };
   expect(outcome(facts)).toBe('writeResource on cluster2');
 });
 

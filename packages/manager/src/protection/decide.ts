@@ -25,7 +25,7 @@ import {
 import { claimNamed, excludedClaimsOf, findClaim, type Facts, type Side } from './facts.ts';
 import { payOwedStart, startFailure, withdrawHeldStart } from './restart/let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
-import { awaitVerdict, discardBlankClaim, keepUnproven, releaseClaims, withdrawRemoval } from './leaving/removal.ts';
+import { awaitVerdict, discardBlankClaim, releaseClaims, settleLeaving, withdrawRemoval } from './leaving/removal.ts';
 import { replicaVolumes, specFor, writeIfChanged } from './disks/resource-spec.ts';
 import {
   beginRestart,
@@ -126,7 +126,7 @@ const updateReplicaResource: Planner = (facts, vm, maySync) => {
     return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
   }
   if (volumes.length === 0) return dropBlankResource(replica);
-  const write = keepUnproven(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
+  const write = settleLeaving(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
   return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
 };
 
@@ -145,7 +145,7 @@ const checkGrowth: Planner = (facts) => {
   return undefined;
 };
 
-/** A removed disk's claim stays with the user on the active site. Its replica is deleted, unless `keepUnproven` has kept it. */
+/** A removed disk's claim stays with the user on the active site. Its replica is deleted, unless `settleLeaving` has kept it. */
 function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan {
   const { active, replica } = facts;
   const { added } = inventoryOf(facts, vm);

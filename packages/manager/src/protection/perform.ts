@@ -13,13 +13,13 @@ import { requestStart, updateVm, withdrawStart } from '../sites/vm-power.ts';
 import type { Catalogs } from './catalog.ts';
 import { growClaim, handBack, provideClaims } from './claims/claim-actions.ts';
 import { provideDataVolumes } from './claims/data-volumes.ts';
-import { deleteClaim, disposeOf } from './claims/delete-claim.ts';
+import { deleteClaim } from './claims/delete-claim.ts';
 import { vmNameOf, type Facts } from './facts.ts';
 import { moveStateIn, moveStateOut, parkState, refusalToCopyState } from './disks/persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
 import { takeOnDisks } from './disks/take-on-disks.ts';
 import { deleteResource, writeResource } from './disks/write-resource.ts';
-import { dropReplica, keepClaims, type Warn } from './leaving/drop-replica.ts';
+import { deleteClaims, dropReplica, keepClaims, noteRedundant, type Warn } from './leaving/drop-replica.ts';
 
 export interface Tools {
   catalogs: Catalogs;
@@ -91,6 +91,9 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'keepClaims':
       await keepClaims(site, action.claims, tools.warn);
       break;
+    case 'noteRedundant':
+      await noteRedundant(facts, site, action.claims);
+      break;
     case 'dropReplica':
       await dropReplica(facts, tools.catalogs, tools.warn);
       break;
@@ -105,7 +108,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       break;
     case 'releaseClaims':
       for (const claim of action.keep) await handBack(site, claim);
-      for (const claim of action.remove) await disposeOf(facts, site, claim);
+      await deleteClaims(facts, tools, site, action.remove);
       break;
     case 'restoreVm':
       await provideDataVolumes(site, action.wanted, 'users');

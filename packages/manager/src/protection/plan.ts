@@ -24,7 +24,7 @@ export type Action = { site: ClusterId } & (
   | { do: 'moveStateIn'; resource: DrbdResource }
   | { do: 'moveStateOutAndDelete'; resource: DrbdResource }
   | { do: 'askRemoval'; wanted: RemovalRequest | undefined }
-  | { do: 'keepClaims'; claims: PersistentVolumeClaim[] }
+  | { do: 'keepClaims' | 'noteRedundant'; claims: PersistentVolumeClaim[] }
   | { do: 'dropReplica' }
 );
 

@@ -38,7 +38,7 @@ function explanations({ zone, groups, virtualMachines }: Overview): ProgressRow[
 
 function keptRows({ keptClaims = [] }: Overview): ProgressRow[] {
   if (keptClaims.length === 0) return [];
-  const text = `These may hold writes that exist nowhere else. Once you have checked one, delete it or remove its label ${LABELS.kept}.`;
+  const text = `These may hold writes that exist nowhere else. Once you have checked one, delete it or remove its label ${LABELS.keptReplica}.`;
   const rows = keptClaims.map(({ claim, cluster }): [string] => [`${claim} on ${cluster}`]);
   return [...tableRows(['Kept claim'], rows), { key: 'kept', text }];
 }

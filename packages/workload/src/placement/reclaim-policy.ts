@@ -1,20 +1,20 @@
 // A backing volume is kept even if its claim is deleted, for as long as it may be the only current copy.
-import { ANNOTATIONS, releases, type DrbdResource, type Release } from '@site-recovery/api';
+import { ANNOTATIONS, endings, type DrbdResource, type Ending } from '@site-recovery/api';
 import { namespaces, persistentVolumeClaims, persistentVolumes, timestamp, type KubeClient } from '@site-recovery/kube';
 
 export async function retain(client: KubeClient, name: string): Promise<void> {
   const volume = await client.get(persistentVolumes, { name });
   const policy = volume?.spec?.persistentVolumeReclaimPolicy;
-  if (!volume || (policy === 'Retain' && !volume.metadata.annotations?.[releases.key])) return;
+  if (!volume || (policy === 'Retain' && !volume.metadata.annotations?.[endings.key])) return;
   await client.patch(persistentVolumes, volume.metadata, {
     metadata: {
-      annotations: { ...(policy !== 'Retain' && { [ANNOTATIONS.reclaimPolicy]: policy }), [releases.key]: null },
+      annotations: { ...(policy !== 'Retain' && { [ANNOTATIONS.reclaimPolicy]: policy }), [endings.key]: null },
     },
     spec: { persistentVolumeReclaimPolicy: 'Retain' },
   });
 }
 
-function releaseOf({ spec: { record, site }, status }: DrbdResource): Release | undefined {
+function endingOf({ spec: { record, site }, status }: DrbdResource): Ending | undefined {
   return (
     record && {
       lineage: record.lineage,
@@ -41,9 +41,9 @@ export async function release(client: KubeClient, resource: DrbdResource, claimN
   if (!volume) return;
   const isGoing = claim?.metadata.deletionTimestamp ?? namespace?.metadata.deletionTimestamp;
   const policy = isGoing ? undefined : volume.metadata.annotations?.[ANNOTATIONS.reclaimPolicy];
-  const ending = releaseOf(resource);
+  const ending = endingOf(resource);
   const annotations = {
-    ...(ending && { [releases.key]: releases.write(ending) }),
+    ...(ending && { [endings.key]: endings.write(ending) }),
     ...(policy && { [ANNOTATIONS.reclaimPolicy]: null }),
   };
   await client.patch(persistentVolumes, volume.metadata, {

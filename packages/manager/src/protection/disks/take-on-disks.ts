@@ -131,7 +131,7 @@ export async function takeOnDisks(known: Facts, catalogs: Catalogs, since: numbe
     if (disk === PERSISTENT_STATE_DISK) await client.create(persistentVolumeClaims, source);
     else
       await client.patch(persistentVolumeClaims, source.metadata, {
-        metadata: { labels: { ...labels, [LABELS.kept]: null } },
+        metadata: { labels: { ...labels, [LABELS.keptReplica]: null } },
       });
   }
   const side = { ...active, vmi };

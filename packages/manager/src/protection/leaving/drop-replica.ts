@@ -1,19 +1,26 @@
 // Acts on arbitration's verdict, and leaves it on the claims, so that it outlives the DRBDResource.
-import { LABELS, redundancyNotes, type DrbdVolume } from '@site-recovery/api';
-import { redundancyNoteFor } from '@site-recovery/arbitration';
-import { keyOf, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
+import { LABELS, redundancyNotes } from '@site-recovery/api';
+import { endedAsActive, type Disposable } from '@site-recovery/arbitration';
+import {
+  keyOf,
+  matchesNodeSelectorTerms,
+  persistentVolumeClaims,
+  persistentVolumes,
+  type PersistentVolumeClaim,
+} from '@site-recovery/kube';
 import { handingBack, virtualMachines } from '@site-recovery/kubevirt';
 import type { Site } from '../../sites/site.ts';
 import type { Catalogs } from '../catalog.ts';
 import { dataClaimsOn, isCopy } from '../claims/claims.ts';
-import { volumesOn } from '../disks/volumes.ts';
+import { disposeOf } from '../claims/delete-claim.ts';
+import { stateDiskOf, volumesOn } from '../disks/volumes.ts';
 import { deleteResource } from '../disks/write-resource.ts';
 import { vmNameOf, type Facts } from '../facts.ts';
-import { groundsOn } from './removal.ts';
+import { noteOnReplica } from './removal.ts';
 
 export type Warn = (reason: string, message: string) => void;
 
-const KEPT = { [LABELS.kept]: 'true' };
+const KEPT = { [LABELS.keptReplica]: 'true' };
 
 function announceKept({ name }: Site, claims: PersistentVolumeClaim[], warn: Warn): void {
   const names = claims.map(keyOf).join(', ');
@@ -26,31 +33,56 @@ export async function keepClaims(site: Site, claims: PersistentVolumeClaim[], wa
   announceKept(site, claims, warn);
 }
 
-/** The active claims are no longer watched, and may have been deleted since they were vouched for. */
-async function hasLostActiveClaim({ active, replica, request }: Facts, { client }: Site): Promise<boolean> {
-  const { namespace } = vmNameOf(request);
-  const isLost = async ({ backingClaim: name }: DrbdVolume): Promise<boolean> => {
-    const claim = active.abandoned ? undefined : await client.get(persistentVolumeClaims, { namespace, name });
-    return !claim || claim.metadata.deletionTimestamp !== undefined;
+export async function noteRedundant(facts: Facts, site: Site, claims: PersistentVolumeClaim[]): Promise<void> {
+  for (const { metadata } of claims) {
+    const note = noteOnReplica(facts, metadata.name);
+    const annotations = { [redundancyNotes.key]: note ? redundancyNotes.write(note) : null };
+    await site.client.patch(persistentVolumeClaims, metadata, { metadata: { annotations } });
+  }
+}
+
+/** The active disks are no longer watched. Since they were vouched for, one may have been replaced or lost its node. */
+async function hasLostActiveDisk(facts: Facts, catalogs: Catalogs, claims: string[]): Promise<boolean> {
+  const { active, assessment, request } = facts;
+  const { site, nodes } = catalogs[active.site];
+  const { namespace, name: vmName } = vmNameOf(request);
+  const isLost = async (name: string): Promise<boolean> => {
+    const claim = active.abandoned ? undefined : await site.client.get(persistentVolumeClaims, { namespace, name });
+    const volumeName = claim?.metadata.deletionTimestamp ? undefined : claim?.spec?.volumeName;
+    const volume = volumeName ? await site.client.get(persistentVolumes, { name: volumeName }) : undefined;
+    if (!volume || !endedAsActive(volume.metadata, assessment.record)) return true;
+    const terms = volume.spec?.nodeAffinity?.required?.nodeSelectorTerms;
+    return terms !== undefined && !nodes.list().some((node) => matchesNodeSelectorTerms(node, terms));
   };
-  const disks = volumesOn(replica).filter(({ attach, persistentState }) => attach && !persistentState);
+  const disks = claims.filter((name) => name !== stateDiskOf(vmName).claim);
   return (await Promise.all(disks.map(isLost))).includes(true);
+}
+
+/** Letting go of a replica can take long, so the last look at the active disks comes just before its claims go. */
+export async function deleteClaims(
+  facts: Facts,
+  { catalogs, warn }: { catalogs: Catalogs; warn: Warn },
+  site: Site,
+  claims: Disposable<PersistentVolumeClaim>[],
+): Promise<void> {
+  const replicas = claims.filter(({ metadata }) => redundancyNotes.read(metadata)?.seq !== undefined);
+  const names = replicas.map(({ metadata }) => metadata.name);
+  const isEnding = facts.request.metadata.deletionTimestamp !== undefined;
+  if (isEnding && (await hasLostActiveDisk(facts, catalogs, names))) return keepClaims(site, replicas, warn);
+  for (const claim of claims) await disposeOf(facts, site, claim);
 }
 
 /** One disk that must be kept keeps the whole VM, since it boots only from all of them. */
 export async function dropReplica(facts: Facts, catalogs: Catalogs, warn: Warn): Promise<void> {
-  const { active, replica, assessment } = facts;
+  const { replica } = facts;
   const { site } = catalogs[replica.site];
-  const noteOn = (claim: string): ReturnType<typeof redundancyNoteFor> =>
-    redundancyNoteFor(claim, groundsOn(facts, replica), assessment.redundantClaims);
-  const isProven = volumesOn(replica).every(({ backingClaim }) => noteOn(backingClaim));
+  const replicated = volumesOn(replica).flatMap(({ attach, backingClaim }) => (attach ? backingClaim : []));
   const claims = dataClaimsOn(replica);
-  if (isProven && !(await hasLostActiveClaim(facts, catalogs[active.site].site))) {
-    for (const { metadata } of claims.filter(isCopy)) {
-      const note = noteOn(metadata.name);
-      const annotations = note && { [redundancyNotes.key]: redundancyNotes.write(note) };
-      await site.client.patch(persistentVolumeClaims, metadata, { metadata: { annotations } });
-    }
+  if (
+    replicated.every((name) => noteOnReplica(facts, name)) &&
+    !(await hasLostActiveDisk(facts, catalogs, replicated))
+  ) {
+    await noteRedundant(facts, site, claims.filter(isCopy));
   } else {
     const notOurs = { [LABELS.copy]: null };
     for (const { metadata } of claims)

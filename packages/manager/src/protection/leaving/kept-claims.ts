@@ -7,7 +7,7 @@ export function publishKeptClaims(context: ManagerContext): void {
   const { program, sites, statuses, zones } = context;
   const caches = CLUSTER_IDS.map((clusterID) => ({
     clusterID,
-    cache: sites[clusterID].cache(persistentVolumeClaims, { labelSelector: LABELS.kept, metadataOnly: true }),
+    cache: sites[clusterID].cache(persistentVolumeClaims, { labelSelector: LABELS.keptReplica, metadataOnly: true }),
   }));
 
   async function publish(): Promise<void> {

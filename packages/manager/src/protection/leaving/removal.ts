@@ -1,16 +1,18 @@
 // No disk leaves its DRBDResource before arbitration has said whether its replica is redundant, and no replica leaves
 // its own before that answer has been acted on.
-import type { DrbdVolume } from '@site-recovery/api';
+import { redundancyNotes, type DrbdVolume, type RedundancyNote } from '@site-recovery/api';
 import {
   asksAbout,
   disposable,
   hasBadDisk,
+  redundancyNoteFor,
   type Disposable,
   type Grounds,
   type RemovalRequest,
 } from '@site-recovery/arbitration';
-import type { PersistentVolumeClaim } from '@site-recovery/kube';
+import { jsonEqual, type PersistentVolumeClaim } from '@site-recovery/kube';
 import { plainDisksOf, type VirtualMachine } from '@site-recovery/kubevirt';
+import { isCopy } from '../claims/claims.ts';
 import { claimNamed, type Facts, type Side } from '../facts.ts';
 import { routine, type Plan, type Wait } from '../plan.ts';
 import { inventoryOf, volumesOn } from '../disks/volumes.ts';
@@ -66,19 +68,27 @@ export function withdrawRemoval(facts: Facts): Plan {
     : undefined;
 }
 
-/** Those of the replica's volumes that may hold writes which exist nowhere else. */
-const unprovenOf = ({ assessment }: Facts, volumes: DrbdVolume[]): DrbdVolume[] =>
-  volumes.filter(({ attach, backingClaim }) => attach && !assessment.redundantClaims.includes(backingClaim));
+export const noteOnReplica = (facts: Facts, claim: string): RedundancyNote | undefined =>
+  redundancyNoteFor(claim, groundsOn(facts, facts.replica), facts.assessment.redundantClaims);
 
-/** A claim that has been handed back to the user is never deleted, and never synced over. */
-export function keepUnproven(facts: Facts, staying: DrbdVolume[]): Plan {
+/** Acts on the verdict for volumes that leave the replica. A claim that has been handed back is never deleted, or synced over. */
+export function settleLeaving(facts: Facts, staying: DrbdVolume[]): Plan {
   const { replica } = facts;
-  const leaving = volumesOn(replica).filter(
-    ({ number, backingClaim }) =>
-      !staying.some((volume) => volume.number === number && volume.backingClaim === backingClaim),
+  const leaving = volumesOn(replica)
+    .filter(
+      ({ number, backingClaim }) =>
+        !staying.some((volume) => volume.number === number && volume.backingClaim === backingClaim),
+    )
+    .flatMap(({ backingClaim }) => claimNamed(replica, backingClaim) ?? []);
+  const unproven = leaving.filter(({ metadata }) => !noteOnReplica(facts, metadata.name));
+  if (unproven.length > 0) return { do: 'keepClaims', site: replica.site, claims: unproven };
+  const unnoted = leaving.filter(
+    (claim) =>
+      isCopy(claim) &&
+      !isBeingDeleted(claim) &&
+      !jsonEqual(redundancyNotes.read(claim.metadata), noteOnReplica(facts, claim.metadata.name)),
   );
-  const claims = unprovenOf(facts, leaving).flatMap(({ backingClaim }) => claimNamed(replica, backingClaim) ?? []);
-  return claims.length > 0 ? { do: 'keepClaims', site: replica.site, claims } : undefined;
+  return unnoted.length > 0 ? { do: 'noteRedundant', site: replica.site, claims: unnoted } : undefined;
 }
 
 export const groundsOn = ({ assessment, request }: Facts, { resource }: Side): Grounds => ({

@@ -39,7 +39,7 @@ function activeDiskIsBad(facts: Facts): Plan {
   const { active, replica } = facts;
   if (replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
   const advice = `fail over to ${replica.name} with mode unplanned, and it is unprotected there`;
-  if (hasBadDiskOn(active)) {
+  if (hasBadDiskOn(active) && !facts.assessment.hasNoBetterCopy) {
     const message = `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or ${advice}.`;
     return { reason: 'DiskFailed', message };
   }
