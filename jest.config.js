@@ -16,6 +16,7 @@ export default {
   projects: [
     project('unit', 'packages', 'scripts', 'e2e/lab', 'e2e/explorer', 'e2e/chaos'),
     project('scenarios', 'e2e/scenarios'),
+    project('upgrade', 'e2e/upgrade'),
     project('drbd', 'e2e/drbd'),
     project('kubevirt', 'e2e/kubevirt'),
     project('olm', 'e2e/olm'),

@@ -11,7 +11,7 @@ import {
 import { keyOf, namespaces, persistentVolumeClaims, persistentVolumes, pods } from '@site-recovery/kube';
 import { isReady, virtualMachineInstances, virtualMachines, volumeSnapshotContents } from '@site-recovery/kubevirt';
 import { unrest, ZONE_NAMESPACE, type RunningLab } from '../harness/standalone.ts';
-import { ALL_VMS, GROUPS, NAMESPACE, SITES, type Site } from './plan.ts';
+import { NAMESPACE, SITES, type Fleet, type Site } from './plan.ts';
 
 export const disksOf = (vm: { name: string }): number => (vm.name.endsWith('-0') ? 2 : 1);
 
@@ -47,12 +47,17 @@ async function resourcesUpOn(lab: RunningLab, site: Site): Promise<number> {
 }
 
 /** Each VM runs where it belongs, and the site holds what its protected VMs need and nothing else. */
-async function siteTroubles(lab: RunningLab, site: Site, requests: readonly ProtectionRequest[]): Promise<string[]> {
+async function siteTroubles(
+  lab: RunningLab,
+  fleet: Fleet,
+  site: Site,
+  requests: readonly ProtectionRequest[],
+): Promise<string[]> {
   const cluster = lab.cluster(site);
   const names = (objects: readonly { metadata: { name: string } }[]): string[] =>
     objects.map(({ metadata }) => metadata.name);
   const guarded = requests.map(({ spec }) => spec.virtualMachine.name);
-  const residents = ALL_VMS.filter((vm) => homeOf(requests, vm) === site).map(({ name }) => name);
+  const residents = fleet.all.filter((vm) => homeOf(requests, vm) === site).map(({ name }) => name);
   const plain = residents.filter((name) => !guarded.includes(name));
   const disks = (vms: readonly string[]): number => vms.reduce((count, name) => count + disksOf({ name }), 0);
   const claims = 3 * disks(guarded) + disks(plain);
@@ -80,11 +85,11 @@ async function siteTroubles(lab: RunningLab, site: Site, requests: readonly Prot
   ].map((trouble) => `${site}: ${trouble}`);
 }
 
-export async function troubles(lab: RunningLab): Promise<string[]> {
+export async function troubles(lab: RunningLab, fleet: Fleet): Promise<string[]> {
   const requests = await lab.manager.list(protectionRequests, zone);
   const unsettled = [...(await operationsInFlight(lab)), ...requests.flatMap((request) => unrest(request) ?? [])];
   if (unsettled.length > 0) return unsettled;
-  const split = GROUPS.filter(({ members }) => new Set(members.map((vm) => homeOf(requests, vm))).size > 1);
-  const onSites = await Promise.all(SITES.map((site) => siteTroubles(lab, site, requests)));
+  const split = fleet.groups.filter(({ members }) => new Set(members.map((vm) => homeOf(requests, vm))).size > 1);
+  const onSites = await Promise.all(SITES.map((site) => siteTroubles(lab, fleet, site, requests)));
   return [...split.map(({ name }) => `the group ${name} is on both sites`), ...onSites.flat()];
 }

@@ -2,6 +2,7 @@
 import { errorMessage } from '@site-recovery/kube';
 import { Command, InvalidArgumentError } from 'commander';
 import { startLab, type RunningLab } from '../harness/standalone.ts';
+import { fleetOf } from './plan.ts';
 import { playSeed, populate, say } from './run.ts';
 
 const wholeNumber =
@@ -15,14 +16,17 @@ const options = new Command('npm run chaos --')
   .option('--seed <number>', 'the first seed', wholeNumber(0, 2 ** 32), 1)
   .option('--seeds <count>', 'how many seeds to play in the same lab, one after another', wholeNumber(1, 10_000), 1)
   .option('--seconds <seconds>', "the time over which a seed's actions are spread", wholeNumber(1, 3600), 8)
+  .option('--groups <count>', 'how many groups there are', wholeNumber(1, 100), 8)
+  .option('--members <count>', 'how many VMs a group has', wholeNumber(1, 100), 5)
   .parse()
-  .opts<{ seed: number; seeds: number; seconds: number }>();
+  .opts<{ seed: number; seeds: number; seconds: number; groups: number; members: number }>();
 
 /** Stops at the first violation, and resolves to whether there was none. */
 async function play(lab: RunningLab): Promise<boolean> {
-  await populate(lab);
+  const fleet = fleetOf(options.groups, options.members);
+  await populate(lab, fleet);
   for (let seed = options.seed; seed < options.seed + options.seeds; seed++) {
-    const converged = await playSeed(lab, seed, options.seconds * 1000);
+    const converged = await playSeed(lab, fleet, seed, options.seconds * 1000);
     const { acknowledged, lost, dualWriters } = await lab.audit();
     console.log(JSON.stringify({ seed, acknowledged, lost, dualWriters, converged }));
     if (!converged || lost + dualWriters > 0) return false;

@@ -8,6 +8,7 @@ import {
   testFailoverFor,
   type RunningLab,
 } from '../harness/standalone.ts';
+import { bringAbout } from './disasters.ts';
 import { abandonedDrain } from './drain.ts';
 import { SITES, type Action } from './plan.ts';
 
@@ -39,5 +40,7 @@ export async function perform(lab: RunningLab, action: Action): Promise<unknown>
       await lab.cut(action.target);
       await pause(action.forMs);
       return lab.heal(action.target);
+    default:
+      return bringAbout(lab, action);
   }
 }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { AGENT_SILENT_AFTER_SECONDS } from '@site-recovery/api';
 import { CUT_TARGETS, PROGRAMS, type CutTarget, type Program } from '../lab/controls.ts';
 import type { ClusterName } from '../lab/options.ts';
 import type { VmName } from '../lab/sample-vm.ts';
@@ -10,11 +11,25 @@ export type Site = (typeof SITES)[number];
 const vms = (prefix: string, length: number): VmName[] =>
   Array.from({ length }, (_, index) => ({ namespace: NAMESPACE, name: `${prefix}-${index}` }));
 
-/** Protected throughout, and failed over and drilled. */
-export const GROUPS = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'].map((name) => ({ name, members: vms(name, 5) }));
-/** Protected and unprotected at random. */
-export const LOOSE_VMS = vms('loose', 10);
-export const ALL_VMS = [...GROUPS.flatMap(({ members }) => members), ...LOOSE_VMS];
+/** For the emergency commands. It is in no group, so that no failover goes against its user's word. */
+export const RESCUED_VM: VmName = { namespace: NAMESPACE, name: 'rescued' };
+
+export const isOnLocalStorage = ({ name }: VmName): boolean => /^(group0-|loose-1$)/.test(name);
+
+export interface Fleet {
+  /** Protected throughout, and failed over and drilled. */
+  groups: { name: string; members: VmName[] }[];
+  /** Protected and unprotected at random. */
+  loose: VmName[];
+  all: VmName[];
+}
+
+export function fleetOf(groupCount: number, groupSize: number): Fleet {
+  const names = Array.from({ length: groupCount }, (_, index) => `group${index}`);
+  const groups = names.map((name) => ({ name, members: vms(name, groupSize) }));
+  const loose = vms('loose', 2 * groupSize);
+  return { groups, loose, all: [...groups.flatMap(({ members }) => members), ...loose, RESCUED_VM] };
+}
 
 export type Action =
   | { kind: 'protect or unprotect'; vm: VmName }
@@ -24,12 +39,25 @@ export type Action =
   | { kind: 'crash'; vm: VmName }
   | { kind: 'kill'; program: Program; cluster: ClusterName }
   | { kind: 'restart API server'; cluster: ClusterName }
-  | { kind: 'cut'; target: CutTarget; forMs: number };
+  | { kind: 'cut'; target: CutTarget; forMs: number }
+  | Disaster;
+
+export type Disaster =
+  | { kind: 'power off'; targets: string[]; forMs: number }
+  | { kind: 'fail disk'; vm: VmName; site: Site; forMs: number }
+  | { kind: 'long cut'; target: CutTarget; forMs: number }
+  | { kind: 'stop manager' | 'pause manager'; forMs: number }
+  | { kind: 'emergency'; command: 'resume' | 'promote' | 'unprotect' };
 
 export type Step = Action & { atMs: number };
 
+type Ordinary = Exclude<Action, Disaster>['kind'];
+
+/** Outlasts an agent's heartbeat and the manager's lease. */
+const LONG_MS = (AGENT_SILENT_AFTER_SECONDS + 2) * 1000;
+
 /** Every seed has this many of each kind, at random times. */
-const MIX: Record<Action['kind'], number> = {
+const MIX: Record<Ordinary, number> = {
   'protect or unprotect': 6,
   'fail over': 5,
   drill: 1,
@@ -41,26 +69,26 @@ const MIX: Record<Action['kind'], number> = {
 };
 
 /** The seed fixes what is done and when. It cannot fix how the processes interleave. */
-export function planOf(seed: number, durationMs: number): Step[] {
+export function planOf({ groups, loose, all }: Fleet, seed: number, durationMs: number): Step[] {
   let draws = 0;
   const below = (limit: number): number =>
     createHash('sha256').update(`${seed}/${draws++}`).digest().readUInt32BE() % limit;
   const pick = <T>(choices: readonly T[]): T => choices[below(choices.length)] as T;
 
-  function actionOf(kind: Action['kind']): Action {
+  function actionOf(kind: Ordinary): Action {
     const site = pick(SITES);
     const forMs = 500 + below(durationMs / 2);
     switch (kind) {
       case 'protect or unprotect':
-        return { kind, vm: pick(LOOSE_VMS) };
+        return { kind, vm: pick(loose) };
       case 'fail over':
-        return { kind, group: pick(GROUPS).name, mode: pick(['planned', 'unplanned'] as const) };
+        return { kind, group: pick(groups).name, mode: pick(['planned', 'unplanned'] as const) };
       case 'drill':
-        return { kind, group: pick(GROUPS).name };
+        return { kind, group: pick(groups).name };
       case 'drain':
         return { kind, site, node: `${site}-node${1 + below(2)}`, forMs };
       case 'crash':
-        return { kind, vm: pick(ALL_VMS) };
+        return { kind, vm: pick(all) };
       case 'kill': {
         const program = pick(PROGRAMS);
         return { kind, program, cluster: program === 'operator' || program === 'manager' ? 'manager' : site };
@@ -72,8 +100,24 @@ export function planOf(seed: number, durationMs: number): Step[] {
     }
   }
 
-  return Object.entries(MIX)
-    .flatMap(([kind, count]) => Array<Action['kind']>(count).fill(kind as Action['kind']))
-    .map((kind) => ({ atMs: below(durationMs), ...actionOf(kind) }))
-    .sort((a, b) => a.atMs - b.atMs);
+  function disaster(): Disaster {
+    const [site, forMs] = [pick(SITES), 500 + below(durationMs / 2)];
+    const inTurn: Disaster[] = [
+      { kind: 'power off', targets: [`${site}-node${1 + below(2)}`], forMs },
+      { kind: 'fail disk', vm: pick(pick(groups).members), site, forMs },
+      { kind: 'stop manager', forMs },
+      { kind: 'emergency', command: 'resume' },
+      { kind: 'power off', targets: [...SITES], forMs },
+      { kind: 'emergency', command: 'unprotect' },
+      { kind: 'long cut', target: pick(CUT_TARGETS), forMs: LONG_MS },
+      { kind: 'pause manager', forMs: pick([forMs, LONG_MS]) },
+      { kind: 'emergency', command: 'promote' },
+    ];
+    return inTurn[seed % inTurn.length] as Disaster;
+  }
+
+  const ordinary = Object.entries(MIX)
+    .flatMap(([kind, count]) => Array<Ordinary>(count).fill(kind as Ordinary))
+    .map((kind) => ({ atMs: below(durationMs), ...actionOf(kind) }));
+  return [...ordinary, { atMs: below(durationMs / 2), ...disaster() }].sort((a, b) => a.atMs - b.atMs);
 }

@@ -1,12 +1,20 @@
 import { failoverRequests, protectionRequests, testFailovers, type FailoverRequest } from '@site-recovery/api';
 import { ApiError, errorMessage, isUnreachable, pause } from '@site-recovery/kube';
-import { inFlight, namespaceManifest, protectionRequestFor, waitFor, ZONE_NAMESPACE } from '../harness/standalone.ts';
+import {
+  inFlight,
+  LOCAL_STORAGE_CLASS,
+  NETWORK_STORAGE_CLASS,
+  namespaceManifest,
+  protectionRequestFor,
+  waitFor,
+  ZONE_NAMESPACE,
+} from '../harness/standalone.ts';
 import type { RunningLab } from '../harness/standalone.ts';
 import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
 import { finishDrains } from './drain.ts';
 import { deleteKeptReplicas } from './kept-replicas.ts';
 import { perform } from './perform.ts';
-import { ALL_VMS, GROUPS, LOOSE_VMS, NAMESPACE, planOf, SITES } from './plan.ts';
+import { isOnLocalStorage, NAMESPACE, planOf, SITES, type Fleet } from './plan.ts';
 
 const INSIST_MS = 20_000;
 const zone = { namespace: ZONE_NAMESPACE };
@@ -31,16 +39,17 @@ async function insist(act: () => Promise<unknown>): Promise<unknown> {
   }
 }
 
-export async function populate(lab: RunningLab): Promise<void> {
+export async function populate(lab: RunningLab, fleet: Fleet): Promise<void> {
   await lab.cluster1.applyAll(namespaceManifest(NAMESPACE));
-  await inFlight(16, ALL_VMS, (vm) => {
+  await inFlight(16, fleet.all, (vm) => {
     const volumeMode = vm.name.endsWith('-1') ? 'Filesystem' : 'Block';
-    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode });
+    const storageClassName = isOnLocalStorage(vm) ? LOCAL_STORAGE_CLASS : NETWORK_STORAGE_CLASS;
+    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode, storageClassName });
   });
-  const guarded = ALL_VMS.filter((vm) => LOOSE_VMS.indexOf(vm) < LOOSE_VMS.length / 2);
+  const guarded = fleet.all.filter((vm) => fleet.loose.indexOf(vm) < fleet.loose.length / 2);
   await inFlight(8, guarded, (vm) => lab.manager.create(protectionRequests, protectionRequestFor(vm)));
-  await untilNone('the VMs to be protected', () => troubles(lab));
-  for (const { name, members } of GROUPS) {
+  await untilNone('the VMs to be protected', () => troubles(lab, fleet));
+  for (const { name, members } of fleet.groups) {
     await lab.createGroup(
       name,
       members.map((vm, index) => ({ ...vm, bootOrder: index % 2 })),
@@ -52,9 +61,9 @@ export async function populate(lab: RunningLab): Promise<void> {
 const isHalfDone = ({ status }: FailoverRequest): boolean =>
   status?.phase === 'Failed' && (status.virtualMachines ?? []).some(({ handedOverAt }) => handedOverAt);
 
-async function finishFailedMoves(lab: RunningLab): Promise<void> {
+async function finishFailedMoves(lab: RunningLab, fleet: Fleet): Promise<void> {
   const halfDone = (await lab.manager.list(failoverRequests, zone)).filter(isHalfDone);
-  for (const { name, members } of GROUPS) {
+  for (const { name, members } of fleet.groups) {
     const failed = halfDone.find(({ spec }) => spec.protectionGroupRef.name === name);
     if (!failed) continue;
     const isMoved = async (): Promise<boolean> => {
@@ -78,9 +87,9 @@ async function reportAndDeleteOperations({ manager }: RunningLab): Promise<void>
 }
 
 /** Plays one seed, and resolves to whether everything converged afterwards. */
-export async function playSeed(lab: RunningLab, seed: number, durationMs: number): Promise<boolean> {
+export async function playSeed(lab: RunningLab, fleet: Fleet, seed: number, durationMs: number): Promise<boolean> {
   say(`seed ${seed}`);
-  const playing = planOf(seed, durationMs).map(async ({ atMs, ...action }) => {
+  const playing = planOf(fleet, seed, durationMs).map(async ({ atMs, ...action }) => {
     await pause(atMs);
     const description = JSON.stringify(Object.values(action));
     say(`${new Date().toISOString()} ${description}`);
@@ -93,13 +102,14 @@ export async function playSeed(lab: RunningLab, seed: number, durationMs: number
   try {
     await Promise.all(SITES.map((site) => finishDrains(lab.cluster(site))));
     await untilNone('the operations to end', () => operationsInFlight(lab));
-    await finishFailedMoves(lab);
+    await finishFailedMoves(lab, fleet);
     await untilNone('everything to converge', async () => {
-      for (const name of await deleteKeptReplicas(lab)) say(`deleted the replica that was kept for ${name}`);
-      return troubles(lab);
+      for (const name of await deleteKeptReplicas(lab.cluster2, fleet.loose))
+        say(`deleted the replica that was kept for ${name}`);
+      return troubles(lab, fleet);
     });
     const requests = await lab.manager.list(protectionRequests, zone);
-    await Promise.all(ALL_VMS.map((vm) => lab.untilWriting(vm, homeOf(requests, vm))));
+    await Promise.all(fleet.all.map((vm) => lab.untilWriting(vm, homeOf(requests, vm))));
     await reportAndDeleteOperations(lab);
     return true;
   } catch (error) {

@@ -3,7 +3,7 @@ import { drbdResources, findCondition, isInFlight, protectionRequests, testFailo
 import { keyOf, persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
 import { addDisk, removeDisk } from '../harness/disk-changes.ts';
-import { requestOf, testFailoverFor, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
+import { requestOf, story, testFailoverFor, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
 import { majorOf } from '../lab/machines/index.ts';
 
 const lab = useLab({ drbd: 'real', drillApis: true });
@@ -72,16 +72,8 @@ async function expectEqualDisks() {
 
 const withNoReplicaLeft = () => Promise.resolve();
 
-let derailedAt: string | undefined;
-function step(name: string, play: () => Promise<void>, end = expectEqualDisks) {
-  test(name, async () => {
-    if (derailedAt) throw new Error(`Not run, because this failed first: ${derailedAt}`);
-    derailedAt = name;
-    await play();
-    await end();
-    derailedAt = undefined;
-  });
-}
+const next = story();
+const step = (name: string, play: () => Promise<void>, end = expectEqualDisks) => next(name, () => play().then(end));
 
 step(
   'protecting disks that hold data leaves them identical and the replica sparse, and a running VM loses no write',

@@ -1,6 +1,7 @@
 // `npm run explore`: walks through many interleavings, and prints the first that breaks a promise.
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PRODUCT, WITHOUT } from './decisions.ts';
+import { searchAll, type Bound } from './exhaustive.ts';
 import { walk } from './walk.ts';
 
 function wholeNumber(text: string): number {
@@ -8,26 +9,42 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-const { walks, seed, without, drbd } = new Command('npm run explore --')
+const options = new Command('npm run explore --')
   .description("Drives arbitration's own decisions through faults and stale reads, and checks the promises.")
   .option('--walks <count>', 'how many walks to take', wholeNumber, 10_000)
   .option('--seed <number>', "the first walk's seed", wholeNumber, 1)
+  .option('--exhaustive', 'visit every state within --faults and --requests, instead of walking')
+  .option('--faults <count>', 'with --exhaustive, the most faults', wholeNumber, 1)
+  .option('--requests <count>', 'with --exhaustive, the most failovers and unprotects', wholeNumber, 1)
   .addOption(new Option('--drbd <version>', 'the DRBD that is modelled').choices(['9', '8.4']).default('9'))
   .addOption(new Option('--without <rule>', 'take a rule out, to see what it is for').choices(Object.keys(WITHOUT)))
   .parse()
-  .opts<{ walks: number; seed: number; drbd: string; without?: keyof typeof WITHOUT }>();
+  .opts<Bound & { walks: number; seed: number; exhaustive?: true; drbd: string; without?: keyof typeof WITHOUT }>();
 
-const totals = { walks: 0, faults: 0, failovers: 0, acknowledged: 0, deletedReplicas: 0, keptReplicas: 0 };
-for (; totals.walks < walks && !process.exitCode; totals.walks++) {
-  const result = walk(seed + totals.walks, without ? WITHOUT[without] : PRODUCT, drbd === '9' ? 9 : 8);
-  for (const key of ['faults', 'failovers', 'acknowledged', 'deletedReplicas', 'keptReplicas'] as const)
-    totals[key] += result[key];
-  if (!result.violation) continue;
-  console.log(`${result.trace.join('\n')}\n\nSeed ${result.seed}: ${result.violation}`);
-  process.exitCode = 1;
+const decisions = options.without ? WITHOUT[options.without] : PRODUCT;
+const major = options.drbd === '9' ? 9 : 8;
+
+function searchEverything(): string {
+  const { faults, requests } = options;
+  const { states, violation, path } = searchAll(decisions, major, { faults, requests });
+  if (violation) console.log(`${path.join('\n')}\n\n${violation}`);
+  process.exitCode = violation ? 1 : 0;
+  return `${states} states, with faults up to ${faults} and requests up to ${requests}`;
 }
-console.log(
-  `${totals.walks} walks, ${totals.faults} faults, ${totals.failovers} failovers, ${totals.acknowledged} acknowledged writes, ` +
-    `${totals.deletedReplicas} replicas deleted and ${totals.keptReplicas} kept: ` +
-    (process.exitCode ? 'a promise was broken.' : 'every promise was kept.'),
-);
+
+function takeWalks(): string {
+  const totals = { faults: 0, failovers: 0, acknowledged: 0, deletedReplicas: 0, keptReplicas: 0 };
+  let walks = 0;
+  for (; walks < options.walks && !process.exitCode; walks++) {
+    const result = walk(options.seed + walks, decisions, major);
+    for (const key of Object.keys(totals) as (keyof typeof totals)[]) totals[key] += result[key];
+    if (!result.violation) continue;
+    console.log(`${result.trace.join('\n')}\n\nSeed ${result.seed}: ${result.violation}`);
+    process.exitCode = 1;
+  }
+  const { faults, failovers, acknowledged, deletedReplicas, keptReplicas } = totals;
+  return `${walks} walks, ${faults} faults, ${failovers} failovers, ${acknowledged} acknowledged writes, ${deletedReplicas} replicas deleted and ${keptReplicas} kept`;
+}
+
+const summary = options.exhaustive ? searchEverything() : takeWalks();
+console.log(`${summary}: ${process.exitCode ? 'a promise was broken.' : 'every promise was kept.'}`);

@@ -101,7 +101,7 @@ function mixOfMoves(random: Random): { name?: string; weight: number; move: Move
     ...some(FAULTS, 0.3, random.pick([0.1, 0.2, 0.6])),
     ...some(REQUESTS, 0.5, random.pick([0.5, 2, 4])),
     ...some(CHANGES, 0.2, random.pick([0.05, 0.2])),
-    { name: 'protectAgain', move: protectAgain, weight: 1 },
+    { move: protectAgain, weight: 1 },
     ...some(REPAIRS, 0.9, random.pick([0.3, 1, 4])),
   ];
 }

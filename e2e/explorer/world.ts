@@ -115,6 +115,7 @@ export class World {
   /** From the user's same manifest, once they have deleted any replica that was kept. */
   protectAgain(source: Site): void {
     const { manager, writes } = this;
+    this.say(`user: protects the VM again, from ${source.id}`);
     const numbers = source.latest.spec.volumes.map(({ number }) => number);
     writes.discardAllBut(source);
     writes.leavePlainDisks();

@@ -47,6 +47,17 @@ export class Writes {
     return this.count;
   }
 
+  /** The writes that are owed, and those that must be kept. */
+  get promised(): Set<number>[] {
+    return [this.owed, this.kept].map((all) => new Set(all.map(({ number }) => number)));
+  }
+
+  /** All else that a later check depends on. */
+  get summary(): string {
+    const { overridden, isHeld, plainSite, removedVolume, runs, latestWritingRun, plainRun, forgiven } = this;
+    return [overridden, isHeld, plainSite, removedVolume, runs, latestWritingRun, plainRun, ...forgiven].join();
+  }
+
   /** Starts the VM, writes once, or lets a killed VM exit. */
   runGuest(site: Site): void {
     const { machine } = site;

@@ -1,10 +1,18 @@
 import { errorMessage } from '@site-recovery/kube';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { firstDiskOf } from '../harness/failed-disk.ts';
 import { labIn, startLab } from '../harness/running-lab.ts';
 import { CUT_TARGETS, PROGRAMS, type CutTarget, type Program } from './controls.ts';
 import { endLab } from './daemon/launch.ts';
 import { Layout } from './layout.ts';
-import { KUBERNETES_VERSIONS, KUBEVIRT_KINDS, ZONE_NAME, ZONE_NAMESPACE, type LabOptions } from './options.ts';
+import {
+  KUBERNETES_VERSIONS,
+  KUBEVIRT_KINDS,
+  ZONE_NAME,
+  ZONE_NAMESPACE,
+  type LabOptions,
+  type SiteName,
+} from './options.ts';
 import type { VmName } from './sample-vm.ts';
 import { usage } from './usage.ts';
 
@@ -39,6 +47,7 @@ cli
   )
   .addOption(new Option('--kubevirt <kind>', 'a stand-in, or the controllers in LAB_KUBEVIRT').choices(KUBEVIRT_KINDS))
   .addOption(new Option('--kubernetes <version>').choices(KUBERNETES_VERSIONS))
+  .option('--release <commit>', "that commit's CRDs and programs, built from git history")
   .action(async (options: LabOptions) => {
     await (await startLab(layout.name, options, console.error)).keep();
     console.log(`The zone ${ZONE_NAME} in ${ZONE_NAMESPACE} is Available.\n${usage(layout)}`);
@@ -73,6 +82,39 @@ cli
   .description("SIGKILL a program's processes; their pods restart them")
   .addArgument(new Argument('<program>').choices(PROGRAMS))
   .action(async (program: Program) => console.log(`Killed ${await lab.kill(program)}`));
+
+cli
+  .command('off')
+  .description('pull the plug of a node, or of a whole site')
+  .argument('<node>', 'such as cluster1-node1, or cluster1')
+  .action((node: string) => lab.powerOff(node));
+
+cli
+  .command('on')
+  .description('undo off')
+  .argument('<node>')
+  .action((node: string) => lab.powerOn(node));
+
+cli
+  .command('fail-disk')
+  .description("make a protected VM's first disk fail, on the site where the VM belongs")
+  .argument('<namespace/name>', 'the VM', vmName)
+  .addOption(new Option('--site <site>', 'on this site instead').choices(['cluster1', 'cluster2']))
+  .option('--repair', 'make it work again')
+  .action(async (vm: VmName, options: { site?: SiteName; repair?: boolean }) => {
+    await lab.nodes();
+    const { site, claim } = await firstDiskOf(lab, vm, options.site);
+    await lab.failClaim(site, claim, !options.repair);
+    console.log(`Claim ${claim} on ${site} ${options.repair ? 'works again' : 'has failed'}`);
+  });
+
+cli
+  .command('upgrade')
+  .description('take a lab that was started with --release to the working tree')
+  .action(async () => {
+    await lab.upgrade();
+    console.log("Every program is the working tree's, and the zone is Available");
+  });
 
 cli
   .command('audit')

@@ -57,6 +57,12 @@ export interface LabControls {
   untilReady(program: Program, where?: Where): Promise<void>;
   processes(program: Program, where?: Where): Promise<ProgramProcess[]>;
 
+  /** For a lab that was started on a release: takes everything to the working tree. */
+  upgrade(): Promise<void>;
+  /** The first step of that. The sites keep their old programs until each has had `upgradeSite`. */
+  upgradeOperator(): Promise<void>;
+  upgradeSite(site: SiteName): Promise<void>;
+
   /** Pulls the plug of a node, or of a site's nodes. A site that is off is also cut off from the manager. */
   powerOff(nodeOrSite: string): Promise<void>;
   powerOn(nodeOrSite: string): Promise<void>;

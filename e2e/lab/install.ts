@@ -3,34 +3,42 @@ import { mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { protectionZones, type ProtectionZone } from '@site-recovery/api';
 import { validatingWebhookConfigurations, type KubeClient } from '@site-recovery/kube';
-import { DEFAULT_SETTINGS, operatorInstall, type DeploymentManifest } from '@site-recovery/manifests';
+import { DEFAULT_SETTINGS, operatorInstall, type DeploymentManifest, type Manifest } from '@site-recovery/manifests';
 import { parse } from 'yaml';
 import { output } from './commands.ts';
 import { examplePath, programBundle, type Layout } from './layout.ts';
 import { applyAll } from './manifest.ts';
 import { LAB_IMAGE, ZONE_NAMESPACE, type LabOptions, type SiteName } from './options.ts';
+import { releasedInstall, releasedProgram } from './release.ts';
 import { namespaceManifest } from './sample-vm.ts';
 import { waitFor } from './wait-for.ts';
 
-export function linkTools(layout: Layout, kubectl: string): void {
+export function linkTools(layout: Layout, kubectl: string, release?: string): void {
   const folder = dirname(layout.tool('kubectl'));
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
   symlinkSync(kubectl, layout.tool('kubectl'));
-  symlinkSync(programBundle('tsrctl'), layout.tool('tsrctl'));
+  symlinkSync(release ? releasedProgram(release, 'tsrctl') : programBundle('tsrctl'), layout.tool('tsrctl'));
 }
 
-export async function installOperator(client: KubeClient, { operatorEnv = {} }: LabOptions): Promise<void> {
-  // The CRDs went in before the garbage collector started.
-  const objects = operatorInstall({ ...DEFAULT_SETTINGS, image: LAB_IMAGE }).filter(
-    ({ kind }) => kind !== 'CustomResourceDefinition',
-  );
+/** What the chart installs. */
+export function installOf({ release, operatorEnv = {} }: LabOptions): Manifest[] {
+  const objects = release
+    ? (JSON.parse(readFileSync(releasedInstall(release), 'utf8')) as Manifest[])
+    : operatorInstall({ ...DEFAULT_SETTINGS, image: LAB_IMAGE });
   const deployment = objects.find(({ kind }) => kind === 'Deployment') as DeploymentManifest;
   for (const container of deployment.spec.template.spec?.containers ?? []) {
     const overrides = Object.entries(operatorEnv).map(([name, value]) => ({ name, value }));
     container.env = [...(container.env ?? []).filter(({ name }) => !(name in operatorEnv)), ...overrides];
   }
-  await applyAll(client, [...objects, namespaceManifest(ZONE_NAMESPACE)]);
+  return objects;
+}
+
+export const isCrd = ({ kind }: Manifest): boolean => kind === 'CustomResourceDefinition';
+
+export async function installOperator(client: KubeClient, options: LabOptions): Promise<void> {
+  // The CRDs went in before the garbage collector started.
+  await applyAll(client, [...installOf(options).filter((object) => !isCrd(object)), namespaceManifest(ZONE_NAMESPACE)]);
 }
 
 export async function untilOperatorAdmits(client: KubeClient, { operatorEnv = {} }: LabOptions): Promise<void> {
@@ -39,9 +47,9 @@ export async function untilOperatorAdmits(client: KubeClient, { operatorEnv = {}
   await waitFor('the operator to register its webhooks', isRegistered);
 }
 
-export async function createCredential(layout: Layout, site: SiteName): Promise<void> {
+export async function createCredential(layout: Layout, site: SiteName, verb = ['create']): Promise<void> {
   await output(layout.tool('tsrctl'), [
-    ...['zone-credential', 'create', `--secret=${site}-kubeconfig`, `--namespace=${ZONE_NAMESPACE}`],
+    ...['zone-credential', ...verb, `--secret=${site}-kubeconfig`, `--namespace=${ZONE_NAMESPACE}`],
     ...[`--kubeconfig=${layout.kubeconfig('manager')}`, `--workload-kubeconfig=${layout.routedKubeconfig(site)}`],
   ]);
 }

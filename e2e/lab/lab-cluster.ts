@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { crdOf, kindsServedOn } from '@site-recovery/api';
 import { customResourceDefinitions, KubeClient, kubeConfigFromFile, type Logger } from '@site-recovery/kube';
 import { ClusterView } from './cluster-view.ts';
 import { ControlPlane, type ControlPlaneSettings } from './control-plane/control-plane.ts';
 import { writeKubeconfig } from './control-plane/credentials.ts';
+import { installOf, isCrd } from './install.ts';
 import { VIRTUALIZATION } from './kubevirt/install.ts';
 import { KubeVirt } from './kubevirt/kubevirt.ts';
 import type { Layout } from './layout.ts';
@@ -109,7 +109,7 @@ async function startNodes(
 }
 
 export async function startManagerCluster(ground: Ground): Promise<LabCluster> {
-  const ours = ground.options.operator === false ? [] : kindsServedOn('manager').map(crdOf);
+  const ours = ground.options.operator === false ? [] : installOf(ground.options).filter(isCrd);
   const cluster = await startControlPlane(ground, 'manager', [...thirdPartyCrds('manager'), ...ours]);
   new Scheduler(cluster.view);
   return { ...cluster, ...(await startNodes(ground, cluster, [MANAGER_NODE])) };

@@ -36,7 +36,7 @@ export class Lab {
   agentCommandCount = 0;
 
   constructor(
-    private readonly settings: DaemonSettings,
+    readonly settings: DaemonSettings,
     readonly layout: Layout,
     private readonly progress: (step: string) => void,
   ) {}
@@ -44,7 +44,7 @@ export class Lab {
   async start(): Promise<void> {
     const { settings, layout, switches } = this;
     const { options, binaries, scratch } = settings;
-    linkTools(layout, binaries.kubectl);
+    linkTools(layout, binaries.kubectl, options.release);
     this.progress('Starting etcd, the API servers and their controller managers');
     const [etcd, serving] = await Promise.all([
       startEtcd(binaries.etcd, scratch, layout.log('etcd')),

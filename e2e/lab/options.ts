@@ -38,6 +38,8 @@ export interface LabOptions {
   kubevirt?: KubeVirtKind;
   /** The default is LAB_KUBERNETES, and without it 1.34 or whatever version is on the PATH. */
   kubernetes?: KubernetesVersion;
+  /** A commit, whose CRDs and programs are installed instead of the working tree's. */
+  release?: string;
   /** False installs nothing of Site Recovery, which leaves clusters and stand-ins. */
   operator?: boolean;
   /** False stops before the ProtectionZone: the operator runs, and the zone's namespace and credentials exist. */

@@ -1,6 +1,7 @@
 import type { CutTarget } from './controls.ts';
 import type { LabSite } from './lab-cluster.ts';
 import { reportNode } from './nodes.ts';
+import { waitFor } from './wait-for.ts';
 
 const nodesOf = ({ machines, view }: LabSite): string[] =>
   machines.nodes.filter(({ site }) => site === view.name).map(({ name }) => name);
@@ -37,7 +38,8 @@ export class Outages {
       else await Promise.all([kubelet.powerOff(node), machines.powerOff(node)]);
       kubevirt.powerChanged(node);
       // A site that is off has no control plane to notice.
-      if (on || !isWholeSite) await reportNode(view.client, node, on);
+      if (on || !isWholeSite)
+        await waitFor(`${node}'s condition`, () => reportNode(view.client, node, on).then(() => true));
     });
     await Promise.all(switching);
   }

@@ -1,11 +1,12 @@
-// Links, disks and sites are lost under running VMs. Each test goes on from where the last one left them.
-import { beforeAll, expect, test } from '@jest/globals';
+// Links, disks and sites are lost under running VMs.
+import { beforeAll, expect } from '@jest/globals';
 import { drbdResources, findCondition, protectionRequests, vmId, type FailoverRequest } from '@site-recovery/api';
 import { keyOf } from '@site-recovery/kube';
-import { requestOf, unrest, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
+import { requestOf, story, unrest, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
+const step = story();
 
 const named = (namespace: string): VmName => ({ namespace, name: 'vm' });
 const [steady, stale, continuing, meddled] = [named('steady'), named('stale'), named('continuing'), named('meddled')];
@@ -42,7 +43,7 @@ beforeAll(() =>
   ]),
 );
 
-test('a Primary whose disk fails goes on over the link, and its disk catches up once repaired', async () => {
+step('a Primary whose disk fails goes on over the link, and its disk catches up once repaired', async () => {
   const [claim = ''] = await claimsOn(steady, 'cluster1');
   await lab.failClaim('cluster1', claim);
   await untilReason(lab, steady, 'DiskFailed');
@@ -55,7 +56,7 @@ test('a Primary whose disk fails goes on over the link, and its disk catches up 
   expect(await verdictOn(lab, steady, 'cluster1')).toEqual(INTACT);
 });
 
-test('without the link and the manager a VM stays frozen, unless its policy is Continue', async () => {
+step('without the link and the manager a VM stays frozen, unless its policy is Continue', async () => {
   await lab.stop('manager');
   await lab.cut('link');
   await untilReported(steady, 'cluster1', 'frozen');
@@ -65,29 +66,32 @@ test('without the link and the manager a VM stays frozen, unless its policy is C
   expect(await lab.auditVm(keyOf(steady))).toMatchObject({ acknowledged });
 });
 
-test('the manager lets a frozen VM go on alone, and says since when its replica is stale', async () => {
+step('the manager lets a frozen VM go on alone, and says since when its replica is stale', async () => {
   await lab.start('manager');
   expect(await verdictOn(lab, steady, 'cluster1')).toEqual(INTACT);
   const { message } = await untilReason(lab, steady, 'ReplicaStale');
   expect(message).toContain(`stale since ${(await recordOf(steady)).staleSince}`);
 });
 
-test('a replica that is made Primary by hand is a RoleConflict, and its data is kept until the user decides', async () => {
-  const { node } = (await copyOf(meddled, 'cluster2')).status!.placement!;
-  const drbdsetup = (verb: string, ...options: string[]) =>
-    lab.runOnNode(node, 'drbdsetup', [verb, `sr-${vmId(meddled)}`, ...options]);
-  expect(await drbdsetup('net-options', '0', '--fencing=dont-care')).toMatchObject({ exitCode: 0 });
-  expect(await drbdsetup('primary')).toMatchObject({ exitCode: 0 });
-  expect(await drbdsetup('net-options', '0', '--fencing=resource-and-stonith')).toMatchObject({ exitCode: 0 });
-  const request = await lab.manager.untilPhase(protectionRequests, requestOf(meddled), 'Failed');
-  expect(findCondition(request, 'Ready')).toMatchObject({ status: 'False', reason: 'RoleConflict' });
+step(
+  'a replica that is made Primary by hand is a RoleConflict, and its data is kept until the user decides',
+  async () => {
+    const { node } = (await copyOf(meddled, 'cluster2')).status!.placement!;
+    const drbdsetup = (verb: string, ...options: string[]) =>
+      lab.runOnNode(node, 'drbdsetup', [verb, `sr-${vmId(meddled)}`, ...options]);
+    expect(await drbdsetup('net-options', '0', '--fencing=dont-care')).toMatchObject({ exitCode: 0 });
+    expect(await drbdsetup('primary')).toMatchObject({ exitCode: 0 });
+    expect(await drbdsetup('net-options', '0', '--fencing=resource-and-stonith')).toMatchObject({ exitCode: 0 });
+    const request = await lab.manager.untilPhase(protectionRequests, requestOf(meddled), 'Failed');
+    expect(findCondition(request, 'Ready')).toMatchObject({ status: 'False', reason: 'RoleConflict' });
 
-  expect(await drbdsetup('secondary')).toMatchObject({ exitCode: 0 });
-  await untilReason(lab, meddled, 'Diverged');
-  await discard(meddled, 'cluster2');
-});
+    expect(await drbdsetup('secondary')).toMatchObject({ exitCode: 0 });
+    await untilReason(lab, meddled, 'Diverged');
+    await discard(meddled, 'cluster2');
+  },
+);
 
-test('a stale replica takes over only with acceptDataLoss', async () => {
+step('a stale replica takes over only with acceptDataLoss', async () => {
   await lab.untilWriting(stale, 'cluster1');
   const { staleSince } = await recordOf(stale);
   await lab.powerOff('cluster1');
@@ -100,26 +104,29 @@ test('a stale replica takes over only with acceptDataLoss', async () => {
   expect((await verdictOn(lab, stale, 'cluster2')).lost).toBeGreaterThan(0);
 });
 
-test('the returning source never writes again, and keeps its data until the decision names it and the epoch', async () => {
-  const kept = await contentsOn(stale, 'cluster1');
-  await discard(stale, 'cluster1', 1);
-  await lab.setSyncSpeed(0);
-  await lab.heal('link');
-  await lab.powerOn('cluster1');
-  const { message } = await untilReason(lab, stale, 'Diverged');
-  expect(message).toContain('{discardCluster: cluster1, epoch: 2}');
+step(
+  'the returning source never writes again, and keeps its data until the decision names it and the epoch',
+  async () => {
+    const kept = await contentsOn(stale, 'cluster1');
+    await discard(stale, 'cluster1', 1);
+    await lab.setSyncSpeed(0);
+    await lab.heal('link');
+    await lab.powerOn('cluster1');
+    const { message } = await untilReason(lab, stale, 'Diverged');
+    expect(message).toContain('{discardCluster: cluster1, epoch: 2}');
 
-  await discard(stale, 'cluster2');
-  await lab.manager.until(protectionRequests, requestOf(stale), (request) =>
-    findCondition(request, 'Ready')?.message.includes('is not applied'),
-  );
-  expect((await copyOf(stale, 'cluster1')).status?.replica?.connection).toBe('StandAlone');
-  expect(await contentsOn(stale, 'cluster1')).toEqual(kept);
-  expect(await verdictOn(lab, stale, 'cluster2')).toMatchObject({ dualWriters: 0 });
-  await discard(stale, 'cluster1');
-});
+    await discard(stale, 'cluster2');
+    await lab.manager.until(protectionRequests, requestOf(stale), (request) =>
+      findCondition(request, 'Ready')?.message.includes('is not applied'),
+    );
+    expect((await copyOf(stale, 'cluster1')).status?.replica?.connection).toBe('StandAlone');
+    expect(await contentsOn(stale, 'cluster1')).toEqual(kept);
+    expect(await verdictOn(lab, stale, 'cluster2')).toMatchObject({ dualWriters: 0 });
+    await discard(stale, 'cluster1');
+  },
+);
 
-test('a sync that does not advance is reported, and every replica catches up once it does', async () => {
+step('a sync that does not advance is reported, and every replica catches up once it does', async () => {
   await untilReason(lab, steady, 'SyncStalled');
   await lab.setSyncSpeed();
   await Promise.all([steady, stale, meddled].map(untilAtRest));
@@ -127,7 +134,7 @@ test('a sync that does not advance is reported, and every replica catches up onc
   for (const vm of [steady, continuing, meddled]) expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });
 
-test('a source that is cut off, and still runs, is failed over without a lost write or a second writer', async () => {
+step('a source that is cut off, and still runs, is failed over without a lost write or a second writer', async () => {
   await lab.cut('cluster1');
   await untilReported(steady, 'cluster1', 'frozen');
   await lab.failover('steady', 'cluster2', { mode: 'unplanned' });
@@ -140,18 +147,18 @@ test('a source that is cut off, and still runs, is failed over without a lost wr
   expect(await verdictOn(lab, steady, 'cluster2')).toEqual(INTACT);
 });
 
-test('a VM with the policy Continue makes a planned failover without loss', async () => {
+step('a VM with the policy Continue makes a planned failover without loss', async () => {
   await lab.failover('continuing', 'cluster2');
   expect(await verdictOn(lab, continuing, 'cluster2')).toEqual(INTACT);
 });
 
-test('a source that loses power is failed over without a lost write', async () => {
+step('a source that loses power is failed over without a lost write', async () => {
   await lab.powerOff('cluster2');
   await lab.failover('steady', 'cluster1', { mode: 'unplanned' });
   expect(await verdictOn(lab, steady, 'cluster1')).toEqual(INTACT);
 });
 
-test('with the record and the source both lost, nothing is taken for lossless', async () => {
+step('with the record and the source both lost, nothing is taken for lossless', async () => {
   await lab.manager.patch(
     protectionRequests,
     requestOf(stale),
@@ -164,7 +171,7 @@ test('with the record and the source both lost, nothing is taken for lossless', 
   expect(causeOf(await lab.tryFailover('stale', 'cluster1', { mode: 'unplanned' }))).toMatch(/^Failed.*RecordLost/);
 });
 
-test('the source comes back, catches up unasked, and takes the VM again', async () => {
+step('the source comes back, catches up unasked, and takes the VM again', async () => {
   await lab.powerOn('cluster2');
   await untilAtRest(steady);
   await lab.failover('steady', 'cluster2');

@@ -32,6 +32,7 @@ import {
   output,
   protectionRequestFor,
   requestOf,
+  story,
   useLab,
   waitFor,
   ZONE_NAME,
@@ -43,6 +44,7 @@ import { ZoneSteps } from '../harness/zone-steps.ts';
 import { servingCertificate } from '../lab/control-plane/credentials.ts';
 
 const lab = useLab();
+const step = story();
 const zones = new ZoneSteps(lab);
 const examples = new Transcripts(lab, 'troubleshooting.md', 'Installation', 'Webhooks', 'Requests');
 
@@ -70,14 +72,16 @@ const untilReplicas = (namespace: string, program: 'operator' | 'manager', ready
     ({ status }) => (status?.readyReplicas ?? 0) === ready,
   );
 
-test.each([
+for (const heading of [
   'Start with doctor',
   '`the server could not find the requested resource`',
   'Which pod serves which webhook',
   '`has no ProtectionZone`',
-])('%s', (heading) => examples.run(heading));
+]) {
+  step(heading, () => examples.run(heading));
+}
 
-test('a stopped manager', async () => {
+step('a stopped manager', async () => {
   await lab.stop('manager');
   await untilReplicas(ZONE_NAMESPACE, 'manager', 0);
   await examples.run('`no endpoints available for service`');
@@ -97,20 +101,17 @@ describe('with no operator to repair it', () => {
       })),
     });
 
-  beforeAll(async () => {
+  step('a registration that trusts another CA', async () => {
     await lab.stop('operator');
     await untilReplicas(SYSTEM_NAMESPACE, 'operator', 0);
     sound = (await lab.manager.get(validatingWebhookConfigurations, REGISTRATION))!.webhooks;
-  });
-
-  test('a registration that trusts another CA', async () => {
     const { cert } = await servingCertificate();
     await register(() => ({ caBundle: btoa(cert) }));
     await untilAnswer('x509');
     await examples.run('`x509: certificate signed by unknown authority`');
   });
 
-  test('a registration that names another Service', async () => {
+  step('a registration that names another Service', async () => {
     await register(({ service }) => ({ service: { ...service, name: 'elsewhere' } }));
     await untilAnswer('elsewhere');
     await examples.run('`service … not found`');
@@ -118,14 +119,14 @@ describe('with no operator to repair it', () => {
     await untilAnswer('accepted');
   });
 
-  test('a ready pod that the API server does not reach', async () => {
+  step('a ready pod that the API server does not reach', async () => {
     const patch = [{ op: 'replace', path: '/spec/ports/0/targetPort', value: 9444 }] as const;
     await lab.manager.jsonPatch(services, inZone(`${programName('manager')}-webhook`), [...patch]);
     await untilAnswer('failed calling webhook');
     await examples.run('`failed calling webhook`, with any other cause');
   });
 
-  test("a manager's Role that lacks a rule", async () => {
+  step("a manager's Role that lacks a rule", async () => {
     const role = (await lab.manager.get(roles, inZone(managerAccount.name)))!;
     const rules = role.rules!.filter(({ resources }) => !resources?.includes('protectionzones'));
     await lab.manager.replace(roles, { ...role, rules });
@@ -134,7 +135,7 @@ describe('with no operator to repair it', () => {
     await examples.run("`is forbidden`, in a program's log");
   });
 
-  test('doctor finds nothing once the operator is back', async () => {
+  step('doctor finds nothing once the operator is back', async () => {
     expect(await doctor()).toMatchObject({ exitCode: 1 });
     await lab.start('operator');
     await untilAnswer('accepted');
@@ -143,13 +144,13 @@ describe('with no operator to repair it', () => {
   });
 });
 
-test('a request that waits', async () => {
+step('a request that waits', async () => {
   await lab.manager.create(protectionRequests, ABSENT);
   await lab.manager.until(protectionRequests, ABSENT.metadata, ({ status }) => status?.conditions?.length);
   await examples.run('A request does not move');
 });
 
-test('the support archive has objects and logs from all three clusters, and no secret', async () => {
+step('the support archive has objects and logs from all three clusters, and no secret', async () => {
   const spec = { image: 'hook', env: [{ name: 'PASSWORD', value: 'hunter2' }] };
   await lab.manager.create(hooks, { metadata: inZone('notify'), spec });
   const folder = mkdtempSync(join(tmpdir(), 'doctor-'));
@@ -176,37 +177,45 @@ test('the support archive has objects and logs from all three clusters, and no s
   expect(confidential.filter((secret) => !secret || contents.includes(secret))).toEqual([]);
 });
 
-test('webhooks that are off', async () => {
+step('webhooks that are off', async () => {
   const args = ['set', 'env', '-n', SYSTEM_NAMESPACE, `deployment/${programName('operator')}`, 'ENABLE_WEBHOOKS=false'];
   expect(await lab.manager.kubectl(args)).toMatchObject({ exitCode: 0 });
   await examples.run('An invalid request is accepted');
 });
 
-test('with webhooks off, a request waits for its zone, and one that is edited to name a taken VM stops acting', async () => {
-  const [first, second] = ['first', 'second'].map((name) => ({ namespace: 'shop', name }));
-  const protocolA = protectionRequestFor(first, { replicationConfig: { replicationProtocol: 'A' } });
-  await waitFor('the webhooks to be off', () => lab.manager.create(protectionRequests, protocolA, { dryRun: true }));
-  await zones.untilAvailable();
-  await lab.stop('operator');
-  const { conditions } = (await lab.manager.get(protectionZones, inZone(ZONE_NAME)))!.status!;
-  const setConditions = (list: unknown) =>
-    lab.manager.patch(protectionZones, inZone(ZONE_NAME), { status: { conditions: list } }, { subresource: 'status' });
-  await setConditions(conditions!.map((one) => ({ ...one, status: 'False' })));
-  // A new manager lists the zone before it looks at any request.
-  await lab.kill('manager');
-  await lab.manager.createAll([first, second].map((vm) => protectionRequestFor(vm)));
-  await untilReason(lab, second, 'ZoneNotValidated');
-  await setConditions(conditions);
-  await Promise.all([first, second].map((vm) => untilReason(lab, vm, 'VirtualMachineNotFound')));
+step(
+  'with webhooks off, a request waits for its zone, and one that is edited to name a taken VM stops acting',
+  async () => {
+    const [first, second] = ['first', 'second'].map((name) => ({ namespace: 'shop', name }));
+    const protocolA = protectionRequestFor(first, { replicationConfig: { replicationProtocol: 'A' } });
+    await waitFor('the webhooks to be off', () => lab.manager.create(protectionRequests, protocolA, { dryRun: true }));
+    await zones.untilAvailable();
+    await lab.stop('operator');
+    const { conditions } = (await lab.manager.get(protectionZones, inZone(ZONE_NAME)))!.status!;
+    const setConditions = (list: unknown) =>
+      lab.manager.patch(
+        protectionZones,
+        inZone(ZONE_NAME),
+        { status: { conditions: list } },
+        { subresource: 'status' },
+      );
+    await setConditions(conditions!.map((one) => ({ ...one, status: 'False' })));
+    // A new manager lists the zone before it looks at any request.
+    await lab.kill('manager');
+    await lab.manager.createAll([first, second].map((vm) => protectionRequestFor(vm)));
+    await untilReason(lab, second, 'ZoneNotValidated');
+    await setConditions(conditions);
+    await Promise.all([first, second].map((vm) => untilReason(lab, vm, 'VirtualMachineNotFound')));
 
-  await lab.manager.patch(protectionRequests, requestOf(second), { spec: { virtualMachine: first } });
-  const both = () => Promise.all([first, second].map((vm) => lab.manager.get(protectionRequests, requestOf(vm))));
-  const settled = await waitFor('one to fail', both, {
-    until: (all) => all.some((one) => one?.status?.phase === 'Failed'),
-  });
-  expect(settled.filter((one) => one?.metadata.finalizers?.length)).toHaveLength(1);
-});
+    await lab.manager.patch(protectionRequests, requestOf(second), { spec: { virtualMachine: first } });
+    const both = () => Promise.all([first, second].map((vm) => lab.manager.get(protectionRequests, requestOf(vm))));
+    const settled = await waitFor('one to fail', both, {
+      until: (all) => all.some((one) => one?.status?.phase === 'Failed'),
+    });
+    expect(settled.filter((one) => one?.metadata.finalizers?.length)).toHaveLength(1);
+  },
+);
 
-test("every example in the troubleshooting page's other chapters has been run", () => {
+step("every example in the troubleshooting page's other chapters has been run", () => {
   expect(examples.headingsNotRun).toEqual([]);
 });

@@ -102,6 +102,8 @@ async function refuseMoves(vms: VmName[]) {
 }
 
 describe('side by side', () => {
+  afterAll(async () => expect(await lab.audit()).toMatchObject({ lost: 0, dualWriters: 0 }));
+
   test.concurrent(
     'tiers stop in reverse and start in order, around their hooks, and a repeat changes nothing',
     async () => {
@@ -379,10 +381,5 @@ test('a hook runs once although the manager is killed while it runs', async () =
   const { status } = await lab.manager.untilPhase(failoverRequests, metadata, 'Completed');
   expect(status?.hooks).toMatchObject([{ state: 'Succeeded', log: 'done' }]);
   expect(await runsIn('restarted')).toHaveLength(1);
-});
-
-test('none of it lost a write or made a second writer', async () => {
-  const audit = await lab.audit();
-  expect(audit).toMatchObject({ lost: 0, dualWriters: 0 });
-  expect(audit.acknowledged).toBeGreaterThan(0);
+  expect(await lab.untilWriting(vm!, 'cluster2')).toMatchObject({ lost: 0, dualWriters: 0 });
 });

@@ -12,17 +12,20 @@ import {
   requestOf,
   run,
   STORAGE_DRIVER,
+  story,
   useLab,
   vmManifest,
   waitFor,
   ZONE_NAMESPACE,
   type Cluster,
 } from '../harness/index.ts';
+import { untilReason } from '../harness/protection.ts';
 import { runningLab } from '../lab/daemon/launch.ts';
 import { groupMembers } from '../lab/daemon/process-table.ts';
 import { labBundle, Layout } from '../lab/layout.ts';
 
 const lab = useLab();
+const step = story();
 const database = { namespace: 'shop', name: 'database' };
 
 const cli = (...args: string[]) =>
@@ -53,7 +56,7 @@ describe('the examples, through kubectl', () => {
     );
   });
 
-  test('a watcher sees a running VM with two disks go through every phase to Protected', async () => {
+  step('a watcher sees a running VM with two disks go through every phase to Protected', async () => {
     await applyExample(lab.cluster1, 'virtual-machine.yaml');
     await lab.untilWriting(database, 'cluster1');
     const phases: string[] = [];
@@ -73,22 +76,24 @@ describe('the examples, through kubectl', () => {
     await lab.untilWriting(database, 'cluster1');
   });
 
-  test.each([
+  for (const [example, target, source] of [
     ['failover', 'cluster2', 'cluster1'],
     ['failback', 'cluster1', 'cluster2'],
-  ] as const)('the planned %s leaves the VM running on %s alone', async (example, target, source) => {
-    await applyExample(lab.manager, 'protection-group.yaml');
-    await applyExample(lab.manager, `${example}.yaml`);
-    await untilPhase(`fr/shop-${example}`, 'Completed');
-    const instances = ['get', 'vmi', '-n', 'shop', '-o', 'jsonpath={.items[*].status.phase}'];
-    expect(await kubectl(lab.cluster(target), instances)).toBe('Running');
-    // A VMI that has finished stays until its pod has gone.
-    expect(['', 'Succeeded']).toContain(await kubectl(lab.cluster(source), instances));
-    await inZone('wait', 'pr/database', `--for=jsonpath={.status.activeCluster}=${target}`, '--timeout=180s');
-    await lab.untilWriting(database, target);
-  });
+  ] as const) {
+    step(`the planned ${example} leaves the VM running on ${target} alone`, async () => {
+      await applyExample(lab.manager, 'protection-group.yaml');
+      await applyExample(lab.manager, `${example}.yaml`);
+      await untilPhase(`fr/shop-${example}`, 'Completed');
+      const instances = ['get', 'vmi', '-n', 'shop', '-o', 'jsonpath={.items[*].status.phase}'];
+      expect(await kubectl(lab.cluster(target), instances)).toBe('Running');
+      // A VMI that has finished stays until its pod has gone.
+      expect(['', 'Succeeded']).toContain(await kubectl(lab.cluster(source), instances));
+      await inZone('wait', 'pr/database', `--for=jsonpath={.status.activeCluster}=${target}`, '--timeout=180s');
+      await lab.untilWriting(database, target);
+    });
+  }
 
-  test('no acknowledged write is lost, and there were never two writers', async () => {
+  step('no acknowledged write is lost, and there were never two writers', async () => {
     const audit = JSON.parse((await cli('audit')).stdout);
     expect(audit).toEqual({ acknowledged: expect.any(Number), lost: 0, dualWriters: 0 });
     expect(audit.acknowledged).toBeGreaterThan(0);
@@ -124,6 +129,21 @@ describe("the lab's command line", () => {
     expect(claims.trim().split('\n')).toHaveLength(3);
   });
 
+  test.concurrent(
+    'fail-disk fails a protected disk until it is repaired, and names a VM that is not protected',
+    async () => {
+      expect(await cli('fail-disk', 'extra/absent')).toMatchObject({
+        exitCode: 1,
+        stderr: 'extra/absent is not a protected VM\n',
+      });
+      const vm = await lab.protectedVm('failing');
+      expect((await cli('fail-disk', 'failing/vm')).stdout).toBe('Claim failing/vm-disk0 on cluster1 has failed\n');
+      await untilReason(lab, vm, 'DiskFailed');
+      await cli('fail-disk', 'failing/vm', '--repair');
+      await untilReason(lab, vm, 'Protected');
+    },
+  );
+
   test.concurrent('kill ends a program, and its pod starts it again', async () => {
     const [before] = await lab.processes('operator');
     expect((await cli('kill', 'operator')).stdout).toBe('Killed 1\n');
@@ -138,6 +158,24 @@ describe("the lab's command line", () => {
     expect(await kubectl(lab.cluster2, ['get', '--raw=/readyz'])).toBe('ok');
     await cli('heal', 'cluster2');
     expect(await kubectl(lab.cluster2, routed.slice(0, -1))).toBe('ok');
+  });
+});
+
+test("the lab's off and on switch a node, and name one that is not there", async () => {
+  const isReady = async () =>
+    kubectl(lab.cluster2, [
+      'get',
+      'node/cluster2-node2',
+      '-o',
+      'jsonpath={.status.conditions[?(@.type=="Ready")].status}',
+    ]);
+  await cli('off', 'cluster2-node2');
+  expect(await isReady()).not.toBe('True');
+  await cli('on', 'cluster2-node2');
+  expect(await isReady()).toBe('True');
+  expect(await cli('off', 'mars')).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining('no node or site mars'),
   });
 });
 

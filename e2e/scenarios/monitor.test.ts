@@ -8,11 +8,12 @@ import {
   testFailovers,
 } from '@site-recovery/api';
 import { ALERT_RULES, DASHBOARD, monitoringObjects } from '@site-recovery/manifests';
-import { inFlight, inZone, scrape, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import { inFlight, inZone, scrape, story, testFailoverFor, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
 
 const MONITOR_ACCOUNT = 'replication-monitor';
 
 const lab = useLab({ operatorEnv: { MONITOR_SERVICE_ACCOUNT_NAME: MONITOR_ACCOUNT } });
+const step = story();
 
 const db = { namespace: 'shop', name: 'db' };
 const web = { namespace: 'shop-front', name: 'web' };
@@ -43,7 +44,7 @@ beforeAll(async () => {
   await lab.createGroup('shop', [web, db]);
 });
 
-test('shows each group and VM as Healthy, in objects that only its own account may write', async () => {
+step('shows each group and VM as Healthy, in objects that only its own account may write', async () => {
   const { status } = await untilHealth('shop', 'Healthy');
   expect(status?.virtualMachines).toEqual([web, db].map((vm) => ({ ...vm, state: 'Healthy', bytesBehind: 0 })));
   const { stdout } = await lab.manager.kubectl(['get', 'rgs', '-n', ZONE_NAMESPACE]);
@@ -53,7 +54,7 @@ test('shows each group and VM as Healthy, in objects that only its own account m
   );
 });
 
-test('records one loss and one restoration for an outage, across a restart of the manager', async () => {
+step('records one loss and one restoration for an outage, across a restart of the manager', async () => {
   await lab.cut('link');
   const { status: degraded } = await untilHealth('shop', 'Degraded', ({ bytesBehind }) => bytesBehind > 0);
   expect(await rpoEventsOf('shop')).toMatchObject([
@@ -83,7 +84,7 @@ test('records one loss and one restoration for an outage, across a restart of th
   expect(stdout).toMatch(/RPO events.*RedundancyLost.*RedundancyRestored/s);
 });
 
-test('serves every metric and label that the alerts and the dashboard ask for', async () => {
+step('serves every metric and label that the alerts and the dashboard ask for', async () => {
   await lab.failover('moving', 'cluster2');
   await runDrill('moving', { verification: { reachability: [{ type: 'tcp', port: 9999, timeout: '1s' }] } });
   await lab.manager.applyAll(monitoringObjects(ZONE_NAMESPACE));
@@ -106,7 +107,7 @@ test('serves every metric and label that the alerts and the dashboard ask for', 
   expect(await sample('site_recovery_failover_last_duration_seconds', { group: 'moving' })).toBeGreaterThan(0);
 });
 
-test('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
+step('shows a silent site or agent as Unknown, writes nothing until then, and records no loss', async () => {
   const versions = new Set<string>();
   await lab.stop('agent', { cluster: 'cluster1' });
   await lab.cut('manager');
@@ -126,13 +127,13 @@ test('shows a silent site or agent as Unknown, writes nothing until then, and re
   expect(await rpoEventsOf('shop')).toHaveLength(2);
 });
 
-test("removes a deleted group's status, and keeps its audit records", async () => {
+step("removes a deleted group's status, and keeps its audit records", async () => {
   await lab.manager.delete(protectionGroups, inZone('shop'));
   await lab.manager.untilGone(replicationGroupStatuses, statusOf('shop'));
   expect(await rpoEventsOf('shop')).toHaveLength(2);
 });
 
-test('keeps 200 events of a group whose link flaps, and counts further losses as relapses of one outage', async () => {
+step('keeps 200 events of a group whose link flaps, and counts further losses as relapses of one outage', async () => {
   const impersonate = { user: serviceAccountUser(ZONE_NAMESPACE, MONITOR_ACCOUNT) };
   const protectionGroupRef = { name: 'moving', namespace: 'moving' };
   // Each loss in the last hour doubles the time for which redundancy must last, so these make it ten minutes.

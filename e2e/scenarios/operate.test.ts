@@ -1,4 +1,4 @@
-// tsrctl's commands for operating a zone, and its last resorts. Each test goes on from the one before.
+// tsrctl's commands for operating a zone, and its last resorts.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
@@ -11,9 +11,10 @@ import {
 } from '@site-recovery/api';
 import { persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
-import { inZone, requestOf, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
+import { inZone, requestOf, story, useLab, waitFor, ZONE_NAMESPACE } from '../harness/index.ts';
 
 const lab = useLab();
+const step = story();
 
 const [db, web, cache, mail] = ['db', 'web', 'cache', 'mail'].map((name) => ({ namespace: 'shop', name })) as [
   Vm,
@@ -30,7 +31,7 @@ const succeeded = { exitCode: 0 };
 const ended = (exitCode: number, text: string) => ({ exitCode, stderr: expect.stringContaining(text) });
 
 describe('with the manager', () => {
-  test('protect takes VMs by name or by label, and follows them until they are Protected', async () => {
+  step('protect takes VMs by name or by label, and follows them until they are Protected', async () => {
     await Promise.all([
       lab.createVm(db, { serve: 'tcp:5432' }),
       ...[web, cache, mail].map((vm) => lab.createVm(vm, { labels: { tier: 'gold' } })),
@@ -54,7 +55,7 @@ describe('with the manager', () => {
     expect(JSON.parse(byLabel.stdout).items.map(({ status }: any) => status.phase)).toEqual(Array(3).fill('Protected'));
   });
 
-  test('drill probes the copies, and status then shows it', async () => {
+  step('drill probes the copies, and status then shows it', async () => {
     await lab.createGroup('shop', [db, { ...web, bootOrder: 1 }]);
     expect(await tsrctl('drill shop --probe tcp://db:5432 --yes')).toMatchObject({
       ...succeeded,
@@ -73,7 +74,7 @@ describe('with the manager', () => {
     expect(elsewhere).toMatchObject(ended(2, ZONE_NAMESPACE));
   });
 
-  test('failover shows its plan, does nothing unconfirmed, and follows the steps while status watches', async () => {
+  step('failover shows its plan, does nothing unconfirmed, and follows the steps while status watches', async () => {
     const [plan, unconfirmed, typo] = await Promise.all(
       ['shop --to cluster2 --dry-run', 'shop --to cluster2', 'shoq --to cluster2'].map((line) =>
         tsrctl(`failover ${line}`),
@@ -109,7 +110,7 @@ describe('with the manager', () => {
     await lab.untilWriting(db, 'cluster2');
   });
 
-  test('unprotect warns of the group that it breaks, whose failover then fails with the reason', async () => {
+  step('unprotect warns of the group that it breaks, whose failover then fails with the reason', async () => {
     expect(await tsrctl('unprotect shop/web --yes')).toMatchObject(ended(0, 'group shop cannot fail over'));
     expect(await lab.manager.get(protectionRequests, requestOf(web))).toBeUndefined();
     await lab.untilWriting(web, 'cluster2');
@@ -120,7 +121,7 @@ describe('with the manager', () => {
 });
 
 describe('without the manager', () => {
-  test('emergency resume thaws a frozen VM, but only on its own site and once the risk is accepted', async () => {
+  step('emergency resume thaws a frozen VM, but only on its own site and once the risk is accepted', async () => {
     await lab.stop('manager');
     await lab.cut('link');
     await lab.cluster2.until(drbdResources, db, ({ status }) => status?.replica?.frozen);
@@ -137,25 +138,31 @@ describe('without the manager', () => {
     await lab.untilWriting(db, 'cluster2');
   });
 
-  test('emergency promote starts a VM from its replica, and emergency unprotect puts one on its plain disks', async () => {
-    for (const vm of [cache, mail])
-      await lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.frozen);
-    const results = [
-      emergency('cluster2', 'promote shop/cache --accept-risk'),
-      emergency('cluster1', 'unprotect shop/mail --accept-risk'),
-    ];
-    expect(await Promise.all(results)).toMatchObject([succeeded, succeeded]);
-    await Promise.all([lab.untilWriting(cache, 'cluster2'), lab.untilWriting(mail, 'cluster1')]);
+  step(
+    'emergency promote starts a VM from its replica, and emergency unprotect puts one on its plain disks',
+    async () => {
+      for (const vm of [cache, mail])
+        await lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.frozen);
+      const results = [
+        emergency('cluster2', 'promote shop/cache --accept-risk'),
+        emergency('cluster1', 'unprotect shop/mail --accept-risk'),
+      ];
+      expect(await Promise.all(results)).toMatchObject([succeeded, succeeded]);
+      await Promise.all([lab.untilWriting(cache, 'cluster2'), lab.untilWriting(mail, 'cluster1')]);
 
-    const plain = await lab.cluster1.get(virtualMachines, mail);
-    expect(plain?.spec.template.spec.volumes).toEqual([
-      { name: 'disk0', persistentVolumeClaim: { claimName: 'mail-disk0' } },
-    ]);
-    const claim = await lab.cluster1.get(persistentVolumeClaims, { ...mail, name: 'mail-disk0' });
-    expect([plain, claim].map((object) => object?.metadata.labels?.[LABELS.protected])).toEqual([undefined, undefined]);
-  });
+      const plain = await lab.cluster1.get(virtualMachines, mail);
+      expect(plain?.spec.template.spec.volumes).toEqual([
+        { name: 'disk0', persistentVolumeClaim: { claimName: 'mail-disk0' } },
+      ]);
+      const claim = await lab.cluster1.get(persistentVolumeClaims, { ...mail, name: 'mail-disk0' });
+      expect([plain, claim].map((object) => object?.metadata.labels?.[LABELS.protected])).toEqual([
+        undefined,
+        undefined,
+      ]);
+    },
+  );
 
-  test('a returning manager respects all three, and no write is lost', async () => {
+  step('a returning manager respects all three, and no write is lost', async () => {
     const instances = () =>
       Promise.all([
         lab.cluster2.get(virtualMachineInstances, cache),

@@ -17,6 +17,7 @@ import {
   inZone,
   namespaceManifest,
   protectionRequestFor,
+  story,
   useLab,
   ZONE_NAME,
   ZONE_NAMESPACE,
@@ -43,6 +44,7 @@ mkdirSync(dirname(trustedByApiServer), { recursive: true });
 writeFileSync(trustedByApiServer, platformAuthority.cert);
 
 const lab = useLab({ operator: false, managerApiServer: { env: { SSL_CERT_FILE: trustedByApiServer } } });
+const step = story();
 
 const create = async (object: any, dryRun = false) =>
   lab.manager.create(await resourceOf(lab.manager, object), object, { dryRun });
@@ -81,21 +83,26 @@ describe('the bundle', () => {
     await expect(create(misspelt, true)).rejects.toThrow('unknown field "spec.minKubVersion"');
   });
 
-  test("an operator with exactly the CSV's deployment and permissions takes the example zone to Available", async () => {
-    await lab.manager.applyAll(crds, [SYSTEM_NAMESPACE, ZONE_NAMESPACE].map(namespaceManifest), installedByOlm());
-    await Promise.all([createCredential(lab.layout, 'cluster1'), createCredential(lab.layout, 'cluster2')]);
-    const { metadata } = await installedRegistration();
-    expect(metadata.ownerReferences).toMatchObject([{ kind: 'ClusterRole', name: `${csv.metadata.name}-7d9c5b` }]);
-    await lab.untilReady('operator');
-    await create(zoneExample);
-    await lab.manager.untilPhase(protectionZones, zone, 'Available');
-  });
+  step(
+    "an operator with exactly the CSV's deployment and permissions takes the example zone to Available",
+    async () => {
+      await lab.manager.applyAll(crds, [SYSTEM_NAMESPACE, ZONE_NAMESPACE].map(namespaceManifest), installedByOlm());
+      await Promise.all([createCredential(lab.layout, 'cluster1'), createCredential(lab.layout, 'cluster2')]);
+      const { metadata } = await installedRegistration();
+      expect(metadata.ownerReferences).toMatchObject([{ kind: 'ClusterRole', name: `${csv.metadata.name}-7d9c5b` }]);
+      await lab.untilReady('operator');
+      await create(zoneExample);
+      await lab.manager.untilPhase(protectionZones, zone, 'Available');
+    },
+  );
 
-  test.each<any>(examples)('the example $kind passes admission', async (example) => {
-    // Later ones refer to the group. The monitor may have made the group's status, which is found after admission.
-    const created = create(example, example.kind !== 'ProtectionGroup').catch(ignoreAlreadyExists);
-    await expect(created.then(() => 'admitted')).resolves.toBe('admitted');
-  });
+  for (const example of examples) {
+    step(`the example ${example.kind} passes admission`, async () => {
+      // Later ones refer to the group. The monitor may have made the group's status, which is found after admission.
+      const created = create(example, example.kind !== 'ProtectionGroup').catch(ignoreAlreadyExists);
+      await expect(created.then(() => 'admitted')).resolves.toBe('admitted');
+    });
+  }
 });
 
 describe('with hosted managers', () => {
@@ -128,7 +135,7 @@ describe('with hosted managers', () => {
   }
   let asThePlatformLeftThem: unknown[];
 
-  beforeAll(async () => {
+  step('the operator rolls out with HOSTED_MANAGERS, and admits a new zone', async () => {
     await deleteZone();
     await lab.manager.applyAll(installedByOlm({ env: [{ name: 'HOSTED_MANAGERS', value: 'true' }] }));
     const operator = { namespace: SYSTEM_NAMESPACE, name: programName('operator') };
@@ -139,10 +146,10 @@ describe('with hosted managers', () => {
         status?.observedGeneration === metadata.generation && status.replicas === 1 && status.updatedReplicas === 1,
     );
     await lab.untilReady('operator');
-    await create(zoneExample);
+    expect(await create(zoneExample)).toMatchObject({ metadata: zone });
   });
 
-  test('the operator starts no manager and issues no certificate, and the zone says what it waits for', async () => {
+  step('the operator starts no manager and issues no certificate, and the zone says what it waits for', async () => {
     await untilManagerProblem("waiting for the platform's ValidatingWebhookConfiguration");
     const namespace = ZONE_NAMESPACE;
     expect(await lab.manager.list(deployments, { namespace })).toEqual([]);
@@ -152,13 +159,13 @@ describe('with hosted managers', () => {
     await expect(lab.manager.create(hooks, trialHook)).rejects.toThrow('denied the request');
   });
 
-  test('the zone names a certificate that the API server does not trust', async () => {
+  step('the zone names a certificate that the API server does not trust', async () => {
     await issueCertificate(await issueAuthority(validity));
     await lab.manager.applyAll(platform);
     expect((await untilManagerProblem('certificate signed by unknown authority')).status?.phase).toBe('Pending');
   });
 
-  test("with one that it trusts, the platform's manager admits and denies, with no caBundle", async () => {
+  step("with one that it trusts, the platform's manager admits and denies, with no caBundle", async () => {
     await issueCertificate(platformAuthority);
     asThePlatformLeftThem = await platformVersions();
     await lab.manager.untilPhase(protectionZones, zone, 'Available');
@@ -176,7 +183,7 @@ describe('with hosted managers', () => {
     expect(new Set(targets)).toEqual(new Set(['ctrl-site-recovery-webhook,443,,siterecovery.trilio.io']));
   });
 
-  test("the operator never writes the platform's objects, and leaves them when the zone goes", async () => {
+  step("the operator never writes the platform's objects, and leaves them when the zone goes", async () => {
     await deleteZone();
     expect(await lab.manager.get(secrets, inZone(SITE_CREDENTIALS_SECRET))).toBeUndefined();
     expect(await platformVersions()).toEqual(asThePlatformLeftThem);

@@ -118,6 +118,7 @@ describe('with a failed disk', () => {
     });
     await untilAdvised(vm, /disk1 cannot go back.*mode unplanned/);
     await lab.failover(vm.namespace, 'cluster2', { mode: 'unplanned' });
+    await lab.failClaim('cluster1', 'excluded/vm-disk1', false);
     await lab.cluster2.until(drbdResources, vm, ({ spec }) => spec.volumes.length === 1);
     expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
   });

@@ -25,6 +25,7 @@ import {
   MISSING_IMAGE,
   protectionRequestFor,
   requestOf,
+  story,
   useLab,
   waitFor,
   ZONE_NAME,
@@ -39,6 +40,7 @@ import { freePort, LOCALHOST } from '../lab/network/loopback.ts';
 import { startOldApiServer, type OldApiServer } from '../lab/network/old-api-server.ts';
 
 const lab = useLab({ zone: false, secondPair: true });
+const step = story();
 const zones = new ZoneSteps(lab);
 const examples = new Transcripts(lab, 'troubleshooting.md', 'Zones');
 
@@ -75,7 +77,7 @@ afterAll(() => {
   rmSync(folder, { recursive: true });
 });
 
-test('of two zones that race for two clusters one gets both, and the other gets them once it is deleted', async () => {
+step('of two zones that race for two clusters one gets both, and the other gets them once it is deleted', async () => {
   for (const { namespace } of RIVALS) {
     const made = await Promise.all(
       (['cluster3', 'cluster4'] as const).map((site) => zones.credential('create', namespace, site)),
@@ -97,9 +99,13 @@ test('of two zones that race for two clusters one gets both, and the other gets 
 });
 
 describe('a new zone claims nothing, and says why, while', () => {
-  afterEach(async () => expect(await zones.holderOf('cluster1')).toBeUndefined());
+  const unclaimed = (name: string, play: () => Promise<void>) =>
+    step(name, async () => {
+      await play();
+      expect(await zones.holderOf('cluster1')).toBeUndefined();
+    });
 
-  test('its kubeconfig would run a program or read a file, neither of which happens', async () => {
+  unclaimed('its kubeconfig would run a program or read a file, neither of which happens', async () => {
     const [ran, tokenFile] = ['ran', 'token'].map((name) => join(folder, name));
     writeFileSync(tokenFile, 'from-a-local-file');
     const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: 'touch', args: [ran] };
@@ -112,40 +118,40 @@ describe('a new zone claims nothing, and says why, while', () => {
     expect({ ran: existsSync(ran), sent: oldServer.credentialsSeen }).toEqual({ ran: false, sent: [] });
   });
 
-  test('it is not validated, so that requests are refused', async () => {
+  unclaimed('it is not validated, so that requests are refused', async () => {
     const request = protectionRequestFor({ namespace: 'shop', name: 'early' });
     const refusal = () => lab.manager.create(protectionRequests, request, { dryRun: true }).catch(String);
     await waitFor('the manager to answer', refusal, { until: (text) => String(text).includes('KubeconfigInvalid') });
     await examples.run('`must have ClustersValidated=True first`');
   });
 
-  test('a cluster does not accept its token', async () => {
+  unclaimed('a cluster does not accept its token', async () => {
     await zones.pointCluster2At(editKubeconfig(sound, {}, { token: 'revoked' }));
     await zones.untilReason(VALIDATED, 'KubeconfigInvalid', { saying: 'does not accept its credential' });
   });
 
-  test('a cluster has never answered', async () => {
+  unclaimed('a cluster has never answered', async () => {
     await zones.pointCluster2At(editKubeconfig(sound, { server: `https://${LOCALHOST}:${await freePort()}` }));
     await untilInvalid('ClusterUnreachable');
   });
 
-  test('both kubeconfigs reach one cluster', async () => {
+  unclaimed('both kubeconfigs reach one cluster', async () => {
     await zones.pointCluster2At(await zones.kubeconfigOf('cluster1'));
     await untilInvalid('DuplicateCluster');
   });
 
-  test('another zone holds a cluster', async () => {
+  unclaimed('another zone holds a cluster', async () => {
     await zones.pointCluster2At(await zones.kubeconfigOf('cluster4', other.namespace));
     await untilInvalid('ClusterAlreadyClaimed');
   });
 
-  test('a cluster is too old', async () => {
+  unclaimed('a cluster is too old', async () => {
     await zones.pointCluster2At(editKubeconfig(sound, oldServer.address));
     await untilInvalid('UnsupportedVersion');
   });
 });
 
-test("with the right kubeconfig it claims both clusters by their identity, but spares a user's Service", async () => {
+step("with the right kubeconfig it claims both clusters by their identity, but spares a user's Service", async () => {
   await lab.cluster2.create(services, { metadata: FOREIGN_SERVICE, spec: { ports: [{ port: 80 }] } });
   await zones.pointCluster2At(sound);
   await zones.untilReason('ControlPlanesReady', 'ForeignObject');
@@ -162,14 +168,15 @@ test("with the right kubeconfig it claims both clusters by their identity, but s
 });
 
 describe('an Available zone reports it, and recovers by itself, when', () => {
-  afterEach(() => zones.untilAvailable());
+  const recovers = (name: string, play: () => Promise<void>) =>
+    step(name, () => play().then(() => zones.untilAvailable()));
 
-  test('its credential reaches another cluster', async () => {
+  recovers('its credential reaches another cluster', async () => {
     await zones.pointCluster2At(await zones.kubeconfigOf('cluster4', other.namespace));
     await untilInvalid('ClusterIdentityChanged');
   });
 
-  test('its credential lacks a permission', async () => {
+  recovers('its credential lacks a permission', async () => {
     const role = (await lab.cluster2.get(roles, { namespace: SYSTEM_NAMESPACE, name: zoneCredentialAccount.name }))!;
     role.rules!.find(({ apiGroups }) => apiGroups?.includes('apps'))!.verbs = ['get', 'create'];
     await lab.cluster2.replace(roles, role);
@@ -181,13 +188,13 @@ describe('an Available zone reports it, and recovers by itself, when', () => {
     await examples.run('`InsufficientClusterPermissions`');
   });
 
-  test('the SCC of the agent is missing', async () => {
+  recovers('the SCC of the agent is missing', async () => {
     expect(await lab.cluster2.kubectl(['delete', 'securitycontextconstraints/privileged'])).toMatchObject(succeeded);
     await untilInvalid('SCCPrerequisiteMissing');
     await lab.cluster2.applyAll(VIRTUALIZATION.filter(({ kind }) => kind === 'SecurityContextConstraints'));
   });
 
-  test('KubeVirt is missing', async () => {
+  recovers('KubeVirt is missing', async () => {
     const crd = { name: 'virtualmachines.kubevirt.io' };
     const { versions } = (await lab.cluster2.get(customResourceDefinitions, crd))!.spec;
     const unserved = versions.map((version) => ({ ...version, served: false }));
@@ -196,14 +203,14 @@ describe('an Available zone reports it, and recovers by itself, when', () => {
     await lab.cluster2.patch(customResourceDefinitions, crd, { spec: { versions } });
   });
 
-  test('a module loader cannot start', async () => {
+  recovers('a module loader cannot start', async () => {
     await zones.editCluster2('moduleLoader', { image: `lab.invalid/${MISSING_IMAGE}` });
     await zones.untilReason('NodesReady', 'ModuleLoaderFailed');
     await examples.run('`NodesReady` is false');
     await zones.editCluster2('moduleLoader', {});
   });
 
-  test('a cluster falls silent, which leaves it validated', async () => {
+  recovers('a cluster falls silent, which leaves it validated', async () => {
     await lab.cut('cluster2');
     await zones.untilReason('ClustersReachable', 'ClusterUnreachable');
     await examples.run('`ClustersReachable` is false');
@@ -214,7 +221,7 @@ describe('an Available zone reports it, and recovers by itself, when', () => {
 describe('two zones', () => {
   const vm = { namespace: 'shop', name: 'vm' };
 
-  test("each look for a VM on their own clusters, and neither manager can read the other's namespace", async () => {
+  step("each look for a VM on their own clusters, and neither manager can read the other's namespace", async () => {
     await lab.createVm(vm);
     const request = protectionRequestFor(vm, { sourceCluster: 'cluster3' });
     const theirs = { ...request.metadata, namespace: other.namespace };
@@ -239,7 +246,7 @@ describe('two zones', () => {
     await untilReason(lab, vm, 'Protected');
   });
 
-  test('nothing can be taken away from under a protected VM', async () => {
+  step('nothing can be taken away from under a protected VM', async () => {
     await expect(lab.manager.delete(protectionZones, PROD)).rejects.toThrow(requestOf(vm).name);
     const refusals = await Promise.all([
       zones.credential('delete', ZONE_NAMESPACE, 'cluster2'),
@@ -252,7 +259,7 @@ describe('two zones', () => {
     await lab.unprotect(vm);
   });
 
-  test('deleting one waits for a silent cluster, then frees both, and leaves the other zone alone', async () => {
+  step('deleting one waits for a silent cluster, then frees both, and leaves the other zone alone', async () => {
     await lab.createGroup('empty', [vm], { sourceCluster: 'cluster1' });
     await lab.cut('cluster2');
     await lab.manager.delete(protectionZones, PROD);
@@ -271,7 +278,7 @@ describe('two zones', () => {
     await zones.untilAvailable(other);
   });
 
-  test('zone-credential delete and uninstall then leave nothing of ours, and the VM runs on', async () => {
+  step('zone-credential delete and uninstall then leave nothing of ours, and the VM runs on', async () => {
     expect(await zones.credential('delete', ZONE_NAMESPACE, 'cluster1')).toMatchObject({
       exitCode: 0,
       stdout: expect.stringContaining('revoked 1 token'),
@@ -287,6 +294,6 @@ describe('two zones', () => {
   });
 });
 
-test("every example in the troubleshooting page's chapter on zones has been run", () => {
+step("every example in the troubleshooting page's chapter on zones has been run", () => {
   expect(examples.headingsNotRun).toEqual([]);
 });

@@ -8,6 +8,7 @@ import { Outages } from '../outages.ts';
 import { covers } from '../pods/pod-run.ts';
 import { boundVolume } from '../pods/scheduler.ts';
 import { handleOf } from '../storage/provisioner.ts';
+import { upgrade, upgradeOperator, upgradeSite } from '../upgrade.ts';
 
 type Served<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => Promise<infer Result>
@@ -49,6 +50,9 @@ export function controlsOf(lab: Lab): Served<LabControls> {
         .flatMap(({ place, pod, running, podIP: address, logFile }) =>
           running?.pid ? [{ ...place, pod: pod.metadata.name, pid: running.pid, address, logFile }] : [],
         ),
+    upgrade: () => upgrade(lab),
+    upgradeOperator: () => upgradeOperator(lab),
+    upgradeSite: (site) => upgradeSite(lab, site),
     powerOff: (target) => outages.setPower(target, false),
     powerOn: (target) => outages.setPower(target, true),
     restartApiServer: (cluster) => lookUp(clusters, 'cluster', cluster).plane.restart(),

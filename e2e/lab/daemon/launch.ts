@@ -8,6 +8,7 @@ import type { LabControls } from '../controls.ts';
 import { kubevirtFolder } from '../kubevirt/real/folder.ts';
 import { labBundle, type Layout } from '../layout.ts';
 import type { LabOptions } from '../options.ts';
+import { buildRelease } from '../release.ts';
 import { waitFor } from '../wait-for.ts';
 import { groupMembers, startTimeOf } from './process-table.ts';
 import { withRemote } from './rpc.ts';
@@ -47,12 +48,14 @@ export async function launchLab(
 ): Promise<LaunchedLab> {
   if (runningLab(layout)) throw new Error('A lab is already up. End it with: npm run lab -- down');
   if (options.kubevirt === 'real') kubevirtFolder();
+  if (options.release !== undefined) onProgress?.(`Building ${options.release}, unless it is in the cache`);
+  const release = options.release === undefined ? undefined : await buildRelease(options.release);
   const binaries = await kubernetesBinaries(options.kubernetes);
   rmSync(layout.logs, { recursive: true, force: true });
   for (const folder of [layout.directory, layout.logs]) mkdirSync(folder, { recursive: true });
 
   const scratch = mkdtempSync(join(tmpdir(), 'site-recovery-'));
-  const settings: DaemonSettings = { name: layout.name, options, binaries, scratch };
+  const settings: DaemonSettings = { name: layout.name, options: { ...options, release }, binaries, scratch };
   const log = openSync(layout.log('lab'), 'a');
   const daemon = spawn(process.execPath, [labBundle('daemon'), JSON.stringify(settings)], {
     detached: true,

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Child } from '../child.ts';
 import { labBundle, programBundle } from '../layout.ts';
+import { releasedProgram, releaseOfImage } from '../release.ts';
 import { simulateCommand } from './simulated-command.ts';
 
 export interface RunningContainer {
@@ -17,13 +18,19 @@ const isBundle = (argument: string): boolean => /^\/opt\/site-recovery\/\w+\.mjs
 export const runsOurProgram = ([program, ...args]: readonly string[]): boolean =>
   program === 'node' && args.some(isBundle);
 
-function localBundle(path: string): string {
-  const program = basename(path, '.mjs');
+function localBundle(path: string, image: string | undefined): string {
+  const [program, release] = [basename(path, '.mjs'), releaseOfImage(image)];
+  if (release) return releasedProgram(release, program);
   return program === 'agent' ? labBundle('agent') : programBundle(program);
 }
 
-export function startProcess(command: readonly string[], env: NodeJS.ProcessEnv, logFile: string): RunningContainer {
-  const args = command.slice(1).map((argument) => (isBundle(argument) ? localBundle(argument) : argument));
+export function startProcess(
+  image: string | undefined,
+  command: readonly string[],
+  env: NodeJS.ProcessEnv,
+  logFile: string,
+): RunningContainer {
+  const args = command.slice(1).map((argument) => (isBundle(argument) ? localBundle(argument, image) : argument));
   const child = new Child(process.execPath, args, logFile, { PATH: process.env.PATH, ...env });
   return {
     exited: child.exited,

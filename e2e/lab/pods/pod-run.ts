@@ -188,7 +188,7 @@ export class PodRun implements Observed {
     for (const [name, value] of Object.entries(env)) env[name] = sandbox.relocate(value);
     const fromLab = { KUBECONFIG: kubeconfig, LAB_NODE_SOCKET: context.nodeSocket(place.node) };
     const relocated = command.map((argument) => sandbox.relocate(argument));
-    return (this.running = startProcess(relocated, { ...env, ...fromLab }, this.logFile));
+    return (this.running = startProcess(this.container.image, relocated, { ...env, ...fromLab }, this.logFile));
   }
 
   private async attachVolumes(): Promise<void> {

@@ -69,5 +69,9 @@ export function recoveredRecord(view: View): ArbitrationRecord | undefined {
   const isRewritten = copiesInZone(view).every(
     ({ reachable, spec }) => reachable && (!spec || spec.record?.seq === record.seq),
   );
-  return record.unverified && isRewritten ? { ...record, seq: record.seq + 1, unverified: undefined } : undefined;
+  if (!record.unverified || !isRewritten) return undefined;
+  // The lost record may have noted this, and the site may not answer for long enough to note it again.
+  const { spec, isDeleting, abandoned } = view.copies[record.active];
+  const activeCopyGone = (!abandoned && (!spec || isDeleting)) || record.activeCopyGone;
+  return { ...record, seq: record.seq + 1, unverified: undefined, activeCopyGone };
 }

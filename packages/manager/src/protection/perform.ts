@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '@site-recovery/api';
+import { ANNOTATIONS, drbdResources } from '@site-recovery/api';
 import { persistentVolumeClaims } from '@site-recovery/kube';
 import {
   dataVolumes,
@@ -77,6 +77,9 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       break;
     }
     case 'moveStateOutAndDelete': {
+      // A deletion reaches the cache late, and a second copy would read a frontend that is being taken away.
+      const latest = await client.get(drbdResources, action.resource.metadata);
+      if (!latest || latest.metadata.deletionTimestamp) break;
       const waiting = await moveStateOut(site, action.resource, facts.active);
       if (waiting) return [waiting];
       await deleteResource(site, action.resource);

@@ -1,0 +1,20 @@
+export default {
+  mutate: [
+    'packages/arbitration/src/**/*.ts',
+    'packages/manager/src/arbitration/record-store.ts',
+    '!**/*.{test,fixture}.ts',
+  ],
+  plugins: ['./e2e/mutation/runner.js', './e2e/mutation/prose.js'],
+  ignorers: ['prose'],
+  testRunner: 'pure',
+  testRunnerNodeArgs: ['--import=tsx'],
+  // No mutant here loops, so a timeout would only mean a busy machine, and would pass for a kill.
+  timeoutMS: 300_000,
+  concurrency: 1,
+  warnings: { slow: false },
+  ignorePatterns: ['.lab', '**/dist', '.turbo'],
+  tempDirName: '.lab/mutation/sandbox',
+  disableTypeChecks: false,
+  reporters: ['html'],
+  htmlReporter: { fileName: '.lab/mutation/report.html' },
+};
