@@ -50,3 +50,39 @@ describe.each(list('packages'))('package %s', (name) => {
     expect(arrows?.[1].split(' & ').sort() ?? []).toEqual(packagesImportedBy(name));
   });
 });
+
+const sourcesOf = (name) => [...new Set(importsOf(name).map(({ file }) => `packages/${name}/src/${file}`))];
+const filesWith = (pattern, names = list('packages')) =>
+  names.flatMap(sourcesOf).filter((file) => pattern.test(read(file)));
+
+test('arbitration has no I/O, no clock and no chance', () => {
+  const outside = importsOf('arbitration').filter(({ specifier }) => !specifier.startsWith('.'));
+  expect(new Set(outside.map(({ specifier }) => specifier))).toEqual(
+    new Set(['@site-recovery/api', '@site-recovery/kube/merge-patch']),
+  );
+  expect(filesWith(/\b(async|Promise|Date|process\.|Math\.random|setTimeout|fetch\()/, ['arbitration'])).toEqual([]);
+});
+
+describe("a claim that can hold a VM's data", () => {
+  test('is deleted in one file, whose argument only arbitration can make', () => {
+    const deletion = /\b(delete\w*|remove)(<\w+>)?\(\s*(persistentVolumeClaims|persistentVolumes|dataVolumes)\b/;
+    expect(filesWith(deletion)).toEqual([
+      'packages/manager/src/protection/claims/delete-claim.ts',
+      // Frontends and DRBD's metadata, which its own tests hold it to.
+      'packages/workload/src/placement/perform.ts',
+    ]);
+    expect(filesWith(/\bas Disposable\b/)).toEqual(['packages/arbitration/src/disposal.ts']);
+  });
+
+  test('is not among what is deleted by a kind that is passed in', () => {
+    expect(
+      filesWith(/client\.delete\w*(<\w+>)?\(\s*(kind|resource)\b/, ['manager', 'workload', 'tsrctl', 'agent']),
+    ).toEqual([
+      // A drill's own sandbox.
+      'packages/manager/src/drill/clean-up.ts',
+      // Copies of Secrets, ConfigMaps and the like.
+      'packages/manager/src/protection/standby/dependencies.ts',
+      'packages/workload/src/placement/perform.ts',
+    ]);
+  });
+});

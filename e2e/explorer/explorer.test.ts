@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { PRODUCT, WITHOUT, type Decisions } from './decisions.ts';
+import { searchAll } from './exhaustive.ts';
 import { FAILOVER } from './moves.ts';
 import { runRound, walk } from './walk.ts';
 import { World } from './world.ts';
@@ -12,7 +13,8 @@ test.each([9, 8] as const)('the promises hold, and the VM recovers, in a short r
   expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
   // Walks in which nothing happens would keep every promise.
   expect(walks.filter(({ faults, failovers }) => faults > 0 && failovers > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
-  expect(walks.filter(({ verdicts }) => verdicts > 0).length).toBeGreaterThan(QUICK_WALKS / 20);
+  expect(walks.filter(({ deletedReplicas }) => deletedReplicas > 0).length).toBeGreaterThan(QUICK_WALKS / 20);
+  expect(walks.filter(({ keptReplicas }) => keptReplicas > 0).length).toBeGreaterThan(QUICK_WALKS / 20);
 });
 
 test('one seed always gives one walk', () => {
@@ -81,4 +83,10 @@ function divergeUnderAnOldDecision(decisions: Decisions) {
 test('unless it is spent, a decision from an earlier protection discards writes that the user never gave up', () => {
   expect(() => divergeUnderAnOldDecision(WITHOUT['spending-early-decisions'])).toThrow(/^destroyed/);
   expect(divergeUnderAnOldDecision(PRODUCT)?.reason).toBe('Diverged');
+});
+
+test('the exhaustive search finds the write that is lost without a rule, and the moves that lead there', () => {
+  const { violation, path } = searchAll(WITHOUT['asking-before-deleting'], 9, { faults: 1, requests: 1 });
+  expect(violation).toMatch(/^(deleted|destroyed)/);
+  expect(path.join()).toContain('unprotect');
 });

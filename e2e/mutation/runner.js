@@ -27,7 +27,7 @@ class PureRunner {
       write: false,
       metafile: true,
     };
-    const { outputFiles, metafile } = await build({ ...options, stdin: { contents, resolveDir: '.' } });
+    const { outputFiles, metafile } = await build({ ...options, stdin: { contents, resolveDir: process.cwd() } });
     const imported = Object.values(metafile.outputs).flatMap(({ imports }) => imports.map(({ path }) => path));
     this.packages = {};
     for (const name of imported) if (name !== '@jest/globals') this.packages[name] = await import(name);

@@ -8,13 +8,13 @@ export default {
   ignorers: ['prose'],
   testRunner: 'pure',
   testRunnerNodeArgs: ['--import=tsx'],
-  // No mutant here loops, so a timeout would only mean a busy machine, and would pass for a kill.
-  timeoutMS: 300_000,
+  // No test loops, so a timeout would only mean a busy machine. It does not count as a kill.
+  timeoutMS: 60_000,
   concurrency: 1,
   warnings: { slow: false },
   ignorePatterns: ['.lab', '**/dist', '.turbo'],
   tempDirName: '.lab/mutation/sandbox',
   disableTypeChecks: false,
-  reporters: ['html'],
+  reporters: ['progress-append-only', 'html'],
   htmlReporter: { fileName: '.lab/mutation/report.html' },
 };

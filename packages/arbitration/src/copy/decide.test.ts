@@ -74,7 +74,8 @@ function factsWith({
 function decide(changes: Changes) {
   let facts = factsWith(changes);
   let step = nextStep(facts, () => false);
-  for (; step?.operations.length === 0; step = nextStep(facts, () => false)) {
+  for (let notes = 0; step?.operations.length === 0; step = nextStep(facts, () => false)) {
+    expect(++notes).toBeLessThan(50);
     facts = { ...facts, memory: { ...facts.memory, ...step.before } };
   }
   return {

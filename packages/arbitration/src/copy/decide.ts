@@ -26,9 +26,9 @@ const RULES: readonly ((now: Situation) => Step | Step[] | false)[] = [
 /** The next thing to do, if any. Steps for which `isResting` holds have just failed, and are passed over. */
 export function nextStep(facts: Facts, isResting: (step: string) => boolean): Step | undefined {
   const now = situationOf(facts);
-  for (const note of NOTES) {
+  for (const [name, note] of NOTES) {
     const before = note(now);
-    if (before) return { name: note.name, before, operations: [] };
+    if (before) return { name, before, operations: [] };
   }
   for (const rule of RULES) {
     const step = [rule(now) || []].flat().find(({ name }) => !isResting(name));

@@ -26,8 +26,7 @@ import { freshMemory } from './memory.ts';
 import { NOTES } from './notes.ts';
 import { situationOf } from './situation.ts';
 
-const note = (name, cases) =>
-  specify(name, AT_REST, (facts) => NOTES.find((each) => each.name === name)(situationOf(facts)), cases);
+const note = (name, cases) => specify(name, AT_REST, (facts) => new Map(NOTES).get(name)(situationOf(facts)), cases);
 
 note('roleWasLost', {
   given: [drbd({ role: 'Secondary' })],

@@ -87,7 +87,7 @@ const caughtUp: Note = ({ active, primary, inSync, memory, record, spec, drbd })
 };
 
 /** In order. The first that applies is made durable before the next is asked. */
-export const NOTES: readonly Note[] = [
+export const NOTES: readonly [name: string, Note][] = Object.entries({
   roleWasLost,
   diskFailed,
   diskRecovered,
@@ -102,4 +102,4 @@ export const NOTES: readonly Note[] = [
   caughtUp,
   demoted,
   foundUnfit,
-];
+});

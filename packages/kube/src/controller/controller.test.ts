@@ -50,6 +50,17 @@ test('adds of a waiting key merge, and keys are served in order', async () => {
   expect(seen).toEqual(['a', 'b', 'last']);
 });
 
+test('a low key waits for all others, unless it is added again at a higher priority', async () => {
+  const low = new Set(['a', 'b', 'c']);
+  const controller = controllerOf(() => {}, { concurrency: 1, priorityOf: (key) => (low.has(key) ? 'low' : 'normal') });
+  for (const key of ['a', 'b', 'c', 'urgent']) controller.add(key);
+  low.delete('c');
+  low.add('urgent');
+  void start(controller, 'c', 'urgent');
+  await until(() => count('b'));
+  expect(seen).toEqual(['urgent', 'c', 'a', 'b']);
+});
+
 test('a key is never in two workers, and adds made meanwhile give one more turn', async () => {
   const controller = controllerOf((key) => (key === 'a' && count('a') === 1 ? blocked(key) : undefined));
   void start(controller, 'a');

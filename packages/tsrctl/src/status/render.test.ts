@@ -43,3 +43,10 @@ test('status shows a VM where its record says, while the rest of its status has 
   expect(textOf(on('cluster1'))).toMatch(/^shop\/db .* east +yes/m);
   expect(textOf(on('cluster2'))).toMatch(/^shop\/db .* west +no \(JustMoved\)/m);
 });
+
+test('status names the kept replicas, and says how to clear the list', () => {
+  const keptClaims = [{ clusterID: 'cluster2', namespace: 'shop', name: 'db-root' }] as any;
+  const rows = overviewRows(overviewOf({ ...zone, status: { keptClaims } }, [], []));
+  expect(rows.map(({ text }) => text).join('\n')).toMatch(/^shop\/db-root on west\n.*remove its label .*kept-replica/m);
+  expect(textOf()).not.toMatch(/kept/i);
+});
