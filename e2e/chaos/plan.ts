@@ -119,5 +119,8 @@ export function planOf({ groups, loose, all }: Fleet, seed: number, durationMs: 
   const ordinary = Object.entries(MIX)
     .flatMap(([kind, count]) => Array<Ordinary>(count).fill(kind as Ordinary))
     .map((kind) => ({ atMs: below(durationMs), ...actionOf(kind) }));
-  return [...ordinary, { atMs: below(durationMs / 2), ...disaster() }].sort((a, b) => a.atMs - b.atMs);
+  const heavy = disaster();
+  // Later the replica is usually stale, and then its user does not promote it.
+  const atMs = 'command' in heavy && heavy.command === 'promote' ? 0 : below(durationMs / 2);
+  return [{ atMs, ...heavy }, ...ordinary].sort((a, b) => a.atMs - b.atMs);
 }
