@@ -65,8 +65,14 @@ const powerOff: Move = (_, site) => {
 };
 
 /** No protocol outlasts the loss of both sites' disks, or that of the active site's once it has vouched for them. */
-const canLoseDisks = ({ both, writes }: World): boolean =>
-  !writes.isHeld && !writes.plainSite && both.every(({ isDestroyed }) => !isDestroyed);
+function canLoseDisks(world: World, site: Site): boolean {
+  const { both, writes, protection } = world;
+  const dependsOnIt = world
+    .other(site)
+    .machine.devices.some(({ role, disk }) => role === 'Primary' && disk !== 'UpToDate');
+  const isLeaving = writes.isHeld || writes.plainSite || protection.removed !== undefined;
+  return !dependsOnIt && !isLeaving && both.every(({ isDestroyed }) => !isDestroyed);
+}
 
 export function abandon({ manager }: World, site: Site): void {
   site.abandoned = true;
@@ -112,7 +118,7 @@ export const FAULTS: Record<string, Move> = {
     if (isRedundant) machine.failDisk(random.pick(machine.devices).volume);
   },
   deleteNode: (world, site, random) => {
-    if (site.latest.isGone || (world.hasLocalStorage && !canLoseDisks(world))) return;
+    if (site.latest.isGone || (world.hasLocalStorage && !canLoseDisks(world, site))) return;
     if (world.hasLocalStorage) {
       world.destroy(site);
       return site.write({ isUnplaced: true });
@@ -123,7 +129,7 @@ export const FAULTS: Record<string, Move> = {
     site.moveToAnotherNode();
   },
   abandonSite: (world, site) => {
-    if (!canLoseDisks(world)) return;
+    if (!canLoseDisks(world, site)) return;
     world.destroy(site);
     abandon(world, site);
   },

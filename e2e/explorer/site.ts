@@ -192,7 +192,7 @@ export class Site {
     const [operation, ...rest] = left;
     if (!operation) {
       this.remember(step.after);
-      if (step.name === 'connect') resting.add(step.name);
+      if (step.name === 'connect' || step.name === 'grow') resting.add(step.name);
       return { at: 'read' };
     }
     try {

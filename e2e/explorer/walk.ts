@@ -77,7 +77,7 @@ function recover(world: World, random: Random): void {
   for (let round = 0; round < MAX_RECOVERY_ROUNDS; round++) {
     for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
     manager.swap(decisions.cancelHandover(manager.view()).next);
-    if (round === MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
+    if (round >= MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
     const destroyed = both.find(({ isDestroyed }) => isDestroyed);
     if (round === MAX_RECOVERY_ROUNDS / 2 && destroyed) abandon(world, destroyed);
     const acknowledged = writes.acknowledged;

@@ -40,13 +40,17 @@ class PureRunner {
     const describe = (_name, declare) => declare();
     const test = (name, body) => tests.push({ id: String(tests.length), name, body });
     test.each = (rows) => (name, body) => rows.forEach((row) => test(name, () => body(...row)));
-    this.load((name) => this.packages[name] ?? { describe, test, expect }, describe, test, expect);
+    try {
+      this.load((name) => this.packages[name] ?? { describe, test, expect }, describe, test, expect);
+    } catch (error) {
+      return [{ name: 'the tests load', body: () => Promise.reject(error) }];
+    }
     return tests;
   }
 
   async run(ids) {
     const tests = [];
-    for (const { id, name, body } of this.collect().filter(({ id }) => !ids || ids.includes(id))) {
+    for (const { id, name, body } of this.collect().filter(({ id }) => !ids || !id || ids.includes(id))) {
       stryker.currentTestId = id;
       try {
         await body();

@@ -15,6 +15,6 @@ export default {
   ignorePatterns: ['.lab', '**/dist', '.turbo'],
   tempDirName: '.lab/mutation/sandbox',
   disableTypeChecks: false,
-  reporters: ['progress-append-only', 'html'],
+  reporters: ['html'],
   htmlReporter: { fileName: '.lab/mutation/report.html' },
 };

@@ -70,6 +70,7 @@ specify('a claim may be deleted', ENDED, (grounds) => disposable(grounds.claim, 
     'it has no note, and was once protected': [noted(undefined), ...NEVER_PROTECTED, { wasProtected: true }],
     'it has no note, and DRBD had begun': [noted(undefined), NEVER_MOVED, { wasProtected: false }],
     'it has no note, and the VM has moved': [noted(undefined), ...NEVER_PROTECTED, { record: { mode: 'planned' } }],
+    'its note is of the first release, on a rebuilt manager': [noted({ epoch: 2 }), { record: undefined }],
     'it has no note, on a rebuilt manager': [noted(undefined), { record: undefined, wasProtected: false }],
   },
 });

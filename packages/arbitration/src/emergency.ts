@@ -6,7 +6,7 @@ import {
   type ClusterId,
   type ReplicaReport,
 } from '@site-recovery/api';
-import { badVolumeIn } from './record/unique-writes.ts';
+import { badVolumesIn } from './record/unique-writes.ts';
 
 /** The record under which this site may promote alone. */
 export function promotedByEmergency(record: ArbitrationRecord, site: ClusterId, now: string): ArbitrationRecord {
@@ -17,6 +17,6 @@ export function promotedByEmergency(record: ArbitrationRecord, site: ClusterId, 
 
 /** Why the VM cannot go back to this site's plain disks. */
 export function obstacleToPlainDisks(report: ReplicaReport | undefined): string | undefined {
-  const bad = badVolumeIn(report);
+  const [bad] = badVolumesIn(report);
   return bad && `volume ${bad.number} is ${bad.disk} here, so its plain disk does not hold the VM's data`;
 }

@@ -121,6 +121,7 @@ note('foundUnfit', {
   given: [UNPROMOTED, UNCONFIRMED],
   gives: { strandedEpoch: 2 },
   unless: {
+    'it has only a seed': [...SEED, memory({ serving: [] }), { spec: { volumes: { 0: { attach: false } } } }],
     'it is fit': memory({ confirmed: true }),
     'that is noted': memory({ strandedEpoch: 2 }),
     'it has been promoted': memory({ promotedEpoch: 2 }),

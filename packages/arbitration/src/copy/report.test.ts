@@ -53,6 +53,7 @@ specify('a report', AT_REST, reportOf, {
       drbd({ frozen: true, connection: 'Timeout' }),
       having({ connection: 'Connecting', frozen: true, wantsGrant: true, inSync: undefined }),
     ],
+    'it is unconfirmed': [UNCONFIRMED, having({ confirmed: undefined })],
     'it is apart': [ALONE, having({ connection: 'StandAlone' })],
     'it is Primary, and not active': [NOT_ACTIVE, having({ writable: undefined })],
     'a volume is not served': [memory({ serving: [0] }), having({ writable: undefined })],

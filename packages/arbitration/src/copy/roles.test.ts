@@ -146,6 +146,7 @@ rule('promoteAlone', {
   given: [UNPROMOTED, GRANTED, ALONE],
   gives: alone(each('promote', [0, 1], { force: false })),
   evenIf: {
+    'a disk is still called a seed, but DRBD has its data': wanted({ seed: true }),
     'a disk is only Consistent': disk('Consistent'),
     'it is unconfirmed, but has claimed this epoch': memory({ confirmed: false, claimedEpoch: 2 }),
     'it is unconfirmed, but Primary already': [UNCONFIRMED, PRIMARY, APART],
@@ -237,6 +238,7 @@ rule('disconnect', {
   gives: DISCONNECT,
   evenIf: {
     'it is a replica, with no grant': [REPLICA, record({ grant: 0 })],
+    'instead it is a replica that stays frozen': [STEADY_PEER, REPLICA, drbd({ frozen: true })],
     'instead it has diverged': [STEADY_PEER, REPLICA, memory({ mayBeAhead: true })],
     'instead the old source has yet to step down': [STEADY_PEER, NOT_YIELDED],
     'instead its own address has changed': [STEADY_PEER, { endpoint: { port: 7009 } }],
@@ -245,6 +247,13 @@ rule('disconnect', {
     'it is apart': ALONE,
     'DRBD is down': DOWN,
     'nothing has changed': STEADY_PEER,
+    'it is a frozen Primary': [STEADY_PEER, drbd({ frozen: true })],
+    'it is a frozen replica with a volume yet to connect': [
+      STEADY_PEER,
+      REPLICA,
+      drbd({ frozen: true }),
+      disk({ replication: 'Off' }),
+    ],
     'it is Primary with no grant': record({ grant: 0 }),
     'it has never connected': memory({ endpoints: undefined }),
     'it has no peer': peer(undefined),

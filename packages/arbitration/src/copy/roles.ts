@@ -154,8 +154,13 @@ export const tune: Rule = (now) => {
   );
 };
 
+/** An old source thaws as its last volume connects. If that one is removed instead, only a new connection thaws it. */
+const missedItsThaw = ({ primary, drbd }: Situation): boolean =>
+  !primary && drbd?.frozen === true && drbd.volumes.every(({ replication }) => replication === 'Established');
+
 export const disconnect: Rule = (now) => {
-  const mustPart = now.endpointsChanged || isDiverged(now) || (now.active && now.primary && !now.peerHasYielded);
+  const mustPart =
+    now.endpointsChanged || missedItsThaw(now) || isDiverged(now) || (now.active && now.primary && !now.peerHasYielded);
   // A Primary that parts without a grant could not connect again.
   const mayPart = !now.primary || now.holdsGrant;
   return !now.standAlone && mustPart && mayPart && { name: 'disconnect', operations: disconnection(now) };

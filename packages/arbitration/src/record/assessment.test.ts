@@ -75,11 +75,7 @@ assessed('there is no better copy', 'hasNoBetterCopy', {
   given: [stored({ removal: { asIs: true } })],
   gives: true,
   evenIf: {
-    'that has yet to be noted': [
-      stored({ removal: undefined }),
-      east(says({ diskFailed: true })),
-      west(disk('Inconsistent')),
-    ],
+    'that has yet to be noted': [stored({ removal: undefined }), east(disk('Diskless')), west(disk('Inconsistent'))],
   },
   unless: { 'the disks are sound': stored({ removal: { asIs: undefined } }) },
 });

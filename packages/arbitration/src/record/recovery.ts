@@ -50,7 +50,7 @@ function merge(view: View, record: ArbitrationRecord | undefined, ahead: Arbitra
     removal: undefined,
   };
   // A grant that a site gave itself stays outstanding, whatever the manager did meanwhile.
-  const hasUnseenGrant = emergency !== undefined && emergency !== best.emergency && emergency.at !== best.emergency?.at;
+  const hasUnseenGrant = emergency?.at !== best.emergency?.at;
   return hasUnseenGrant ? withGrant(merged, view.now) : merged;
 }
 

@@ -56,6 +56,7 @@ specify('taking the question back', AT_REST, (view) => askRemoval(view, undefine
 const answer = (view) => answerRemoval(view.stored, view);
 const answered = (current, more = {}) => next({ removal: { ...ENDING, seq: 5, current, ...more } });
 const FAILED = east(says({ diskFailed: true }));
+const DETACHED = east(says({ diskFailed: true, volumes: { 1: { disk: 'Diskless' } } }));
 const NO_METADATA = [east(disk('Diskless')), east(says({ problem: { reason: 'MetadataLost' } }))];
 const HALF_SYNCED = west(disk('Inconsistent'));
 const AS_IS = answered([], { asIs: true });
@@ -86,7 +87,7 @@ specify('the answer at the end of a protection', AT_REST, answer, {
       west({ abandoned: true }),
       answered(['root']),
     ],
-    'a disk has failed, and the replica is half synced': [FAILED, HALF_SYNCED, AS_IS],
+    'a disk has failed, and the replica is half synced': [DETACHED, HALF_SYNCED, AS_IS],
     'only the metadata is lost': [...NO_METADATA, AS_IS],
   },
   unless: {
@@ -98,13 +99,28 @@ specify('the answer at the end of a protection', AT_REST, answer, {
     'the copy has left its node': east(says({ released: true })),
     'it is being placed': east({ ...UNPLACED, isBeingPlaced: true }),
     'a disk has failed': FAILED,
+    'a disk once failed, and the replica is half synced': [FAILED, HALF_SYNCED],
+    'a disk has failed, and only another is half synced': [
+      DETACHED,
+      west(says({ volumes: { 0: { disk: 'Inconsistent' } } })),
+    ],
+    'two disks have failed, and only one is half synced': [
+      DETACHED,
+      HALF_SYNCED,
+      east(says({ volumes: { 0: { disk: 'Diskless' } } })),
+    ],
     'a disk had failed on its last node': [FAILED, east(UNPLACED)],
     ...Object.fromEntries(
       ['Diskless', 'Failed', 'Inconsistent', 'Outdated'].map((state) => [`a disk is ${state}`, east(disk(state))]),
     ),
-    'a disk has failed, and the replica is silent': [FAILED, HALF_SYNCED, west({ live: false })],
-    'a disk has failed, and the replica has yet to attach': [FAILED, west(disk('Diskless'))],
-    'a disk has failed, and the replica lacks only a new one': [FAILED, HALF_SYNCED, west(says({ wholeVolumes: [0] }))],
+    'a disk has failed, and the replica is silent': [DETACHED, HALF_SYNCED, west({ live: false })],
+    'a disk has failed, and the replica has yet to find its own': [DETACHED, west(says({ volumes: [] }))],
+    'a disk has failed, and the replica has yet to attach': [DETACHED, west(disk('Diskless'))],
+    'a disk has failed, and the replica lacks only a new one': [
+      DETACHED,
+      HALF_SYNCED,
+      west(says({ wholeVolumes: [0] })),
+    ],
     'the metadata is lost after a disk failed': [...NO_METADATA, FAILED],
     'the metadata is lost on a copy that was not promoted': [...NO_METADATA, east(says({ promotedEpoch: 1 }))],
     'a disk is bad for another reason': [...NO_METADATA, east(says({ problem: { reason: 'CommandFailed' } }))],
@@ -115,7 +131,7 @@ const ONE = { claims: ['data'], seq: 5 };
 specify('the answer for one disk', AT_REST, answer, {
   given: [removal(ONE)],
   gives: next({ removal: { ...ONE, current: ['data'] } }),
-  but: { 'a disk has failed': [FAILED, HALF_SYNCED, next({ removal: { ...ONE, current: [] } })] },
+  but: { 'a disk has failed': [DETACHED, HALF_SYNCED, next({ removal: { ...ONE, current: [] } })] },
 });
 
 specify('an answer is asked for again when its disk goes bad', AT_REST, answer, {
@@ -182,6 +198,7 @@ specify('only the replica may hold unique writes, until the active site vouches 
     'a grant is outstanding': [GRANTED, BOTH],
     'the replica is unconfirmed': [west(says({ confirmed: undefined })), BOTH],
     'it is between nodes': [west(UNPLACED), BOTH],
+    'it has no DRBDResource': [west(GONE), ['root+: cluster1,cluster2', 'data+: cluster1,cluster2']],
     'one of its disks is not whole': [west(disk('Outdated')), BOTH],
     'one is not reported': [west(says({ volumes: (all) => all.slice(0, 1) })), BOTH],
     'the protection has ended': [removal({ ...ENDING, current: [] }), BOTH],

@@ -9,7 +9,7 @@ import {
 } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube/merge-patch';
 import type { Verdict } from './requests.ts';
-import { hasBadDisk, isPresent } from './unique-writes.ts';
+import { badVolumesIn, hasBadDisk, isPresent } from './unique-writes.ts';
 import { disksOf, reportIn, trustedRecord, type CopyView, type View } from './view.ts';
 
 type Removal = NonNullable<ArbitrationRecord['removal']>;
@@ -62,8 +62,12 @@ export function hasNoBetterCopy(view: View, record: ArbitrationRecord): boolean 
   const lacksOnlyMetadata =
     report?.problem?.reason === 'MetadataLost' && report.promotedEpoch === record.epoch && !report.diskFailed;
   const disks = disksOf(replica);
+  // A failed disk's replica may be whole while another disk is still syncing, and then it has the later writes.
+  const bad = badVolumesIn(report);
+  const isNoBetter = ({ number }: { number: number }): boolean =>
+    disks.some((theirs) => theirs.number === number && theirs.disk === 'Inconsistent');
   const isHalfSynced =
-    replica.live && disks.every(({ disk }) => disk !== 'Diskless') && !isBootable(disks, replica.report?.wholeVolumes);
+    replica.live && bad.length > 0 && bad.every(isNoBetter) && !isBootable(disks, replica.report?.wholeVolumes);
   return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced);
 }
 

@@ -23,9 +23,9 @@ const BAD_DISK_STATES = ['Diskless', 'Failed', 'Inconsistent', 'Outdated'];
 
 export const isPresent = ({ spec, isDeleting }: CopyView): boolean => spec !== undefined && !isDeleting;
 
-/** A volume whose backing disk does not hold the VM's data. */
-export const badVolumeIn = (report: ReplicaReport | undefined): ReplicaReport['volumes'][number] | undefined =>
-  report?.volumes.find(({ disk }) => BAD_DISK_STATES.some((state) => state === disk));
+/** The volumes whose backing disks do not hold the VM's data. */
+export const badVolumesIn = (report: ReplicaReport | undefined): ReplicaReport['volumes'] =>
+  report?.volumes.filter(({ disk }) => BAD_DISK_STATES.some((state) => state === disk)) ?? [];
 
 /** Whether the VM could not go on from the active site's own disks. */
 export function hasBadDisk({
@@ -34,7 +34,7 @@ export function hasBadDisk({
   lastReport = report,
 }: Pick<CopyView, 'spec' | 'report' | 'lastReport'>): boolean {
   const isSeeding = spec?.volumes.some(({ seed }) => seed);
-  return lastReport?.diskFailed === true || (!isSeeding && badVolumeIn(report) !== undefined);
+  return lastReport?.diskFailed === true || (!isSeeding && badVolumesIn(report).length > 0);
 }
 
 /** Whether the VM may have gone back to its plain disks, where the replica does not follow it. */

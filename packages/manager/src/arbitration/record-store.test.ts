@@ -25,6 +25,7 @@ function managerWith(stored: any, fault?: Error) {
     get: async () => seen.stored,
     async jsonPatch(_kind, _name, patch, options) {
       if (patch.some(({ op, path, value }) => op === 'test' && at(path) !== value)) throw failure(422, 'Invalid');
+      if (!at('/status/record')) throw failure(422, 'Invalid');
       store(patch.find(({ op, path }) => op === 'replace' && path === '/status/record').value, options);
     },
     async patch(_kind, _name, { metadata, status }, options) {
@@ -48,6 +49,7 @@ test.each([
     requestWith(record, 'uid', '2'),
   ],
   ['writes the first record', requestWith(), requestWith()],
+  ['writes it beside a phase', { ...requestWith(), status: { phase: 'Pending' } }, requestWith()],
 ])('a swap %s', async (_what, read, stored) => {
   const { seen, swap } = managerWith(stored);
   expect([await swap(read, granted), seen.stored.status.record]).toEqual([true, granted]);
