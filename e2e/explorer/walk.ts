@@ -49,7 +49,7 @@ function isProtected({ manager, decisions, both }: World): boolean {
   const isGrown = both.every(({ machine }) =>
     machine.devices.every(({ volume, sizeBytes }) => sizeBytes === machine.disk(volume).data.sizeBytes),
   );
-  if (!inSync || !promoted || problem || !isSteady || !isGrown) return false;
+  if (!inSync || !promoted || problem || !isSteady || !isGrown || one?.length !== other?.length) return false;
   if (isDeepStrictEqual(one, other)) return true;
   const isEstablished = both.every(({ machine }) =>
     machine.devices.every(({ replication, disk }) => replication === 'Established' && disk === 'UpToDate'),
