@@ -36,6 +36,6 @@ export function specify<T>(name: string, state: T, rule: (state: T) => unknown, 
     for (const [why, change] of Object.entries(evenIf))
       test(`even if ${why}`, () => expect(answer(change)).toEqual(gives));
     for (const [why, list] of Object.entries(but))
-      test(`but differs if ${why}`, () => expect(answer(list.slice(0, -1) as Change[])).toEqual(list.at(-1)));
+      test(`but differs if ${why}`, () => expect(answer(list.slice(0, -1))).toEqual(list.at(-1)));
   });
 }
