@@ -31,6 +31,7 @@
   - "record/removal.ts currentClaims: active.spec?.volumes ⇒ active.spec.volumes"
   - "record/removal.ts hasNoBetterCopy: replica.report?.wholeVolumes ⇒ replica.report.wholeVolumes"
 "A placeholder, which matches no claim, volume or state of a disk, whatever it is.":
+  - "record/view.ts disksOf: 'Diskless' ⇒ \"\""
   - "copy/report.ts volumeReports: { minor: 0 } ⇒ {}"
   - "copy/roles.ts numbersOf: [] ⇒ [\"Stryker was here\"]"
   - "copy/situation.ts NO_RECORD: 'initial' ⇒ \"\""
