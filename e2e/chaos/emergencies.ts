@@ -5,6 +5,9 @@ import { virtualMachines } from '@site-recovery/kubevirt';
 import { protectionRequestFor, requestOf, unrest, waitFor, type RunningLab } from '../harness/standalone.ts';
 import { RESCUED_VM as vm, type Site } from './plan.ts';
 
+/** The user thinks better of it. Any other error in a disaster fails its seed. */
+export class Forgone extends Error {}
+
 /** Any API server or webhook may be away. */
 const persist = (what: string, act: () => Promise<unknown>): Promise<unknown> =>
   waitFor(what, () => act().then(() => true));
@@ -42,14 +45,14 @@ async function promoteOver(lab: RunningLab, home: Site): Promise<boolean> {
 async function promote(lab: RunningLab): Promise<void> {
   const { home, node, isPromoted } = await withoutManager(lab, async (home) => {
     const node = (await lab.cluster(home).until(drbdResources, vm)).status?.placement?.node;
-    if (!node) throw new Error('the source is between nodes');
+    if (!node) throw new Forgone('the source is between nodes');
     await persist('the node to be off', () => lab.powerOff(node));
     return { home, node, isPromoted: await promoteOver(lab, home) };
   });
   const adopted = await lab.manager
     .until(protectionRequests, requestOf(vm), ({ status }) => !isPromoted || status?.record?.active !== home)
     .finally(() => persist('the node to be on', () => lab.powerOn(node)));
-  if (!isPromoted) throw new Error('the replica is stale, so the user leaves it');
+  if (!isPromoted) throw new Forgone('the replica is stale, so the user leaves it');
   await lab.manager.until(
     protectionRequests,
     requestOf(vm),

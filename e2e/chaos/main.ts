@@ -26,10 +26,10 @@ async function play(lab: RunningLab): Promise<boolean> {
   const fleet = fleetOf(options.groups, options.members);
   await populate(lab, fleet);
   for (let seed = options.seed; seed < options.seed + options.seeds; seed++) {
-    const converged = await playSeed(lab, fleet, seed, options.seconds * 1000);
+    const outcome = await playSeed(lab, fleet, seed, options.seconds * 1000);
     const { acknowledged, lost, dualWriters } = await lab.audit();
-    console.log(JSON.stringify({ seed, acknowledged, lost, dualWriters, converged }));
-    if (!converged || lost + dualWriters > 0) return false;
+    console.log(JSON.stringify({ seed, acknowledged, lost, dualWriters, ...outcome }));
+    if (!outcome.converged || outcome.disaster === 'failed' || lost + dualWriters > 0) return false;
   }
   return true;
 }

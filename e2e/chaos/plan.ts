@@ -49,7 +49,7 @@ export type Disaster =
   | { kind: 'stop manager' | 'pause manager'; forMs: number }
   | { kind: 'emergency'; command: 'resume' | 'promote' | 'unprotect' };
 
-export type Step = Action & { atMs: number };
+export type Step = Action & { atMs: number; isDisaster?: true };
 
 type Ordinary = Exclude<Action, Disaster>['kind'];
 
@@ -122,5 +122,5 @@ export function planOf({ groups, loose, all }: Fleet, seed: number, durationMs: 
   const heavy = disaster();
   // Later the replica is usually stale, and then its user does not promote it.
   const atMs = 'command' in heavy && heavy.command === 'promote' ? 0 : below(durationMs / 2);
-  return [{ atMs, ...heavy }, ...ordinary].sort((a, b) => a.atMs - b.atMs);
+  return [{ atMs, ...heavy, isDisaster: true as const }, ...ordinary].sort((a, b) => a.atMs - b.atMs);
 }

@@ -12,6 +12,7 @@ import {
 import type { RunningLab } from '../harness/standalone.ts';
 import { disksOf, homeOf, operationsInFlight, troubles } from './convergence.ts';
 import { finishDrains } from './drain.ts';
+import { Forgone } from './emergencies.ts';
 import { deleteKeptReplicas } from './kept-replicas.ts';
 import { perform } from './perform.ts';
 import { isOnLocalStorage, NAMESPACE, planOf, SITES, type Fleet } from './plan.ts';
@@ -86,16 +87,23 @@ async function reportAndDeleteOperations({ manager }: RunningLab): Promise<void>
   }
 }
 
-/** Plays one seed, and resolves to whether everything converged afterwards. */
-export async function playSeed(lab: RunningLab, fleet: Fleet, seed: number, durationMs: number): Promise<boolean> {
+export interface Outcome {
+  converged: boolean;
+  disaster: 'done' | 'forgone' | 'failed';
+  keptReplicas: number;
+}
+
+export async function playSeed(lab: RunningLab, fleet: Fleet, seed: number, durationMs: number): Promise<Outcome> {
   say(`seed ${seed}`);
-  const playing = planOf(fleet, seed, durationMs).map(async ({ atMs, ...action }) => {
+  const outcome: Outcome = { converged: false, disaster: 'done', keptReplicas: 0 };
+  const playing = planOf(fleet, seed, durationMs).map(async ({ atMs, isDisaster, ...action }) => {
     await pause(atMs);
     const description = JSON.stringify(Object.values(action));
     say(`${new Date().toISOString()} ${description}`);
-    await insist(() => perform(lab, action)).catch((error) =>
-      say(`refused: ${description}: ${errorMessage(error).slice(0, 160)}`),
-    );
+    await insist(() => perform(lab, action)).catch((error) => {
+      if (isDisaster) outcome.disaster = error instanceof Forgone ? 'forgone' : 'failed';
+      say(`refused: ${description}: ${errorMessage(error).slice(0, isDisaster ? undefined : 160)}`);
+    });
   });
   await Promise.all(playing);
   say('healed');
@@ -104,16 +112,17 @@ export async function playSeed(lab: RunningLab, fleet: Fleet, seed: number, dura
     await untilNone('the operations to end', () => operationsInFlight(lab));
     await finishFailedMoves(lab, fleet);
     await untilNone('everything to converge', async () => {
-      for (const name of await deleteKeptReplicas(lab.cluster2, fleet.loose))
-        say(`deleted the replica that was kept for ${name}`);
+      const kept = await deleteKeptReplicas(lab.cluster2, fleet.loose);
+      for (const name of kept) say(`deleted the replica that was kept for ${name}`);
+      outcome.keptReplicas += kept.length;
       return troubles(lab, fleet);
     });
     const requests = await lab.manager.list(protectionRequests, zone);
     await Promise.all(fleet.all.map((vm) => lab.untilWriting(vm, homeOf(requests, vm))));
     await reportAndDeleteOperations(lab);
-    return true;
+    return { ...outcome, converged: true };
   } catch (error) {
     say(`${errorMessage(error)}\nThe clusters' objects are in ${await lab.dump(`seed-${seed}`)}`);
-    return false;
+    return outcome;
   }
 }

@@ -25,7 +25,7 @@
   - "record/moves.ts unplannedRefusal: source.report?.inSync ⇒ source.report.inSync"
   - "record/moves.ts unplannedRefusal: target.report?.inSync ⇒ target.report.inSync"
   - "record/moves.ts unusable: target.report?.wholeVolumes ⇒ target.report.wholeVolumes"
-  - "record/recovery.ts firstRecord: copies.find(({ spec }) => spec?.volumes.some(({ seed }) => seed))?.spe ⇒ copies.find(({ spec }) => spec?.volumes.some(({ seed }) => seed))?.spe"
+  - "record/recovery.ts firstRecord: copies.find(({ spec }) => spec?.volumes.some(({ seed }) => seed))?.spec?.site ⇒ copies.find(({ spec }) => spec?.volumes.some(({ seed }) => seed))?.spec.site"
   - "record/removal.ts answerRemoval: active.spec?.volumes ⇒ active.spec.volumes"
   - "record/removal.ts answerRemoval: removal.current?.includes ⇒ removal.current.includes"
   - "record/removal.ts currentClaims: active.spec?.volumes ⇒ active.spec.volumes"
@@ -43,7 +43,7 @@
   - "record/view.ts disksOf: [] ⇒ [\"Stryker was here\"]"
 "It changes only a log line or the words of a message.":
   - "arbitration/record-store.ts announce: { ...next, operations: undefined } ⇒ {}"
-  - "arbitration/record-store.ts announce: { request: request.metadata.name, record: { ...next, operations: undef ⇒ {}"
+  - "arbitration/record-store.ts announce: { request: request.metadata.name, record: { ...next, operations: undefined } } ⇒ {}"
   - "record/moves.ts secondThoughts: `On ${target.name}: ${report.problem?.message}` ⇒ ``"
 "No replication state of DRBD begins or ends with another.":
   - "copy/volumes.ts removals: /^(Off|Established)$/ ⇒ /(Off|Established)$/"

@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { MutantResult } from '@stryker-mutator/api/core';
 
-const LONGEST_CODE = 70;
 const DECLARATION = /^(?:export )?(?:async )?(?:function|const) (\w+)/;
 
-const brief = (code: string): string => code.replace(/\s+/g, ' ').slice(0, LONGEST_CODE).trim();
+const brief = (code: string): string => code.replace(/\s+/g, ' ').trim();
 
 /** By its function and its code, and not by its line, so that an edit elsewhere does not rename it. */
 export function nameOf({ fileName, location: { start, end }, replacement = '' }: MutantResult): string {

@@ -9,7 +9,8 @@ export default {
   testRunner: 'pure',
   testRunnerNodeArgs: ['--import=tsx'],
   // No test loops, so a timeout would only mean a busy machine. It does not count as a kill.
-  timeoutMS: 60_000,
+  timeoutMS: 600_000,
+  dryRunTimeoutMinutes: 30,
   concurrency: 1,
   warnings: { slow: false },
   ignorePatterns: ['.lab', '**/dist', '.turbo'],

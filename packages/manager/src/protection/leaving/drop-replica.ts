@@ -46,11 +46,14 @@ async function hasLostActiveDisk(facts: Facts, catalogs: Catalogs, claims: strin
   const { active, assessment, request } = facts;
   const { site, nodes } = catalogs[active.site];
   const { namespace, name: vmName } = vmNameOf(request);
+  const isEnding = request.metadata.deletionTimestamp !== undefined;
   const isLost = async (name: string): Promise<boolean> => {
     const claim = active.abandoned ? undefined : await site.client.get(persistentVolumeClaims, { namespace, name });
     const volumeName = claim?.metadata.deletionTimestamp ? undefined : claim?.spec?.volumeName;
     const volume = volumeName ? await site.client.get(persistentVolumes, { name: volumeName }) : undefined;
-    if (!volume || !endedAsActive(volume.metadata, assessment.record)) return true;
+    // A disk that leaves a VM is its user's to delete, and its volume may not have been given back yet.
+    if (!volume) return isEnding;
+    if (isEnding && !endedAsActive(volume.metadata, assessment.record)) return true;
     const terms = volume.spec?.nodeAffinity?.required?.nodeSelectorTerms;
     return terms !== undefined && !nodes.list().some((node) => matchesNodeSelectorTerms(node, terms));
   };
@@ -67,8 +70,7 @@ export async function deleteClaims(
 ): Promise<void> {
   const replicas = claims.filter(({ metadata }) => redundancyNotes.read(metadata)?.seq !== undefined);
   const names = replicas.map(({ metadata }) => metadata.name);
-  const isEnding = facts.request.metadata.deletionTimestamp !== undefined;
-  if (isEnding && (await hasLostActiveDisk(facts, catalogs, names))) return keepClaims(site, replicas, warn);
+  if (await hasLostActiveDisk(facts, catalogs, names)) return keepClaims(site, replicas, warn);
   for (const claim of claims) await disposeOf(facts, site, claim);
 }
 

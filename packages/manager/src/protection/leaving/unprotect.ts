@@ -35,12 +35,18 @@ function stopVm(facts: Facts): Plan {
   return { do: holdsState(facts.active) ? 'holdToCopyState' : 'updateVm', site, vm, wanted: held(vm, 'Restart') };
 }
 
+const isHalfSynced = ({ report }: Side): boolean =>
+  report?.volumes.some(({ disk }) => disk === 'Inconsistent') ?? false;
+
 function activeDiskIsBad(facts: Facts): Plan {
   const { active, replica } = facts;
   if (replica.abandoned || active.resource?.metadata.deletionTimestamp) return undefined;
   const advice = `fail over to ${replica.name} with mode unplanned, and it is unprotected there`;
   if (hasBadDiskOn(active) && !facts.assessment.hasNoBetterCopy) {
-    const message = `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or ${advice}.`;
+    const whileSyncing = isHalfSynced(replica)
+      ? `let ${replica.name} finish its sync over a working link, and then `
+      : '';
+    const message = `The disks on ${active.name} are not current, so the VM cannot go back to them. Repair them, or ${whileSyncing}${advice}.`;
     return { reason: 'DiskFailed', message };
   }
   const deleted = active.vm && facts.request.status?.protectedAt ? deletedVolumeOn(active) : undefined;
