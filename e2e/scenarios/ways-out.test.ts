@@ -24,22 +24,20 @@ import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
 
-/** Resolves to the last write on a claim of cluster2, once that is the user's own and has been announced. */
-async function untilKept(vm, name) {
+/** Resolves to the last write on a claim, once that is the user's own and has been announced. */
+async function untilKept(vm, name, site: 'cluster1' | 'cluster2' = 'cluster2') {
   const claim = { ...vm, name };
-  const { metadata } = await lab.cluster2.until(
-    persistentVolumeClaims,
-    claim,
-    (kept) => !kept.metadata.labels?.[LABELS.protected],
-  );
+  const { metadata } = await lab
+    .cluster(site)
+    .until(persistentVolumeClaims, claim, (kept) => !kept.metadata.labels?.[LABELS.protected]);
   expect([metadata.deletionTimestamp, metadata.labels?.[LABELS.copy]]).toEqual([undefined, undefined]);
   const isNamed = ({ reason, message }) => reason === 'ReplicaKept' && message.includes(`${vm.namespace}/${name}`);
   await waitFor('the Event', async () => (await lab.manager.list(events, { namespace: ZONE_NAMESPACE })).some(isNamed));
   const status = async () => (await lab.manager.tsrctl(['status', '-n', ZONE_NAMESPACE])).stdout;
   await waitFor('tsrctl status to name it', status, {
-    until: (text) => text.includes(`${vm.namespace}/${name} on cluster2`),
+    until: (text) => text.includes(`${vm.namespace}/${name} on ${site}`),
   });
-  return (await lab.readClaim('cluster2', `${vm.namespace}/${name}`)).lastWrite;
+  return (await lab.readClaim(site, `${vm.namespace}/${name}`)).lastWrite;
 }
 
 const untilAdvised = (vm, advice: RegExp) =>
@@ -47,8 +45,8 @@ const untilAdvised = (vm, advice: RegExp) =>
     advice.test(findCondition(request, 'Ready').message),
   );
 
-async function endingOn(site, vm) {
-  const { spec } = await lab.cluster(site).get(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+async function endingOn(site, vm, name = 'vm-disk0') {
+  const { spec } = await lab.cluster(site).get(persistentVolumeClaims, { ...vm, name });
   return endings.read((await lab.cluster(site).get(persistentVolumes, { name: spec.volumeName })).metadata);
 }
 
@@ -74,8 +72,9 @@ async function failDisk(vm, claim) {
 }
 
 describe('with a failed disk', () => {
-  test.concurrent('taking it out of the VM keeps its replica', async () => {
+  test.concurrent('taking it out of the VM keeps its replica, which the VM gets back as the manual says', async () => {
     const vm = await lab.protectedVm('removed', { disks: 2 });
+    const { domain } = (await lab.cluster1.get(virtualMachines, vm)).spec.template.spec;
     await failDisk(vm, 'vm-disk1');
     const paths = ['/spec/template/spec/domain/devices/disks/1', '/spec/template/spec/volumes/1'];
     await lab.cluster1.jsonPatch(
@@ -85,6 +84,25 @@ describe('with a failed disk', () => {
     );
     await virtctl(lab.cluster1, 'restart', vm);
     expect(await untilKept(vm, 'vm-disk1')).toBeGreaterThan(0);
+    const endingsOfDisk = ['cluster1', 'cluster2'].map((site) =>
+      waitFor(`the ending on ${site}`, () => endingOn(site, vm, 'vm-disk1')),
+    );
+    expect(await Promise.all(endingsOfDisk)).toMatchObject([
+      { role: 'Active', mayBeBehind: true },
+      { role: 'Replica' },
+    ]);
+
+    await lab.untilProtected(vm);
+    await lab.failover(vm.namespace, 'cluster2');
+    await lab.untilProtected(vm);
+    await lab.cluster1.delete(persistentVolumeClaims, { ...vm, name: 'vm-disk1' });
+    await lab.manager.patch(protectionRequests, requestOf(vm), { spec: { disks: [{ name: 'disk1' }] } });
+    const values = [domain.devices.disks[1], { name: 'disk1', persistentVolumeClaim: { claimName: 'vm-disk1' } }];
+    const additions = paths.map((path, index) => ({ op: 'add' as const, path, value: values[index] }));
+    await waitFor('the guard to know of the disk', () => lab.cluster2.jsonPatch(virtualMachines, vm, additions));
+    await lab.cluster1.until(drbdResources, vm, ({ spec, status }) => spec.volumes[1]?.attach && status.replica.inSync);
+    await lab.untilProtected(vm);
+    expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
   });
 
   test.concurrent('a request that is being deleted fails over as it advises, and ends on the other site', async () => {
@@ -227,7 +245,7 @@ test('after an emergency unprotect, deleting the request keeps the replica, as s
   expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });
 
-test('after an emergency unprotect, a failover is refused until the loss is accepted', async () => {
+test('after an emergency unprotect, a failover is refused until the loss is accepted, and keeps the plain disks', async () => {
   const vm = await lab.protectedVm('emergency');
   await unprotectWithoutManager(vm);
   expect((await untilReason(lab, vm, 'CopyMissing')).message).toContain('acceptDataLoss');
@@ -240,6 +258,13 @@ test('after an emergency unprotect, a failover is refused until the loss is acce
   await lab.cluster1.until(virtualMachines, vm, ({ status }) => !status.created);
   await lab.failover(vm.namespace, 'cluster2', { mode: 'unplanned', acceptDataLoss: true });
   expect((await verdictOn(lab, vm, 'cluster2')).dualWriters).toBe(0);
+
+  expect(await untilKept(vm, 'vm-disk0', 'cluster1')).toBeGreaterThan(0);
+  await untilAdvised(vm, /vm-disk0 already exists on cluster1.*may hold writes that exist nowhere else/);
+  await lab.cluster1.delete(persistentVolumeClaims, { ...vm, name: 'vm-disk0' });
+  await untilAdvised(vm, /VirtualMachine vm already exists on cluster1/);
+  await lab.cluster1.delete(virtualMachines, vm);
+  await lab.untilProtected(vm);
 });
 
 test('a decision from an earlier protection discards nothing, and the one that status advises does', async () => {

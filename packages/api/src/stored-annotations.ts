@@ -111,6 +111,7 @@ const ending = object('On a PersistentVolume that has left protection: the last 
   epoch: integer('The last epoch. Of two volumes of one lineage, the later knew more.'),
   role: oneOf('What this copy was in that epoch.', ['Active', 'Replica']),
   mayBeAhead: optional(flag('It had been free to write alone since it was last in sync.')),
+  mayBeBehind: optional(flag('It was the active copy, but was not shown to have every write, as after a failed disk.')),
   at: text('When DRBD let go of it.'),
 });
 export type Ending = Static<typeof ending>;

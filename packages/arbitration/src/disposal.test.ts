@@ -1,6 +1,6 @@
-import { endings, redundancyNotes } from '@site-recovery/api';
+import { redundancyNotes } from '@site-recovery/api';
 import { specify } from './cases.fixture.ts';
-import { disposable, disposableState, endedAsActive, redundancyNoteFor } from './disposal.ts';
+import { disposable, disposableState, redundancyNoteFor } from './disposal.ts';
 import { obstacleToPlainDisks, promotedByEmergency } from './emergency.ts';
 import { NOW, RECORD } from './record/view.fixture.ts';
 
@@ -88,25 +88,6 @@ specify(
       'there is no answer': { record: { removal: { current: undefined } } },
       'the protection goes on': { record: { removal: { endsProtection: undefined } } },
       'there is no record': { record: undefined },
-    },
-  },
-);
-
-const isActiveVolume = ({ ending, record }) =>
-  endedAsActive({ annotations: ending && { [endings.key]: endings.write(ending) } }, record);
-specify(
-  'a volume is the one that the active copy gave back',
-  { ending: { lineage: 'own', epoch: 2, role: 'Active' }, record: RECORD },
-  isActiveVolume,
-  {
-    gives: true,
-    unless: {
-      'it is new': { ending: undefined },
-      'it was the replica': { ending: { role: 'Replica' } },
-      'it is of another lineage': { ending: { lineage: 'other' } },
-      'it is of another epoch': { ending: { epoch: 1 } },
-      'there is no record': { record: undefined },
-      'there is no record, and it has no lineage': { record: undefined, ending: { lineage: undefined } },
     },
   },
 );

@@ -1,6 +1,5 @@
 // The only source of leave to delete a claim that holds a VM's data.
 import {
-  endings,
   redundancyNotes,
   type ArbitrationRecord,
   type DrbdVolume,
@@ -58,12 +57,6 @@ function holdsNothingUnique({ metadata, spec }: DataClaim, grounds: Grounds): bo
   if (volumes || note?.unreplicated) return isOfThisEpoch || hasNeverMoved(grounds);
   return note ? isOfThisEpoch && note.seq === record?.removal?.seq : hasNeverReplicated(grounds);
 }
-
-/** Whether a volume is the very one that the active copy gave back at the end of this protection. */
-export const endedAsActive = (volume: Pick<ObjectMeta, 'annotations'>, record?: ArbitrationRecord): boolean => {
-  const { role, lineage, epoch } = endings.read(volume) ?? {};
-  return role === 'Active' && lineage === record?.lineage && epoch === record?.epoch;
-};
 
 /** For a claim that we made. Undefined if it must be kept. */
 export const disposable = <Claim extends DataClaim>(claim: Claim, grounds: Grounds): Disposable<Claim> | undefined =>

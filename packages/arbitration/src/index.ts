@@ -19,3 +19,4 @@ export { SIZE_TOLERANCE_BYTES } from './copy/volumes.ts';
 
 export * from './disposal.ts';
 export * from './emergency.ts';
+export * from './endings.ts';

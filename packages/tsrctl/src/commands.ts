@@ -45,7 +45,10 @@ export function createTsrctl(): Command {
   const tsrctl = new Command('tsrctl')
     .description('Site Recovery: disaster recovery for KubeVirt virtual machines')
     .version(manifest.version, '--version', 'print the version')
-    .option('--kubeconfig <file>', "the TSR-Manager cluster's kubeconfig (default: $KUBECONFIG, or ~/.kube/config)")
+    .option(
+      '--kubeconfig <file>',
+      "the TSR-Manager cluster's kubeconfig, or a site's in an emergency (default: $KUBECONFIG, or ~/.kube/config)",
+    )
     .option('--context <name>', 'the context to use in that kubeconfig')
     .option('-n, --namespace <name>', "the zone's namespace (default: the context's)")
     .addOption(new Option('-o, --output <format>', 'print the result for a program').choices(['json', 'yaml']))

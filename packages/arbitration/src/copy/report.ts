@@ -18,7 +18,7 @@ function problemOf(now: Situation): Problem | undefined {
   const { memory, volumes, established } = now;
   const disks = established.map((volume) => `${volume.disk} is ${diskOf(volume)}`).join(', ');
   if (now.active && memory.diskFailed) {
-    const message = `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over.`;
+    const message = `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over with mode unplanned.`;
     return { reason: 'DiskFailed', message };
   }
   if (mustCatchUpFirst(now)) {

@@ -111,6 +111,8 @@ assessed("a VM's problem", 'problem', {
     "the replica's agent has one": [west(STALLED), problem('SyncStalled', 'On west, node west-node: No progress.')],
     'both agents have one': [west(STALLED), east(STALLED), problem('SyncStalled', 'On east')],
     'the link is lost': [...STALE, problem('ReplicaStale', 'Check the replication link')],
+    'the replica is gone': [GRANTED, west(GONE), problem('ReplicaStale', 'made anew')],
+    'its site is unheard': [GRANTED, east(APART), west(UNHEARD), problem('ReplicaStale', 'Check the replication')],
     'it is lost in the first epoch': [...STALE, stored({ mode: 'initial' }), problem('ReplicaStale')],
     'the old source has yet to sync': [...STALE, west(says({ syncedEpoch: undefined })), problem('ReplicaStale')],
     'the source is between nodes': [GRANTED, east(UNPLACED), problem('ReplicaStale')],

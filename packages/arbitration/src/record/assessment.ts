@@ -98,15 +98,19 @@ export function staleness(view: View, record: ArbitrationRecord): string {
   return `The replica on ${replica} has been stale since ${record.staleSince}, when ${active} was allowed to write alone.`;
 }
 
+function outlookOf(active: CopyView, replica: CopyView): string {
+  if (replica.reachable && !replica.spec) return 'It has to be made anew.';
+  const isLinked = active.report?.connection === 'Connected';
+  return isLinked ? 'It is catching up.' : `Check the replication link and the node on ${replica.name}.`;
+}
+
 const replicaStale: Check = ({ view, record, active, replica }) => {
   const isFirstSync = record.mode === 'initial' && replica.report?.syncedEpoch === undefined;
   // Reports from a lost site stay as they were, so it takes both to say that the copies are in sync.
   const isInSync = active.report?.inSync && replica.report?.inSync;
   if (isFirstSync || isInSync || mayRunUnprotected(view, record) || (record.grant === 0 && isCurrent(replica)))
     return false;
-  const isLinked = active.report?.connection === 'Connected';
-  const next = isLinked ? 'It is catching up.' : `Check the replication link and the node on ${replica.name}.`;
-  return { reason: 'ReplicaStale', message: `${staleness(view, record)} ${next}` };
+  return { reason: 'ReplicaStale', message: `${staleness(view, record)} ${outlookOf(active, replica)}` };
 };
 
 const drainBlocked: Check = ({ active, replica: { placement, spec, name } }) =>

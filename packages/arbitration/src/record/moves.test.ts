@@ -60,6 +60,7 @@ specify(
       'it has no copy': [west(GONE), refusal('NoReplica')],
       'it is being drained': [west(DRAINING), refusal('TargetDraining')],
       'the VM may have run unprotected': [ENDED, refusal('ReplicaStale', false, 'DRBD has been taken')],
+      'its copy has gone with that': [ENDED, east(GONE), refusal('ReplicaStale', false, 'DRBD has been taken')],
       'a disk is being added': [ADDING, refusal('ReplicaStale', true)],
       'its sync has not begun': [ADDING, east(APART), refusal('ReplicaStale')],
       'the source is apart': [east(APART), refusal('ReplicaStale', false, 'not in sync')],

@@ -53,9 +53,9 @@ function unsettledRecord(view: View): Refusal | undefined {
 
 function plannedRefusal(view: View, record: ArbitrationRecord): Refusal | undefined {
   const [source, target] = [view.copies[record.active], view.copies[peerOf(record.active)]];
+  if (mayRunUnprotected(view, record)) return refuse('ReplicaStale', staleness(view, record));
   const obstacle = silence(source) ?? silence(target) ?? drain(target);
   if (obstacle) return obstacle;
-  if (mayRunUnprotected(view, record)) return refuse('ReplicaStale', staleness(view, record));
   if (uniqueWrites(view).some(({ isBeingAdded }) => isBeingAdded))
     return refuse('ReplicaStale', `A disk has yet to be synced to ${target.name}.`, !!source.report?.inSync);
   const replicates = source.report?.inSync === true && target.report?.inSync === true;

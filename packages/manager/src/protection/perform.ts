@@ -61,7 +61,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
     case 'takeOnDisks':
       return (await takeOnDisks(facts, tools.catalogs, tools.since)).map((problem) => ({ ...problem, poll: true }));
     case 'provideClaims':
-      return provideClaims(facts, tools.catalogs, tools.catalogs[action.site], action.claims);
+      return provideClaims(facts, tools, tools.catalogs[action.site], action.claims);
     case 'attach':
       await disownDataVolumes(site, action.vm);
       await writeResource(site, facts.request, action.spec, action.existing);

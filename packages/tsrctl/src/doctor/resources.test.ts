@@ -34,6 +34,12 @@ test.each<[string, string, number, string | undefined, boolean]>([
   expect(requestFindings([request(kind, phase, minutes, reason)], 5 * 60_000, NOW)).toHaveLength(Number(isReported));
 });
 
+test('a request that has been Protected is reported as soon as it cannot fail over', () => {
+  const fallen = request('ProtectionRequest', 'Syncing', 0, 'Diverged');
+  const once = { ...fallen, status: { ...fallen.status, protectedAt: ago(60) } };
+  expect([fallen, once].map((each) => requestFindings([each], 5 * 60_000, NOW).length)).toEqual([0, 1]);
+});
+
 test('a zone whose status is for an earlier spec is reported', () => {
   const conditions = [{ type: 'ClustersValidated', status: 'True', observedGeneration: 1 }];
   const causes = (generation: number) =>

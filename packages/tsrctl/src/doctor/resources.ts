@@ -3,7 +3,7 @@ import { findCondition, type Condition, type NamespacedObject, type ProtectionZo
 import { keyOf } from '@site-recovery/kube';
 import type { Finding } from './findings.ts';
 
-export type Request = NamespacedObject<unknown, { phase?: string; conditions?: Condition[] }>;
+export type Request = NamespacedObject<unknown, { phase?: string; protectedAt?: string; conditions?: Condition[] }>;
 
 /** A finished operation is history, even a failed one. */
 const FINISHED = ['Completed', 'Succeeded', 'Failed'];
@@ -33,6 +33,7 @@ function isStuck({ kind, metadata, status }: Request, waited: (since?: string) =
   if (status?.phase === 'Protected') return ready?.status === 'False';
   // A first sync may take hours, and says so itself when it stalls.
   if (status?.phase === 'Syncing' && ready?.reason === 'Syncing') return false;
+  if (status?.protectedAt) return ready?.status === 'False';
   return waited(ready?.lastTransitionTime ?? metadata.creationTimestamp);
 }
 

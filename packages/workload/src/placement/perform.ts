@@ -13,17 +13,15 @@ import {
 } from '@site-recovery/kube';
 import type { Step } from './decide.ts';
 import { isFenced, type Facts } from './facts.ts';
-import { release, retain } from './reclaim-policy.ts';
+import { releaseClaim, releaseVolume, retain } from './reclaim-policy.ts';
 
 async function place(client: KubeClient, facts: Facts, placement: Placement | undefined): Promise<void> {
-  const { resource, claims } = facts;
+  const { resource } = facts;
   const backings = (of: Placement | undefined): string[] => of?.volumes.map(({ backingVolume }) => backingVolume) ?? [];
   const [before, after] = [backings(resource.status?.placement), backings(placement)];
   for (const name of after.filter((volume) => !before.includes(volume))) await retain(client, name);
   const dropped = placement ? before.filter((volume) => !after.includes(volume)) : [];
-  for (const { metadata } of claims.filter(({ spec }) => dropped.includes(spec?.volumeName ?? ''))) {
-    await release(client, resource, metadata.name);
-  }
+  for (const name of dropped) await releaseVolume(client, resource, name);
   await client.updateStatus(drbdResources, resource, { ...resource.status, placement });
 }
 
@@ -49,7 +47,7 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       await addFinalizer(client, drbdResources, resource, FINALIZERS.placement);
       return;
     case 'removeFinalizer':
-      for (const { backingClaim } of resource.spec.volumes) await release(client, resource, backingClaim);
+      for (const { backingClaim } of resource.spec.volumes) await releaseClaim(client, resource, backingClaim);
       return removeFinalizer(client, drbdResources, resource, FINALIZERS.placement);
     case 'place':
       return place(client, facts, step.placement);

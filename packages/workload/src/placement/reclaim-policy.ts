@@ -1,5 +1,6 @@
 // A backing volume is kept even if its claim is deleted, for as long as it may be the only current copy.
-import { ANNOTATIONS, endings, type DrbdResource, type Ending } from '@site-recovery/api';
+import { ANNOTATIONS, endings, type DrbdResource } from '@site-recovery/api';
+import { endingOf } from '@site-recovery/arbitration';
 import { namespaces, persistentVolumeClaims, persistentVolumes, timestamp, type KubeClient } from '@site-recovery/kube';
 
 export async function retain(client: KubeClient, name: string): Promise<void> {
@@ -14,34 +15,23 @@ export async function retain(client: KubeClient, name: string): Promise<void> {
   });
 }
 
-function endingOf({ spec: { record, site }, status }: DrbdResource): Ending | undefined {
-  return (
-    record && {
-      lineage: record.lineage,
-      epoch: record.epoch,
-      role: record.active === site ? 'Active' : 'Replica',
-      mayBeAhead: status?.replica?.mayBeAhead,
-      at: timestamp(),
-    }
-  );
-}
-
 /**
- * Notes on the claim's volume how its protection ended, which outlives the DRBDResource. The volume gets its own policy
- * back, unless that would delete it along with its claim or namespace.
+ * Notes on a volume how its protection ended, which outlives the DRBDResource. The volume gets its own policy back,
+ * unless that would delete it along with its claim or namespace.
  */
-export async function release(client: KubeClient, resource: DrbdResource, claimName: string): Promise<void> {
+export async function releaseVolume(client: KubeClient, resource: DrbdResource, name: string): Promise<void> {
   const { namespace: home = '' } = resource.metadata;
+  const volume = await client.get(persistentVolumes, { name });
+  const claimName = volume?.spec?.claimRef?.name;
+  if (!volume || !claimName) return;
   const [claim, namespace] = await Promise.all([
     client.get(persistentVolumeClaims, { namespace: home, name: claimName }),
     client.get(namespaces, { name: home }),
   ]);
-  const name = claim?.spec?.volumeName;
-  const volume = name ? await client.get(persistentVolumes, { name }) : undefined;
-  if (!volume) return;
-  const isGoing = claim?.metadata.deletionTimestamp ?? namespace?.metadata.deletionTimestamp;
+  if (claim?.spec?.volumeName !== name) return;
+  const isGoing = claim.metadata.deletionTimestamp ?? namespace?.metadata.deletionTimestamp;
   const policy = isGoing ? undefined : volume.metadata.annotations?.[ANNOTATIONS.reclaimPolicy];
-  const ending = endingOf(resource);
+  const ending = endingOf(resource, claimName, timestamp());
   const annotations = {
     ...(ending && { [endings.key]: endings.write(ending) }),
     ...(policy && { [ANNOTATIONS.reclaimPolicy]: null }),
@@ -50,4 +40,9 @@ export async function release(client: KubeClient, resource: DrbdResource, claimN
     metadata: { annotations },
     spec: { persistentVolumeReclaimPolicy: policy },
   });
+}
+
+export async function releaseClaim(client: KubeClient, resource: DrbdResource, name: string): Promise<void> {
+  const claim = await client.get(persistentVolumeClaims, { namespace: resource.metadata.namespace, name });
+  if (claim?.spec?.volumeName) await releaseVolume(client, resource, claim.spec.volumeName);
 }

@@ -10,7 +10,8 @@ import { portabilityIn, type Facts } from '../facts.ts';
 import type { Wait } from '../plan.ts';
 import { metadataOfCopy } from '../standby/shared-metadata.ts';
 import { provideNamespace } from '../standby/surroundings.ts';
-import { claimIsTaken } from '../disks/validate.ts';
+import { keepClaims, type Warn } from '../leaving/drop-replica.ts';
+import { examineTakenClaim } from './taken-claim.ts';
 
 async function shaped(facts: Facts, wanted: WantedClaim, from: Catalog, to: Catalog): Promise<PersistentVolumeClaim> {
   const { claim, source } = wanted;
@@ -27,15 +28,15 @@ async function shaped(facts: Facts, wanted: WantedClaim, from: Catalog, to: Cata
 
 export async function provideClaims(
   facts: Facts,
-  catalogs: Catalogs,
+  { catalogs, warn }: { catalogs: Catalogs; warn: Warn },
   to: Catalog,
   claims: WantedClaim[],
 ): Promise<Wait[]> {
-  const { client, name: site } = to.site;
+  const { client } = to.site;
   await provideNamespace(facts, catalogs);
   const waits: Wait[] = [];
   for (const wanted of claims) {
-    const { name, labels = {} } = wanted.claim.metadata;
+    const { labels = {} } = wanted.claim.metadata;
     try {
       const claim = await shaped(facts, wanted, catalogs[facts.active.site], to);
       await disownFields(client, persistentVolumeClaims, await client.create(persistentVolumeClaims, claim));
@@ -45,7 +46,10 @@ export async function provideClaims(
       // Any claim of that name will do for an excluded disk, such as the one that another VM has just been given.
       const willDo = wanted.isExcluded && !existing?.metadata.deletionTimestamp;
       const isOwn = existing?.metadata.labels?.[LABELS.protected] === labels[LABELS.protected];
-      if (existing && !isOwn && !willDo) waits.push({ ...claimIsTaken(name, site), poll: true });
+      if (!existing || isOwn || willDo) continue;
+      const { problem, mustBeKept } = await examineTakenClaim(to.site, existing, facts.assessment.record);
+      if (mustBeKept) await keepClaims(to.site, [existing], warn);
+      waits.push({ ...problem, poll: true });
     }
   }
   return waits;

@@ -13,6 +13,7 @@ import {
 } from '@site-recovery/kubevirt';
 import type { Catalogs } from '../catalog.ts';
 import { firstDiskOf, stateBackingClaim } from '../claims/claims.ts';
+import { examineTakenClaim } from '../claims/taken-claim.ts';
 import { claimNamed, findClaim, isExcluded, vmNameOf, type Facts } from '../facts.ts';
 import { findPlainState } from './persistent-state.ts';
 import { specFor } from './resource-spec.ts';
@@ -79,7 +80,7 @@ async function surveyDisks(
       otherUsers: users.toSpliced(users.indexOf(vmName), Number(users.includes(vmName))),
       targetClass: { name: targetClass, exists: await there.hasStorageClass(targetClass) },
       // An excluded disk is never written by us, so a claim that is there already will do.
-      isTakenOnTarget: isReplicated && twin !== undefined,
+      takenOnTarget: isReplicated && twin ? (await examineTakenClaim(there.site, twin)).problem : undefined,
     };
   }
 

@@ -27,7 +27,7 @@ export interface SurveyedDisk extends ClaimDisk {
   otherUsers: string[];
   /** The class that its replica would get. */
   targetClass: { name: string | undefined; exists: boolean };
-  isTakenOnTarget: boolean;
+  takenOnTarget?: Problem;
 }
 
 /** What both sites hold that bears on the disks which are not yet taken on. */
@@ -118,17 +118,11 @@ const classExists: DiskCheck = ({ name, source, targetClass }, { target }) => {
   );
 };
 
-export const claimIsTaken = (claim: string, target: string): Problem => ({
-  reason: 'NameTaken',
-  message: `Claim ${claim} already exists on ${target}, and is never overwritten. Delete it there if it is a leftover.`,
-});
-
-const nameIsFree: DiskCheck = ({ claim, isTakenOnTarget }, { target }) =>
-  isTakenOnTarget ? [claimIsTaken(claim, target)] : [];
+const nameIsFree: DiskCheck = ({ takenOnTarget }) => (takenOnTarget ? [takenOnTarget] : []);
 
 export const vmIsTaken = (vm: string, target: string): Problem => ({
   reason: 'NameTaken',
-  message: `VirtualMachine ${vm} already exists on ${target}, and is never overwritten. Delete it there if it is a leftover.`,
+  message: `VirtualMachine ${vm} already exists on ${target}, and is never overwritten. Delete it there only if you need neither it nor the disks that it owns.`,
 });
 
 /** Volumes whose data would be left behind, with no claim of their own to replicate. */
