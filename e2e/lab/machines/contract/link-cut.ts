@@ -23,6 +23,22 @@ export const whenTheLinkIsCut: Cases = {
     await expectWritesOn(a);
   },
 
+  async 'a Primary takes back a disk that it went on without only once its peer is there'(stage) {
+    const { a, b, faultBegins, faultEnds } = stage;
+    await replicate(a, b);
+    await a.setup('detach', '--force');
+    await a.becomes({ disk: 'Diskless' });
+    await (await a.startGuest()).stop();
+    await faultBegins();
+    await a.becomes(ALONE);
+    expect((await a.tryAdm('attach', `${a.name}/0`)).stderr).toContain('(150)');
+    await faultEnds();
+    await a.becomes({ disk: 'Diskless', 'peer-disk': 'UpToDate' });
+    await a.attachWhileConnected();
+    await inSync(a, b);
+    await expectWritesOn(a);
+  },
+
   async 'after resume-io the stale peer still says UpToDate, until a resync'({ a, b, faultBegins, faultEnds }) {
     await replicate(a, b);
     await faultBegins();

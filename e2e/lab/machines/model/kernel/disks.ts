@@ -23,13 +23,18 @@ export function attach(
   if (available < Math.max(pinnedBytes, metadata.disk === 'Inconsistent' ? 0 : metadata.agreedBytes)) {
     throw refuse(111, 'Low.dev. smaller than requested DRBD-dev. size.');
   }
+  const peer = peerDevice(resource, device);
+  const isStale = device.servedUuid !== undefined && device.servedUuid !== metadata.generations.current;
+  if (device.role === 'Primary' && isStale && peer?.disk !== 'UpToDate') {
+    throw refuse(150, 'Can only attach to the data we lost last (see kernel log).');
+  }
 
+  delete device.servedUuid;
   if (metadata.primary) markActivityLog(backing);
   Object.assign(device, { backing, options, pinnedBytes, sizeBytes: metadata.agreedBytes });
   // Without a peer to ask, a disk does not grow past the size that the two last agreed.
   setSize(device, pinnedWithin(Math.min(available, metadata.agreedBytes || available), pinnedBytes));
 
-  const peer = peerDevice(resource, device);
   const isFenced = resource.major === 8 ? options.fencing !== 'dont-care' : metadata.fenced;
   if (metadata.peerIsBehind && !peer) device.peerDisk = 'Outdated';
   if (metadata.disk === 'Inconsistent' || metadata.disk === 'Outdated') device.disk = metadata.disk;
@@ -57,7 +62,8 @@ export function detach(resource: Resource, device: Device, force: boolean): void
   if (!force && device.role === 'Primary' && device.disk === 'UpToDate' && device.peerDisk !== 'UpToDate') {
     throw new Refusal(-2, 'Need access to UpToDate data', device.minor);
   }
-  device.backing.metadata.primary = false;
+  const { metadata } = device.backing;
+  metadata.primary = false;
   delete device.backing;
   device.inFlight.clear();
   device.disk = 'Diskless';
@@ -68,6 +74,7 @@ export function detach(resource: Resource, device: Device, force: boolean): void
   } else {
     device.sizeBytes = 0;
   }
+  device.servedUuid = (peer?.disk === 'UpToDate' ? peer.backing?.metadata : metadata)?.generations.current;
   commit(resource, device);
 }
 

@@ -79,6 +79,8 @@ export interface Device {
   inFlight: Set<number>;
   /** DRBD 9: it is Consistent only for the moment that it takes to get over losing its Primary. */
   isRecovering: boolean;
+  /** The generation that it has served since it lost its disk. */
+  servedUuid?: bigint;
 }
 
 export interface NetOptions {
