@@ -105,14 +105,14 @@ export class Machine {
     this.powered = false;
   }
 
-  /** DRBD detaches the disk, and notes in the metadata, which is on another device, that it is not to be trusted. */
-  failDisk(volume: number): void {
+  /** DRBD detaches the disk. It notes in the metadata that the disk is not to be trusted, unless that has failed too. */
+  failDisk(volume: number, withMetadata = false): void {
     const device = this.drbd?.devices.get(volume);
     const metadata = device?.backing?.metadata;
     if (!this.drbd || !device || !metadata) return;
     this.failedDisks.add(volume);
     detach(this.drbd, device, true);
-    metadata.disk = 'Inconsistent';
+    if (!withMetadata) metadata.disk = 'Inconsistent';
   }
 
   /** The operations whose commands differ from 8.4's. */

@@ -74,6 +74,15 @@ function canLoseDisks(world: World, site: Site): boolean {
   return !dependsOnIt && !isLeaving && both.every(({ isDestroyed }) => !isDestroyed);
 }
 
+/** When the only good disk fails, no protocol can help. */
+const isRedundant = ({ both }: World): boolean =>
+  both.every(
+    ({ machine: { drbd, devices } }) =>
+      drbd?.peer &&
+      devices.length > 0 &&
+      devices.every(({ disk, peerDisk }) => disk === 'UpToDate' && peerDisk === 'UpToDate'),
+  );
+
 export function abandon({ manager }: World, site: Site): void {
   site.abandoned = true;
   site.reachable = false;
@@ -107,15 +116,15 @@ export const FAULTS: Record<string, Move> = {
   restartManager: ({ manager }) => manager.restart(),
   // A request that is being deleted is not in the user's manifests.
   rebuildManager: ({ manager, protection }) => protection.isEnding || manager.loseRecord(),
-  // When the only good disk fails, no protocol can help.
-  failDisk: ({ both }, { machine }, random) => {
-    const isRedundant = both.every(
-      ({ machine: { drbd, devices } }) =>
-        drbd?.peer &&
-        devices.length > 0 &&
-        devices.every(({ disk, peerDisk }) => disk === 'UpToDate' && peerDisk === 'UpToDate'),
-    );
-    if (isRedundant) machine.failDisk(random.pick(machine.devices).volume);
+  failDisk: (world, { machine }, random) => {
+    if (isRedundant(world)) machine.failDisk(random.pick(machine.devices).volume);
+  },
+  // A node that dies before its agent has noticed this is among the limits in docs/arbitration.md.
+  failDiskAndMetadata: (world, site, random) => {
+    if (!isRedundant(world)) return;
+    site.machine.failDisk(random.pick(site.machine.devices).volume, true);
+    site.restartAgent();
+    site.finishReconcile();
   },
   deleteNode: (world, site, random) => {
     if (site.latest.isGone || (world.hasLocalStorage && !canLoseDisks(world, site))) return;

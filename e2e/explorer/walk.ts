@@ -60,10 +60,14 @@ function isProtected({ manager, decisions, both }: World): boolean {
 }
 
 /** An agent that lost its memory between promoting and reporting it can no longer prove that its copy is current. */
-function vouchForActiveCopy({ manager, decisions }: World): void {
+function vouchForActiveCopy(world: World): void {
+  const { manager, decisions } = world;
   const target = manager.record?.active;
-  if (target)
-    manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER, acceptDataLoss: true }).next);
+  if (!target) return;
+  const site = world.sites[target];
+  // A copy that is being deleted takes no failover, and its message advises this instead.
+  if (site.report?.problem?.reason === 'CopyNotCurrent') return abandon(world, world.other(site));
+  manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER, acceptDataLoss: true }).next);
 }
 
 /**

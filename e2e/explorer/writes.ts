@@ -14,6 +14,9 @@ interface Write {
 const holds = ({ machine }: Site, { number, volume }: Write): boolean =>
   machine.disks.get(volume)?.data.blocks.has(number) === true;
 
+/** A rebuilt manager may give an epoch to one site that the lost manager had given to the other. */
+const failoverTo = ({ id, latest }: Site): string => `${id} ${latest.spec.record?.epoch}`;
+
 const readsThrough =
   (drbd: Resource) =>
   ({ number, volume }: Write): boolean => {
@@ -40,8 +43,8 @@ export class Writes {
   private unanswered = 0;
   private runs = 0;
   private latestWritingRun = 0;
-  /** Lossy epochs whose loss has been taken. */
-  private readonly forgiven = new Set<number>();
+  /** Lossy failovers whose loss has been taken. */
+  private readonly forgiven = new Set<string>();
 
   get acknowledged(): number {
     return this.count;
@@ -129,9 +132,9 @@ export class Writes {
     for (const device of opened) device.openCount++;
   }
 
-  private awaitsAcceptedLoss({ id, latest }: Site): boolean {
-    const { epoch = 0, dataLossAccepted = false, active } = latest.spec.record ?? {};
-    return dataLossAccepted && active === id && !this.forgiven.has(epoch);
+  private awaitsAcceptedLoss(site: Site): boolean {
+    const { dataLossAccepted = false, active } = site.latest.spec.record ?? {};
+    return dataLossAccepted && active === site.id && !this.forgiven.has(failoverTo(site));
   }
 
   private writePlain(site: Site): void {
@@ -152,7 +155,7 @@ export class Writes {
 
   private beginRun(site: Site, finds: (done: Write) => boolean): number {
     const lost = this.owed.find((done) => done.volume !== this.removedVolume && !finds(done));
-    if (this.awaitsAcceptedLoss(site)) this.forgiven.add(site.latest.spec.record?.epoch ?? 0);
+    if (this.awaitsAcceptedLoss(site)) this.forgiven.add(failoverTo(site));
     else if (lost && !this.overridden) {
       throw new BrokenPromise(`lost: the VM started on ${site.id} without acknowledged write ${lost.number}`);
     }

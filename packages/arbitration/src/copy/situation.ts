@@ -105,9 +105,14 @@ export function situationOf(facts: Facts): Situation {
 export const shouldServe = (now: Situation): boolean =>
   now.active && !now.record.handover && !now.leaving && now.volumes.length > 0 && !now.serving;
 
+/** The user has chosen this copy with `acceptDataLoss`, and it has yet to be promoted. */
+const isTakenOnTrust = ({ memory, record }: Situation): boolean =>
+  record.dataLossAccepted === true && memory.promotedEpoch < record.epoch;
+
 /** Whether this copy is known to hold every acknowledged write, or the user has said that it need not. */
-export function isFitToPromoteAlone({ memory, record, established, primary }: Situation): boolean {
-  if (record.dataLossAccepted && memory.promotedEpoch < record.epoch) {
+export function isFitToPromoteAlone(now: Situation): boolean {
+  const { memory, record, established, primary } = now;
+  if (isTakenOnTrust(now)) {
     return isBootable(
       established.map((volume) => ({ number: volume.number, disk: diskOf(volume) })),
       memory.whole,
@@ -147,7 +152,7 @@ export function mustCatchUpFirst(now: Situation): boolean {
   const { deleting, active, spec, memory, record, established, drbd } = now;
   if (!deleting || !active || !spec.peer || spec.release === now.placement || established.length === 0) return false;
   if (record.removal?.asIs) return false;
-  const isCurrent = memory.claimedEpoch === record.epoch || memory.confirmed;
+  const isCurrent = memory.claimedEpoch === record.epoch || memory.confirmed || isTakenOnTrust(now);
   const isWhole = !drbd || allDisksAre(established, ...WHOLE_DISK_STATES);
   return !isCurrent || !isWhole || memory.diskFailed;
 }

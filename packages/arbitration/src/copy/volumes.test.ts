@@ -201,6 +201,7 @@ specify('a copy that is being deleted catches up first', AT_REST, (facts) => mus
     'it has no disk': NO_DISKS,
     'it is confirmed': memory({ confirmed: true }),
     'it has claimed this epoch': memory({ claimedEpoch: 2 }),
+    'the user has chosen it, and accepted the loss': record({ dataLossAccepted: true }),
     'it has claimed it, and is down': [DOWN, memory({ claimedEpoch: 2 })],
     'no better copy can be had': record({ removal: { asIs: true } }),
   },

@@ -49,6 +49,10 @@ specify('what the replica is told', AT_REST, toWest, {
       ),
       mirror({}, { offer: 'a', echo: 'b', strandedEpoch: 1, volumes: [{ ...volumes[1], sectorBytes: 512 }] }),
     ],
+    'the peer has room, and has yet to be told to use it': [
+      east(wanted({ sizeBytes: 8 })),
+      mirror({}, { volumes: [volumes[0], { ...volumes[1], backingBytes: 8 }] }),
+    ],
     'it is apart': [west(APART), east(says({ demotedEpoch: 1 })), mirror({}, { promotedEpoch: 2, demotedEpoch: 1 })],
     'it is between nodes': [west(UNPLACED), mirror({}, { promotedEpoch: 2 })],
     'the failover was unplanned': [

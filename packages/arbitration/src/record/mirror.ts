@@ -14,6 +14,11 @@ const mirrorIn = ({ record, peer, release, discardEpoch }: DrbdResource['spec'])
   discardEpoch,
 });
 
+/** A copy that reboots attaches at the size in its spec, which would cut off a disk that had grown past that. */
+function roomOn({ spec }: CopyView, volume: number, backingBytes: number): number {
+  return Math.min(backingBytes, spec?.volumes.find(({ number }) => number === volume)?.sizeBytes ?? Infinity);
+}
+
 function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): PeerCopy | undefined {
   const told = own.spec?.peer;
   const { placement, report } = other;
@@ -25,7 +30,9 @@ function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): P
   const needsEpochs = record.mode === 'unplanned' || !own.report?.inSync;
   const { promotedEpoch, demotedEpoch } = needsEpochs ? report : (told ?? {});
   const volumes = report.volumes.flatMap(({ number, sizeBytes, backingBytes, sectorBytes }) =>
-    sizeBytes && backingBytes ? [{ number, sizeBytes, backingBytes, sectorBytes }] : [],
+    sizeBytes && backingBytes
+      ? [{ number, sizeBytes, backingBytes: roomOn(other, number, backingBytes), sectorBytes }]
+      : [],
   );
   return { address, port: placement.port, offer, echo, promotedEpoch, demotedEpoch, strandedEpoch, volumes };
 }
