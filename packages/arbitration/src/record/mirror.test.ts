@@ -35,6 +35,8 @@ specify('what the replica is told', AT_REST, toWest, {
     'the active site does not answer': east(LOST),
     'a decision names the active site': decision('cluster1'),
     'a decision is for another epoch': decision('cluster2', 1),
+    'the peer still has a disk that has left its spec': east({ spec: { volumes: [] } }),
+    'only its report is known': east({ reachable: false, spec: undefined }),
     'the peer has yet to report a seq': east(says({ seq: undefined })),
   },
   but: {
