@@ -149,6 +149,7 @@ export class Copy {
       const attaching = this.tryAdm('attach', `${this.name}/0`);
       const result = await Promise.race([attaching, setTimeout(HUNG_AFTER_MS, undefined, { ref: false })]);
       if (result || (await this.state()).disk !== 'Negotiating') return expect((await attaching).exitCode).toBe(0);
+      await this.must('rm', '-f', `/var/lock/drbd-147-${this.minor()}`);
       await this.setup('detach', '--force');
       await attaching;
       await this.becomes({ disk: 'Diskless', connection: 'Connected' });

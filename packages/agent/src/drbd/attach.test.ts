@@ -8,9 +8,11 @@ const listing = (disk: string) =>
 /** Its attach ends when it is forced to, or after the last of these readings. An empty one fails. */
 async function attachThrough(readings: string[]) {
   const detaches: string[] = [];
-  let end;
+  let [end, isLocked] = [() => {}, true];
   async function run(command: string, args: string[]) {
-    if (command === 'drbdadm') await new Promise((resolve) => (end = resolve));
+    if (command === 'drbdadm') await new Promise<void>((resolve) => (end = resolve));
+    if (command === 'rm' && args.includes('/var/lock/drbd-147-7')) isLocked = false;
+    if (args[0] === 'detach' && isLocked) return { exitCode: 20, stderr: 'the lock is held', stdout: '' };
     if (args[0] === 'detach') detaches.push(args.join(' '));
     const disk = args[0] === 'events2' ? readings.shift() : undefined;
     if (args[0] === 'detach' || readings.length === 0) end();

@@ -3,7 +3,7 @@
 import { pause } from '@site-recovery/kube';
 import type { NodeHost } from '../node-host.ts';
 import { NodeProblem, run } from '../node/run.ts';
-import { attachCommand, forcedDetachCommand, readStateCommand, type CommandTarget } from './commands.ts';
+import { attachCommand, forcedDetachCommand, readStateCommand, unlockCommand, type CommandTarget } from './commands.ts';
 import { parseState } from './events.ts';
 
 const LOOK_EVERY_MS = 1000;
@@ -34,6 +34,7 @@ export async function attachDisk(
   const settled = Promise.allSettled([attaching]).then(() => ended.abort());
   try {
     if (major === 9 && (await hangs(host, name, volume, ended.signal))) {
+      await run(host, unlockCommand(target, volume));
       await run(host, forcedDetachCommand(target, volume));
       throw new NodeProblem('CommandFailed', `DRBD hung as it attached volume ${volume}, which is being tried again.`);
     }

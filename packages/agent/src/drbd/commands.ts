@@ -37,6 +37,13 @@ export const attachCommand = (target: CommandTarget, volume: number): CommandLin
 export const forcedDetachCommand = (target: CommandTarget, volume: number): CommandLine =>
   drbdsetup('detach', minorOf(target, volume), '--force');
 
+/** A hung command cannot be killed, and keeps drbdsetup's lock on its device. Without the file, the next one takes a new lock. */
+export const unlockCommand = (target: CommandTarget, volume: number): CommandLine => [
+  'rm',
+  '-f',
+  `/var/lock/drbd-147-${minorOf(target, volume)}`,
+];
+
 export function createMetadataCommand(target: CommandTarget, volume: number): CommandLine {
   const { major, name } = target.config;
   return drbdadm(target, 'create-md', '--force', ...(major === 9 ? ['--max-peers=1'] : []), `${name}/${volume}`);
