@@ -152,6 +152,8 @@ export class Machine {
         return void drbd.devices.set(operation.volume, newDevice(drbd, operation.volume, operation.volume));
       case 'attach':
         return device && this.attach(drbd, device, operation.mayFormat, setup);
+      case 'detach':
+        return device && detach(drbd, device, false);
       case 'tune':
         return this.devices.forEach(({ options }) => (options.fencing = fencingOf(operation.fenced)));
       case 'connect':

@@ -93,6 +93,12 @@ export const FAULTS: Record<string, Move> = {
   cutLink: (world) => world.cutLink(),
   // The target is then UpToDate, while its Primary, which has not frozen, writes on.
   cutLinkAsSyncEnds: (world) => (world.cutsAsSyncEnds = true),
+  leaveBlockMarked: (_, { machine }, random) => {
+    const device = machine.devices.length > 0 ? random.pick(machine.devices) : undefined;
+    if (device?.role !== 'Primary' || device.replication !== 'Established') return;
+    for (const block of [...(device.backing?.data.blocks.keys() ?? [])].slice(0, 1))
+      device.backing?.metadata.bitmap.blocks.add(block);
+  },
   reboot: (world, site, random) => {
     powerOff(world, site, random);
     site.machine.powered = !site.isDestroyed;

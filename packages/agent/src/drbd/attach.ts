@@ -1,5 +1,5 @@
-// DRBD 9.2.19 can wait for ever for its peer's answer while it attaches a disk. A forced detach ends the wait, and keeps
-// the connection, through which a Primary without its disk is writing.
+// DRBD 9.2.19 can wait for ever for its peer's answer while it attaches a disk. A forced detach ends the wait. It may
+// drop the connection too, which then returns by itself.
 import { pause } from '@site-recovery/kube';
 import type { NodeHost } from '../node-host.ts';
 import { NodeProblem, run } from '../node/run.ts';

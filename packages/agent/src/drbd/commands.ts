@@ -117,6 +117,8 @@ export function commandsFor(operation: DrbdOperation, target: CommandTarget): Co
       return [drbdsetup('new-resource', name, ...(major === 9 ? [nodeIdsOf(site).own, '--auto-promote=no'] : []))];
     case 'addVolume':
       return [drbdsetup('new-minor', name, minorOf(target, operation.volume), operation.volume)];
+    case 'detach':
+      return [drbdsetup('detach', minorOf(target, operation.volume))];
     case 'removeVolume':
       return removeCommands(target, operation.volume);
     case 'tune':

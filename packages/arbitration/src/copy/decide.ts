@@ -14,6 +14,7 @@ const RULES: readonly ((now: Situation) => Step | Step[] | false)[] = [
   volumes.removals,
   volumes.create,
   volumes.attachments,
+  volumes.detach,
   roles.promoteConnected,
   roles.promoteAlone,
   roles.seed,

@@ -239,6 +239,7 @@ rule('disconnect', {
   evenIf: {
     'it is a replica, with no grant': [REPLICA, record({ grant: 0 })],
     'instead it is a replica that stays frozen': [STEADY_PEER, REPLICA, drbd({ frozen: true })],
+    'instead its resync has left a block marked': [STEADY_PEER, disk({ outOfSyncBytes: 4096 })],
     'instead it has diverged': [STEADY_PEER, REPLICA, memory({ mayBeAhead: true })],
     'instead the old source has yet to step down': [STEADY_PEER, NOT_YIELDED],
     'instead its own address has changed': [STEADY_PEER, { endpoint: { port: 7009 } }],

@@ -7,6 +7,7 @@ import {
   isFitToPromoteAlone,
   isLoser,
   isStaying,
+  leftMarked,
   mustCatchUpFirst,
   sectorMismatchOf,
   shouldServe,
@@ -160,7 +161,11 @@ const missedItsThaw = ({ primary, drbd }: Situation): boolean =>
 
 export const disconnect: Rule = (now) => {
   const mustPart =
-    now.endpointsChanged || missedItsThaw(now) || isDiverged(now) || (now.active && now.primary && !now.peerHasYielded);
+    now.endpointsChanged ||
+    missedItsThaw(now) ||
+    leftMarked(now) !== undefined ||
+    isDiverged(now) ||
+    (now.active && now.primary && !now.peerHasYielded);
   // A Primary that parts without a grant could not connect again.
   const mayPart = !now.primary || now.holdsGrant;
   return !now.standAlone && mustPart && mayPart && { name: 'disconnect', operations: disconnection(now) };

@@ -59,11 +59,14 @@ export const diskOf = ({ state }: Volume): string => state?.disk ?? 'Diskless';
 export const allDisksAre = (volumes: Volume[], ...states: string[]): boolean =>
   volumes.every((volume) => states.includes(diskOf(volume)));
 
-export const replicates = ({ state }: Volume): boolean =>
-  state?.replication === 'Established' &&
-  state.disk === 'UpToDate' &&
-  state.peerDisk === 'UpToDate' &&
-  state.outOfSyncBytes === 0;
+const hasSynced = ({ state }: Volume): boolean =>
+  state?.replication === 'Established' && state.disk === 'UpToDate' && state.peerDisk === 'UpToDate';
+
+export const replicates = (volume: Volume): boolean => hasSynced(volume) && volume.state?.outOfSyncBytes === 0;
+
+/** A write that ends late can mark its block after the resync has passed it. DRBD leaves that until the next resync. */
+export const leftMarked = ({ active, primary, volumes }: Situation): Volume | undefined =>
+  active && primary && volumes.every(hasSynced) ? volumes.find((volume) => !replicates(volume)) : undefined;
 
 const feedsResync = ({ state }: Volume): boolean =>
   ['StartingSyncS', 'WFBitMapS', 'SyncSource', 'PausedSyncS'].includes(state?.replication ?? '');

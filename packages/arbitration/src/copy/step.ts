@@ -6,6 +6,8 @@ export type Operation =
   | { do: 'addVolume'; volume: number }
   /** `mayFormat`: metadata may be created where there is none, which marks the data as worthless unless it is a seed. */
   | { do: 'attach'; volume: number; mayFormat: boolean }
+  /** Never forced, so DRBD refuses unless the peer's disk is good. */
+  | { do: 'detach'; volume: number }
   | { do: 'removeVolume'; volume: number }
   | { do: 'tune'; fenced: boolean }
   | { do: 'connect'; discard: boolean }

@@ -119,6 +119,20 @@ rule('removals', {
   },
 });
 
+rule('detach', {
+  given: [disk({ outOfSyncBytes: 4096 }), memory({ diskFailed: true })],
+  gives: { name: 'detach', operations: [{ do: 'detach', volume: 1 }] },
+  unless: {
+    'no block is marked': disk({ outOfSyncBytes: 0 }),
+    'the disk had not failed': memory({ diskFailed: false }),
+    'it may have written alone': memory({ mayBeAhead: true }),
+    'it is still syncing': disk({ replication: 'SyncTarget' }),
+    'the other disk is': drbd({ volumes: { 0: { replication: 'SyncTarget' } } }),
+    'it is Secondary': SECONDARY,
+    'it is not active': NOT_ACTIVE,
+  },
+});
+
 const LARGER = SIZE + 4096;
 rule('grow', {
   given: [wanted({ sizeBytes: LARGER }), backings(SIZE, LARGER), peer({ volumes: { 1: { backingBytes: LARGER } } })],

@@ -1,7 +1,7 @@
 // The rules that give DRBD its devices, and take them away.
 import { unconfirmed } from './memory.ts';
 import type { Rule } from './roles.ts';
-import { diskOf, isStaying, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
+import { diskOf, isStaying, leftMarked, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
 import type { Step } from './step.ts';
 
 /** DRBD may round a size down to its block. */
@@ -48,6 +48,16 @@ export function attachments(now: Situation): Step[] {
       ],
     }));
 }
+
+/** The peer has every write that a failed disk missed, so attaching that anew takes the marked blocks from there. */
+export const detach: Rule = (now) => {
+  const volume = leftMarked(now);
+  return (
+    now.memory.diskFailed &&
+    !now.memory.mayBeAhead &&
+    volume !== undefined && { name: 'detach', operations: [{ do: 'detach', volume: volume.number }] }
+  );
+};
 
 export function removals({ drbd, memory, volumes, spec, primary, holdsGrant }: Situation): Step[] {
   // Deleting a volume in the middle of its sync crashes 8.4's kernel module.
