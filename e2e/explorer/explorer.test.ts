@@ -23,14 +23,14 @@ test('one seed always gives one walk', () => {
 
 // Each search begins at a seed that is known to show the loss. A change to the moves only makes it longer.
 test.each([
-  ['refusing-failover-under-a-grant', 9, /^lost/, 15],
-  ['waiting-for-a-grant', 8, /^two writers/, 48],
-  ['fencing', 9, /^lost/, 18],
-  ['killing-the-old-writer', 8, /^two writers/, 8],
-  ['marking-writes-in-flight', 9, /^different/, 315],
-  ['lapsing-grants', 9, /^lost/, 170],
-  ['keeping-diverged-data', 9, /^destroyed/, 170],
-  ['asking-before-deleting', 9, /^deleted/, 36],
+  ['refusing-failover-under-a-grant', 9, /^lost/, 167],
+  ['waiting-for-a-grant', 8, /^two writers/, 9],
+  ['fencing', 9, /^lost/, 385],
+  ['killing-the-old-writer', 8, /^two writers/, 13],
+  ['marking-writes-in-flight', 9, /^different/, 656],
+  ['lapsing-grants', 9, /^lost/, 191],
+  ['keeping-diverged-data', 9, /^destroyed/, 107],
+  ['asking-before-deleting', 9, /^deleted/, 7],
 ] as const)('without the rule of %s, a walk on DRBD %d ends in %s', (rule, major, violation, firstSeed) => {
   let seed: number = firstSeed;
   const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions, major).violation ?? '');

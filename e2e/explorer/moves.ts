@@ -93,9 +93,10 @@ export const FAULTS: Record<string, Move> = {
   cutLink: (world) => world.cutLink(),
   // The target is then UpToDate, while its Primary, which has not frozen, writes on.
   cutLinkAsSyncEnds: (world) => (world.cutsAsSyncEnds = true),
-  leaveBlockMarked: (_, { machine }, random) => {
+  // DRBD does this within moments of a resync's end, long before the copies can have confirmed it.
+  leaveBlockMarked: (_, { machine, report }, random) => {
     const device = machine.devices.length > 0 ? random.pick(machine.devices) : undefined;
-    if (device?.role !== 'Primary' || device.replication !== 'Established') return;
+    if (device?.role !== 'Primary' || device.replication !== 'Established' || report?.inSync) return;
     for (const block of [...(device.backing?.data.blocks.keys() ?? [])].slice(0, 1))
       device.backing?.metadata.bitmap.blocks.add(block);
   },
@@ -146,6 +147,7 @@ export const FAULTS: Record<string, Move> = {
   abandonSite: (world, site) => {
     if (!canLoseDisks(world, site)) return;
     world.destroy(site);
+    world.writes.forgetRunsOfLostSite();
     abandon(world, site);
   },
   crashVm: ({ writes }, site) => writes.stop(site),

@@ -98,6 +98,11 @@ export class Writes {
     machine.guest = undefined;
   }
 
+  /** An older run that goes on is then the only writer, as when the manager was lost along with the site. */
+  forgetRunsOfLostSite(): void {
+    this.latestWritingRun = 0;
+  }
+
   /** The user gives up what the winner lacks. */
   discardAllBut(winner: Site, { evenIfOwed = false } = {}): void {
     this.kept = this.kept.filter((done) => holds(winner, done));

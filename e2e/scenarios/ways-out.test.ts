@@ -205,6 +205,27 @@ test('with a failed disk and a replica in its first sync, unprotecting ends and 
   expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });
 
+test('a request that goes without its finalizer, before DRBD has a disk, leaves nothing on either site', async () => {
+  const vm = await lab.createVm({ namespace: 'vanished', name: 'vm' });
+  await lab.manager.create(protectionRequests, protectionRequestFor(vm, { restartPolicy: 'Manual' }));
+  await untilReason(lab, vm, 'RestartRequired');
+  await lab.cluster2.until(drbdResources, vm);
+  await lab.cut('manager');
+  await lab.manager.delete(protectionRequests, requestOf(vm));
+  await lab.manager.patch(protectionRequests, requestOf(vm), { metadata: { finalizers: null } });
+  await lab.heal('manager');
+  const ours = { namespace: vm.namespace, labelSelector: LABELS.protected };
+  const lists = () =>
+    [lab.cluster1, lab.cluster2].flatMap((site) => [
+      site.list(drbdResources, ours),
+      site.list(persistentVolumeClaims, ours),
+      site.list(virtualMachines, ours),
+    ]);
+  await waitFor('nothing to be left', async () => (await Promise.all(lists())).flat().length === 0);
+  expect(await lab.cluster2.list(persistentVolumeClaims, { namespace: vm.namespace })).toEqual([]);
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+});
+
 test('a VM whose DRBD metadata is gone is unprotected as status advises, with what it wrote alone', async () => {
   const vm = await lab.protectedVm('no-metadata');
   await lab.cut('link');

@@ -62,7 +62,7 @@ export const allDisksAre = (volumes: Volume[], ...states: string[]): boolean =>
 const hasSynced = ({ state }: Volume): boolean =>
   state?.replication === 'Established' && state.disk === 'UpToDate' && state.peerDisk === 'UpToDate';
 
-export const replicates = (volume: Volume): boolean => hasSynced(volume) && volume.state?.outOfSyncBytes === 0;
+export const replicates = (volume: Volume): boolean => volume.state?.outOfSyncBytes === 0 && hasSynced(volume);
 
 /** A write that ends late can mark its block after the resync has passed it. DRBD leaves that until the next resync. */
 export const leftMarked = ({ active, primary, volumes }: Situation): Volume | undefined =>

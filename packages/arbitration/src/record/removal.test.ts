@@ -88,6 +88,7 @@ specify('the answer at the end of a protection', AT_REST, answer, {
       answered(['root']),
     ],
     'a disk has failed, and the replica is half synced': [DETACHED, HALF_SYNCED, AS_IS],
+    'a disk has failed, and the replica is gone': [DETACHED, west(GONE), AS_IS],
     'only the metadata is lost': [...NO_METADATA, AS_IS],
   },
   unless: {
@@ -99,6 +100,13 @@ specify('the answer at the end of a protection', AT_REST, answer, {
     'the copy has left its node': east(says({ released: true })),
     'it is being placed': east({ ...UNPLACED, isBeingPlaced: true }),
     'a disk has failed': FAILED,
+    'a disk has failed, and the replica was half synced before the question': [
+      DETACHED,
+      HALF_SYNCED,
+      west(says({ seq: 4 })),
+    ],
+    'a disk has failed, and the replica has no report': [DETACHED, west({ report: undefined })],
+    'a disk has failed, and the other site is unheard': [DETACHED, west(UNHEARD)],
     'a disk once failed, and the replica is half synced': [FAILED, HALF_SYNCED],
     'a disk has failed, and only another is half synced': [
       DETACHED,

@@ -66,9 +66,12 @@ export function hasNoBetterCopy(view: View, record: ArbitrationRecord): boolean 
   const bad = badVolumesIn(report);
   const isNoBetter = ({ number }: { number: number }): boolean =>
     disks.some((theirs) => theirs.number === number && theirs.disk === 'Inconsistent');
+  // Its sync may have ended since an earlier report, and the VM have written to it alone.
+  const isHeardSince = replica.live && (replica.report?.seq ?? 0) >= (record.removal?.seq ?? 0);
   const isHalfSynced =
-    replica.live && bad.length > 0 && bad.every(isNoBetter) && !isBootable(disks, replica.report?.wholeVolumes);
-  return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced);
+    isHeardSince && bad.length > 0 && bad.every(isNoBetter) && !isBootable(disks, replica.report?.wholeVolumes);
+  const hasNoReplica = replica.reachable && !replica.spec;
+  return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced || hasNoReplica);
 }
 
 /** Undefined while the answer may yet come. A copy that no node can take has nobody to vouch for it. */

@@ -45,6 +45,7 @@ import {
 import { SyncRates } from './status/sync-rate.ts';
 import { SyncSlots } from './disks/sync-slots.ts';
 import { nextUnprotectStep } from './leaving/unprotect.ts';
+import { asDeleted, mayHaveBegun, nextUndoStep } from './leaving/vanished.ts';
 import { volumesOn } from './disks/volumes.ts';
 import { publishStatus } from './status/publish.ts';
 
@@ -67,6 +68,8 @@ export class ProtectionReconciler {
   private readonly beingClaimed = new Set<string>();
   /** When each request first asked for what it still waits for, and when it last did. */
   private readonly asked = new Map<string, { first: number; last: number }>();
+  /** Requests that are gone, until it is known that they have left nothing half made. */
+  private readonly gone = new Map<string, Request>();
 
   constructor(
     private readonly context: ManagerContext,
@@ -76,6 +79,10 @@ export class ProtectionReconciler {
   ) {
     const limit = (): number => context.zone()?.spec.replication?.maxConcurrentSyncs ?? DEFAULT_MAX_CONCURRENT_SYNCS;
     this.slots = new SyncSlots(limit, (key) => queue.add(key));
+    context.requests.onChange((request, old) => {
+      if (request) this.gone.delete(keyOf(request));
+      else if (old && mayHaveBegun(old)) this.gone.set(keyOf(old), asDeleted(old));
+    });
     for (const request of context.requests.list()) {
       const reason = findCondition(request, 'Ready')?.reason;
       if (reason === 'Restarting' || reason === 'Syncing') this.slots.keep(keyOf(request));
@@ -89,7 +96,8 @@ export class ProtectionReconciler {
     if (!request || request.metadata.deletionTimestamp) this.slots.release(key);
     if (!request) {
       this.rates.observe(key, 0);
-      return void this.asked.delete(key);
+      this.asked.delete(key);
+      return this.undoGone(key);
     }
     if (!zone) return;
     if (!this.asked.has(key)) this.asked.set(key, { first: performance.now(), last: performance.now() });
@@ -190,6 +198,17 @@ export class ProtectionReconciler {
     const conditions = withConditions(request, { type: 'Ready', status: false, ...problem });
     publishStatus(this.context, request, { ...request.status, conditions }, waits[0]?.isRoutine ? undefined : problem);
     return waits;
+  }
+
+  private async undoGone(key: string): Promise<ReconcileResult> {
+    const [request, zone] = [this.gone.get(key), this.context.zone()];
+    if (!request || !zone || this.context.requestFor(request.spec.virtualMachine)) return void this.gone.delete(key);
+    const facts = await observe(this.catalogs, { request, zone, assessment: this.arbiter.assess(request) });
+    if (await keepAnchors(this.context, facts)) return { requeueAfterMs: BRIEF_POLL_MS };
+    const step = nextUndoStep(facts);
+    if (!step) return void this.gone.delete(key);
+    const waits = isAction(step) ? await this.attempt(facts, step) : [step];
+    return { requeueAfterMs: waits.length > 0 ? GATE_POLL_MS : BRIEF_POLL_MS };
   }
 
   /** A VM can fail over until its replica is let go, and is then unprotected where it has arrived. */
