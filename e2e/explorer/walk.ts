@@ -70,6 +70,14 @@ function vouchForActiveCopy(world: World): void {
   manager.swap(decisions.takeOver(manager.view(), { target, operation: FAILOVER, acceptDataLoss: true }).next);
 }
 
+/** DRBD may rank a copy that the user has given up as the later one. docs/arbitration.md has this among its limits. */
+function invalidateDiscardedCopy({ both }: World): void {
+  for (const { machine } of both.filter(({ latest }) => latest.spec.discardEpoch !== undefined)) {
+    for (const device of machine.devices.filter(({ replication }) => replication === 'Off'))
+      if (device.backing) device.disk = device.backing.metadata.disk = 'Inconsistent';
+  }
+}
+
 /**
  * Once everything is repaired, the VM must write again on two equal copies, and all the user does is answer a
  * divergence. Where a copy is gone for good they delete the request instead, and that must come to its end.
@@ -82,6 +90,7 @@ function recover(world: World, random: Random): void {
     for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
     manager.swap(decisions.cancelHandover(manager.view()).next);
     if (round >= MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
+    if (round === MAX_RECOVERY_ROUNDS / 2 && world.wasCutAsSyncEnded) invalidateDiscardedCopy(world);
     const destroyed = both.find(({ isDestroyed }) => isDestroyed);
     if (round === MAX_RECOVERY_ROUNDS / 2 && destroyed) abandon(world, destroyed);
     const acknowledged = writes.acknowledged;

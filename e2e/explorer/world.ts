@@ -22,6 +22,7 @@ export class World {
   trace?: string[] = [];
   linkIsUp = true;
   cutsAsSyncEnds = false;
+  wasCutAsSyncEnded = false;
   hasAddedVolume = false;
   hasLostMemory = false;
   /** A VM's disks stay on their node, and go with it. */
@@ -85,6 +86,7 @@ export class World {
     Object.assign(source, { replication: 'SyncSource', peerDisk: 'Inconsistent' });
     Object.assign(metadata, { generations, peerIsBehind: true });
     this.cutsAsSyncEnds = false;
+    this.wasCutAsSyncEnded = true;
     this.cutLink();
   }
 
