@@ -83,7 +83,7 @@ export const NO_RECORD = { spec: { record: undefined } };
 export const SEED = [
   wanted({ seed: true }),
   disk({ disk: 'Inconsistent', peerDisk: 'Inconsistent' }),
-  memory({ serving: [0] }),
+  memory({ serving: [0], whole: [0] }),
 ];
 export const OTHER_SECTORS = [
   { sectorSizes: () => new Map([[1, 4096]]) },

@@ -206,6 +206,7 @@ rule('seed', {
     'another volume is not promoted': memory({ serving: [] }),
     'a disk has failed': memory({ diskFailed: true }),
     'it is no seed': wanted({ seed: undefined }),
+    'it has been whole before, and its disk has failed since': memory({ whole: [0, 1] }),
     'it has been served before': [memory({ serving: [0, 1] }), drbd({ role: 'Secondary' })],
   },
 });

@@ -78,9 +78,10 @@ export function situationOf(facts: Facts): Situation {
   const volumes = spec.volumes
     .filter(({ attach }) => attach)
     .map((volume) => ({ ...volume, state: drbd?.volumes.find(({ number }) => number === volume.number) }));
+  // The spec may still call a volume a seed after it has been one, and has since failed.
+  const isNew = ({ number }: Volume): boolean => !memory.serving.includes(number) && !memory.whole.includes(number);
   const seeds = volumes.filter(
-    (volume) =>
-      volume.seed && !memory.serving.includes(volume.number) && allDisksAre([volume], 'Diskless', 'Inconsistent'),
+    (volume) => volume.seed && isNew(volume) && allDisksAre([volume], 'Diskless', 'Inconsistent'),
   );
   const peer = spec.peer && { address: spec.peer.address, port: spec.peer.port };
   // Spreading the facts into the literal would be several times slower.

@@ -70,7 +70,7 @@ rule('attachments', {
   gives: attach(true),
   evenIf: {
     'it is the replica under a grant': [REPLICA, GRANTED],
-    'it is a seed under a grant': [GRANTED, wanted({ seed: true })],
+    'it is a seed under a grant': [GRANTED, wanted({ seed: true }), memory({ whole: [0] })],
     'it has never been whole': [GRANTED, memory({ whole: [0] })],
     'it is not held yet': memory({ held: [0] }),
     "the active copy's sectors differ": OTHER_SECTORS,

@@ -39,12 +39,12 @@ export function attachments(now: Situation): Step[] {
   const holdsNothingUnique = !memory.mayBeAhead && (!active || record.grant === 0);
   return now.volumes
     .filter((volume) => diskOf(volume) === 'Diskless' && isAttachable(now, volume) && !sectorMismatchOf(now, volume))
-    .map(({ number: volume, state, seed }) => ({
+    .map(({ number: volume, state }) => ({
       name: `attach ${volume}`,
       before: { ...unconfirmed(memory), held: [...new Set([...memory.held, volume])] },
       operations: [
         ...(state ? [] : [{ do: 'addVolume', volume } as const]),
-        { do: 'attach', volume, mayFormat: seed === true || holdsNothingUnique || !memory.whole.includes(volume) },
+        { do: 'attach', volume, mayFormat: holdsNothingUnique || !memory.whole.includes(volume) },
       ],
     }));
 }
