@@ -88,7 +88,9 @@ export class Kubelet {
 
     await attachments?.detach(uid);
     if (!isFinished(pod)) await this.report(pod, run ? podStatus(pod, run) : { ...pod.status, phase: 'Failed' });
-    if (deletionTimestamp && pod.metadata.deletionGracePeriodSeconds !== 0) {
+    // An API server that dies in the middle of a deletion leaves the pod marked, with no grace period.
+    const awaitsFinalizers = pod.metadata.deletionGracePeriodSeconds === 0 && !!pod.metadata.finalizers?.length;
+    if (deletionTimestamp && !awaitsFinalizers) {
       await view.client.delete(pods, pod.metadata, { gracePeriodSeconds: 0, preconditions: { uid } });
     }
   }
