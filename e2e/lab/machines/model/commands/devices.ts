@@ -17,7 +17,14 @@ function createLoop(computer: Computer, file: string): string {
     throw new Exit(1, `losetup: ${file}: failed to set up loop device: No such file or directory`);
   let minor = 0;
   while (loops.has(`/dev/loop${minor}`)) minor++;
-  const [path, disk] = [`/dev/loop${minor}`, { ...entry.disk, file: entry.disk }];
+  const path = `/dev/loop${minor}`;
+  const disk = {
+    ...entry.disk,
+    file: entry.disk,
+    get failed(): boolean | undefined {
+      return entry.disk.failed;
+    },
+  };
   loops.set(path, { file, image: entry.disk, disk });
   computer.addDevice(path, { kind: 'device', disk, major: LOOP_MAJOR, minor });
   return path;
