@@ -249,6 +249,11 @@ rule('disconnect', {
     'it is apart': ALONE,
     'DRBD is down': DOWN,
     'nothing has changed': STEADY_PEER,
+    'the marked block is on a disk that had failed': [
+      STEADY_PEER,
+      disk({ outOfSyncBytes: 4096 }),
+      memory({ diskFailed: true }),
+    ],
     'it is a frozen Primary': [STEADY_PEER, drbd({ frozen: true })],
     'it is a frozen replica with a volume yet to connect': [
       STEADY_PEER,

@@ -163,7 +163,7 @@ export const disconnect: Rule = (now) => {
   const mustPart =
     now.endpointsChanged ||
     missedItsThaw(now) ||
-    leftMarked(now) !== undefined ||
+    (leftMarked(now) !== undefined && !now.memory.diskFailed) ||
     isDiverged(now) ||
     (now.active && now.primary && !now.peerHasYielded);
   // A Primary that parts without a grant could not connect again.

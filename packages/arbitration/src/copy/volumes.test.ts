@@ -111,6 +111,7 @@ rule('removals', {
   },
   but: {
     'only its links are left': [ONE_DEVICE, remove()],
+    'it left while the copy was between nodes': [ONE_DEVICE, memory({ held: [0] }), remove()],
     'DRBD is down': [drbd(undefined), remove()],
     'it is syncing, with no grant': [SYNCING, []],
     'it is syncing, under a grant': [SYNCING, GRANTED, remove({ do: 'disconnect' }, REMOVE)],
@@ -122,10 +123,10 @@ rule('removals', {
 rule('detach', {
   given: [disk({ outOfSyncBytes: 4096 }), memory({ diskFailed: true })],
   gives: { name: 'detach', operations: [{ do: 'detach', volume: 1 }] },
+  evenIf: { 'it holds a grant': [GRANTED, memory({ mayBeAhead: true })] },
   unless: {
     'no block is marked': disk({ outOfSyncBytes: 0 }),
     'the disk had not failed': memory({ diskFailed: false }),
-    'it may have written alone': memory({ mayBeAhead: true }),
     'it is still syncing': disk({ replication: 'SyncTarget' }),
     'DRBD lacks the other disk': ONE_DEVICE,
     'the other disk is syncing': drbd({ volumes: { 0: { replication: 'SyncTarget' } } }),

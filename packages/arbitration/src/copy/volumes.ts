@@ -54,7 +54,6 @@ export const detach: Rule = (now) => {
   const volume = leftMarked(now);
   return (
     now.memory.diskFailed &&
-    !now.memory.mayBeAhead &&
     volume !== undefined && { name: 'detach', operations: [{ do: 'detach', volume: volume.number }] }
   );
 };
@@ -68,7 +67,7 @@ export function removals({ drbd, memory, volumes, spec, primary, holdsGrant }: S
   const present = drbd?.volumes.map(({ number }) => number) ?? [];
   const without = (list: number[], volume: number): number[] => list.filter((number) => number !== volume);
   if (!spec.record) return [];
-  return [...new Set([...present, ...memory.held])]
+  return [...new Set([...present, ...memory.held, ...memory.whole])]
     .filter((volume) => !isWanted(volume) && (!isSyncing(volume) || !primary || holdsGrant))
     .map((volume) => ({
       name: `remove ${volume}`,

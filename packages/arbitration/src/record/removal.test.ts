@@ -166,7 +166,15 @@ specify('an answer is asked for again when its disk goes bad', AT_REST, answer, 
 specify('an answer is dropped once both sites have let go', AT_REST, answer, {
   given: [removal({ ...ONE, current: ['data'] }), east(ONE_DISK), west(ONE_DISK)],
   gives: next({}),
+  evenIf: {
+    'the disk that stays is placed': east({ placement: { volumes: [{ number: 0 }] } }),
+    'the active copy is between nodes': east(UNPLACED),
+    'its DRBDResource is gone': east({ spec: undefined }),
+  },
   unless: {
+    'the active site has yet to note it on the volume': east({
+      placement: { volumes: [{ number: 0 }, { number: 1 }] },
+    }),
     'the protection ends': removal({ endsProtection: true }),
     'a site does not answer': west(LOST),
     'a site still has one of the disks': removal({ claims: ['data', 'root'] }),

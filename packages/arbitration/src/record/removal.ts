@@ -86,6 +86,10 @@ function currentClaims(view: View, record: ArbitrationRecord, removal: Removal):
   return volumes.filter((volume) => isCurrentHere(record, active, volume)).map(({ backingClaim }) => backingClaim);
 }
 
+/** A site notes the answer on a volume as it takes that out of the placement. */
+const hasReleased = ({ placement, spec }: CopyView): boolean =>
+  !placement || !spec || placement.volumes.length <= spec.volumes.length;
+
 export function answerRemoval(record: ArbitrationRecord, view: View): ArbitrationRecord | false {
   const { removal } = record;
   if (!removal) return false;
@@ -103,7 +107,10 @@ export function answerRemoval(record: ArbitrationRecord, view: View): Arbitratio
   // A copy that is being deleted can be asked nothing more.
   if (active.isDeleting && active.lastReport?.diskFailed && removal.current.length > 0)
     return withRemoval(record, { ...removal, current: [] });
-  const isOver = !removal.endsProtection && Object.values(view.copies).every((copy) => copy.reachable && !has(copy));
+  const isOver =
+    !removal.endsProtection &&
+    Object.values(view.copies).every((copy) => copy.reachable && !has(copy)) &&
+    hasReleased(active);
   return isOver && withRemoval(record, undefined);
 }
 
