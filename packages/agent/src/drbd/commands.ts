@@ -37,11 +37,14 @@ export const attachCommand = (target: CommandTarget, volume: number): CommandLin
 export const forcedDetachCommand = (target: CommandTarget, volume: number): CommandLine =>
   drbdsetup('detach', minorOf(target, volume), '--force');
 
+/** The major number of DRBD's devices. */
+export const DRBD_MAJOR = 147;
+
 /** A hung command cannot be killed, and keeps drbdsetup's lock on its device. Without the file, the next one takes a new lock. */
 export const unlockCommand = (target: CommandTarget, volume: number): CommandLine => [
   'rm',
   '-f',
-  `/var/lock/drbd-147-${minorOf(target, volume)}`,
+  `/var/lock/drbd-${DRBD_MAJOR}-${minorOf(target, volume)}`,
 ];
 
 export function createMetadataCommand(target: CommandTarget, volume: number): CommandLine {

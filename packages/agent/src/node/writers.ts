@@ -1,7 +1,6 @@
+import { DRBD_MAJOR } from '../drbd/commands.ts';
 import type { NodeHost } from '../node-host.ts';
 import { linesOf, run } from './run.ts';
-
-const DRBD_MAJOR = 147;
 
 /** By device number, since a VM's container has a path of its own for each disk. */
 async function writersOf(host: NodeHost, minors: readonly number[]): Promise<string[]> {

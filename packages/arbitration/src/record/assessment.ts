@@ -2,7 +2,7 @@ import { peerOf, type ArbitrationRecord, type Problem } from '@site-recovery/api
 import { discardedSite, howToDiscard } from './divergence.ts';
 import { hasNoBetterCopy } from './removal.ts';
 import { canDoWithout, mayRunUnprotected, uniqueWrites } from './unique-writes.ts';
-import { isCurrent, reportIn, copiesInZone, trustedRecord, type CopyView, type View } from './view.ts';
+import { hasNoCopy, isCurrent, reportIn, copiesInZone, trustedRecord, type CopyView, type View } from './view.ts';
 
 /** Where a VM stands. It changes only when its ProtectionRequest, one of its DRBDResources or the zone does. */
 export interface Assessment {
@@ -99,7 +99,7 @@ export function staleness(view: View, record: ArbitrationRecord): string {
 }
 
 function outlookOf(active: CopyView, replica: CopyView): string {
-  if (replica.reachable && !replica.spec) return 'It has to be made anew.';
+  if (hasNoCopy(replica)) return 'It has to be made anew.';
   const isLinked = active.report?.connection === 'Connected';
   return isLinked ? 'It is catching up.' : `Check the replication link and the node on ${replica.name}.`;
 }

@@ -3,7 +3,7 @@ import { peerOf, type ArbitrationRecord, type ClusterId, type DrbdResource, type
 import { jsonEqual } from '@site-recovery/kube/merge-patch';
 import { discardedSite } from './divergence.ts';
 import { isAhead } from './recovery.ts';
-import { trustedRecord, type CopyView, type View } from './view.ts';
+import { hasNoCopy, trustedRecord, type CopyView, type View } from './view.ts';
 
 export type Mirror = Pick<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
 
@@ -22,7 +22,7 @@ function roomOn({ spec }: CopyView, volume: number, backingBytes: number): numbe
 function peerFacts(record: ArbitrationRecord, own: CopyView, other: CopyView): PeerCopy | undefined {
   const told = own.spec?.peer;
   const { placement, report } = other;
-  if (other.abandoned || (other.reachable && !other.spec)) return undefined;
+  if (other.abandoned || hasNoCopy(other)) return undefined;
   // Facts from a later record than this one could be misread under it.
   if (!placement || !report?.address || (report.seq ?? 0) > record.seq) return told;
   const { address, offer, echo, strandedEpoch } = report;
@@ -45,7 +45,7 @@ function releaseOf(record: ArbitrationRecord, view: View, site: ClusterId): stri
   const { spec, placement, report } = view.copies[site];
   if (!placement?.releaseRequested) return undefined;
   const active = view.copies[record.active];
-  const isIdle = !spec?.volumes.some(({ attach }) => attach) || (active.reachable && !active.spec);
+  const isIdle = !spec?.volumes.some(({ attach }) => attach) || hasNoCopy(active);
   const hasTakenOver = record.mode === 'initial' || report?.promotedEpoch === record.epoch;
   const mayGo = site === record.active ? hasTakenOver : record.heldFor === placement.id;
   return mayGo || isIdle || spec?.release === placement.id ? placement.id : undefined;

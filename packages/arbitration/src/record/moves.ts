@@ -13,7 +13,16 @@ import { spendingEarlyDecision } from './divergence.ts';
 import { recoveredRecord } from './recovery.ts';
 import { isHandedOver, recordLost, staleness } from './assessment.ts';
 import { canDoWithout, mayRunUnprotected, uniqueWrites } from './unique-writes.ts';
-import { disksOf, isCurrent, reportIn, copiesInZone, trustedRecord, type CopyView, type View } from './view.ts';
+import {
+  hasNoCopy,
+  disksOf,
+  isCurrent,
+  reportIn,
+  copiesInZone,
+  trustedRecord,
+  type CopyView,
+  type View,
+} from './view.ts';
 
 const REMEMBERED_OPERATIONS = 16;
 
@@ -26,7 +35,8 @@ function silence({ live, name, placement, reachable, spec, abandoned, isDeleting
   if (abandoned) return refuse('SiteAbandoned', `${name} is marked abandoned in the ProtectionZone.`);
   if (isDeleting) return refuse('NoReplica', `The copy on ${name} is being deleted.`);
   if (live) return undefined;
-  if (reachable && !spec) return refuse('NoReplica', `${name} has no copy of the VM yet. Wait until it is Protected.`);
+  if (hasNoCopy({ reachable, spec }))
+    return refuse('NoReplica', `${name} has no copy of the VM yet. Wait until it is Protected.`);
   const onSite = placement
     ? `The agent on node ${placement.node} of ${name} is silent`
     : `The copy on ${name} is between nodes`;

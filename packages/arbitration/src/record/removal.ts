@@ -10,7 +10,7 @@ import {
 import { jsonEqual } from '@site-recovery/kube/merge-patch';
 import type { Verdict } from './requests.ts';
 import { badVolumesIn, hasBadDisk, isPresent } from './unique-writes.ts';
-import { disksOf, reportIn, trustedRecord, type CopyView, type View } from './view.ts';
+import { hasNoCopy, disksOf, reportIn, trustedRecord, type CopyView, type View } from './view.ts';
 
 type Removal = NonNullable<ArbitrationRecord['removal']>;
 
@@ -70,8 +70,7 @@ export function hasNoBetterCopy(view: View, record: ArbitrationRecord): boolean 
   const isHeardSince = replica.live && (replica.report?.seq ?? 0) >= (record.removal?.seq ?? 0);
   const isHalfSynced =
     isHeardSince && bad.length > 0 && bad.every(isNoBetter) && !isBootable(disks, replica.report?.wholeVolumes);
-  const hasNoReplica = replica.reachable && !replica.spec;
-  return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced || hasNoReplica);
+  return hasBadDisk(active) && (lacksOnlyMetadata || isHalfSynced || hasNoCopy(replica));
 }
 
 /** Undefined while the answer may yet come. A copy that no node can take has nobody to vouch for it. */

@@ -69,3 +69,6 @@ export function isCurrent(copy: CopyView): boolean {
     copy.report?.confirmed === true && disks.length > 0 && disks.every(({ disk }) => WHOLE_DISK_STATES.includes(disk))
   );
 }
+
+/** The site answers, and has no DRBDResource for the VM. */
+export const hasNoCopy = ({ reachable, spec }: Pick<CopyView, 'reachable' | 'spec'>): boolean => reachable && !spec;
