@@ -24,7 +24,9 @@ const untilRequests = (check: (request: any) => unknown) =>
 const untilCopies = (site: SiteName, check: (replica: any) => unknown) =>
   forEachVm((vm) => lab.cluster(site).until(drbdResources, vm, ({ status }) => check(status?.replica ?? {})));
 
+/** The agent is asked first, since the record shows a grant only some time after it has wanted one. */
 async function untilProtectedOn(site: SiteName) {
+  await untilCopies(site, ({ inSync, confirmed, wantsGrant }) => inSync && confirmed && !wantsGrant);
   await untilRequests(
     ({ status }) => status.phase === 'Protected' && status.record.active === site && !status.record.grant,
   );
@@ -191,6 +193,7 @@ step('that disk is removed again, and DRBD lets go of it on both sites', async (
 });
 
 step('a source killed mid-write is failed over, returns and is failed back to, with no write lost', async () => {
+  await untilProtectedOn('cluster1');
   await lab.powerOff('cluster1');
   await lab.failover(GROUP, 'cluster2', { mode: 'unplanned' });
   await untilWriting('cluster2');
@@ -204,6 +207,7 @@ step('a source killed mid-write is failed over, returns and is failed back to, w
 });
 
 step('a source that is cut off from everything, and failed over while it runs, never writes again', async () => {
+  await untilProtectedOn('cluster1');
   await lab.cut('cluster1');
   await untilCopies('cluster1', ({ frozen }) => frozen);
   const whileFrozen = await acknowledgedOn('cluster1');

@@ -5,6 +5,7 @@ import { decide, wantsSyncSlot } from './decide.ts';
 import { claimOfSize, factsBeforeRestart, MIB, protectedFacts } from './facts.fixture.ts';
 import { copyFault } from './disks/persistent-state.ts';
 import { nextPhase, statusOf } from './status/status.ts';
+import { replicaVolumes } from './disks/resource-spec.ts';
 import { SyncRates } from './status/sync-rate.ts';
 import { SyncSlots } from './disks/sync-slots.ts';
 import { nextUnprotectStep } from './leaving/unprotect.ts';
@@ -159,6 +160,23 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
   expect(outcome(facts)).toBe('noteRedundant on cluster2');
   facts.replica.claims[1].metadata.annotations = { [redundancyNotes.key]: redundancyNotes.write({}) };
   expect(outcome(facts)).toBe('writeResource on cluster2');
+});
+
+test('the replica attaches an added disk, and drops a removed one, only after the active copy has', () => {
+  const facts = protectedFacts();
+  const { active, replica } = facts;
+  const extra = { ...active.resource.spec.volumes[0], number: 1 };
+  active.resource.spec.volumes.push(extra);
+  const attached = () => replicaVolumes(facts, true).map(({ attach }) => attach);
+  active.report.volumes.push({ number: 1, disk: 'Inconsistent' });
+  expect(attached()).toEqual([true, false]);
+  active.report.volumes[1].disk = 'UpToDate';
+  expect(attached()).toEqual([true, true]);
+
+  replica.resource.spec.volumes.push(active.resource.spec.volumes.pop());
+  expect(outcome(facts)).toBe('Releasing');
+  active.report.volumes.pop();
+  expect(outcome(facts)).toBe('keepClaims on cluster2');
 });
 
 test('a failed disk that is excluded does not go back to its stale claim', () => {

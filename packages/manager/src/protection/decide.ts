@@ -26,7 +26,7 @@ import { claimNamed, excludedClaimsOf, findClaim, type Facts, type Side } from '
 import { payOwedStart, startFailure, withdrawHeldStart } from './restart/let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
 import { awaitVerdict, discardBlankClaim, releaseClaims, settleLeaving, withdrawRemoval } from './leaving/removal.ts';
-import { replicaVolumes, specFor, writeIfChanged } from './disks/resource-spec.ts';
+import { activeIsDroppingDisk, replicaVolumes, specFor, writeIfChanged } from './disks/resource-spec.ts';
 import {
   beginRestart,
   finishRestart,
@@ -126,6 +126,7 @@ const updateReplicaResource: Planner = (facts, vm, maySync) => {
     return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
   }
   if (volumes.length === 0) return dropBlankResource(replica);
+  if (activeIsDroppingDisk(facts)) return routine('Releasing', `DRBD is letting go of a disk on ${facts.active.name}.`);
   const write = settleLeaving(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
   return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
 };

@@ -2,7 +2,7 @@
 import { parseQuantity, type DrbdVolume } from '@site-recovery/api';
 import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
 import { isLive, launcherNodeSelector, type VirtualMachine } from '@site-recovery/kubevirt';
-import { claimNamed, type Facts, type Side } from '../facts.ts';
+import { claimNamed, reportedVolume, type Facts, type Side } from '../facts.ts';
 import type { Action, ResourceSpec } from '../plan.ts';
 import { metadataClassOf, volumesOn } from './volumes.ts';
 
@@ -33,13 +33,23 @@ export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: D
  * It lets go of a blank claim that is being deleted, so that another can take its name.
  */
 export function replicaVolumes({ active, replica }: Facts, maySync: boolean): DrbdVolume[] {
+  // Two connected copies that attach a disk at once can wait for each other for ever.
+  const isItsTurn = ({ number }: DrbdVolume): boolean =>
+    !volumesOn(replica).some(({ attach }) => attach) || reportedVolume(active, number)?.disk === 'UpToDate';
   return volumesOn(active).flatMap((volume) => {
     const isAttached = volumesOn(replica).some(({ number, attach }) => number === volume.number && attach);
     const isGoing = !isAttached && claimNamed(replica, volume.backingClaim)?.metadata.deletionTimestamp;
     if (volume.sizeBytes === undefined || isGoing) return [];
-    return [{ ...volume, attach: volume.attach && (maySync || isAttached), seed: undefined }];
+    return [{ ...volume, attach: volume.attach && (isAttached || (maySync && isItsTurn(volume))), seed: undefined }];
   });
 }
+
+/** A Primary that sees its peer drop a disk first asks for a grant, and the replica would count as stale for nothing. */
+export const activeIsDroppingDisk = ({ active }: Facts): boolean =>
+  active.isHeard &&
+  !!active.report?.volumes.some(
+    ({ number, disk }) => disk && !volumesOn(active).some((kept) => kept.number === number),
+  );
 
 /** Arbitration writes the other fields of the spec. */
 function specChanges(existing: ResourceSpec, wanted: ResourceSpec): MergePatch | undefined {
