@@ -7,7 +7,7 @@ import { disownFields } from '../../sites/field-ownership.ts';
 import type { Catalog, Catalogs } from '../catalog.ts';
 import { fitClaim, type WantedClaim } from './claims.ts';
 import { portabilityIn, type Facts } from '../facts.ts';
-import type { Wait } from '../plan.ts';
+import { routine, type Wait } from '../plan.ts';
 import { metadataOfCopy } from '../standby/shared-metadata.ts';
 import { provideNamespace } from '../standby/surroundings.ts';
 import { keepClaims, type Warn } from '../leaving/drop-replica.ts';
@@ -46,7 +46,12 @@ export async function provideClaims(
       // Any claim of that name will do for an excluded disk, such as the one that another VM has just been given.
       const willDo = wanted.isExcluded && !existing?.metadata.deletionTimestamp;
       const isOwn = existing?.metadata.labels?.[LABELS.protected] === labels[LABELS.protected];
-      if (!existing || isOwn || willDo) continue;
+      if (isOwn) continue;
+      if (!existing || willDo) {
+        // No watch tells of a claim that is not ours.
+        waits.push(routine('Provisioning', `Claim ${wanted.claim.metadata.name} has just come or gone.`, true));
+        continue;
+      }
       const { problem, mustBeKept } = await examineTakenClaim(to.site, existing, facts.assessment.record);
       if (mustBeKept) await keepClaims(to.site, [existing], warn);
       waits.push({ ...problem, poll: true });
