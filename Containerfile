@@ -7,9 +7,9 @@ RUN npm ci --ignore-scripts --no-audit --no-fund \
     && npm run build -w packages/operator -w packages/manager -w packages/workload -w packages/agent
 
 FROM ${BASE_IMAGE}
-# For the agent, and e2fsprogs for drills. The base image has the rest of what they run, in coreutils and util-linux.
+# For the agent, and e2fsprogs for drills too. The base image has the rest of what they run, in coreutils and util-linux.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends drbd-utils e2fsprogs procps util-linux-extra \
+    && apt-get install --yes --no-install-recommends dmsetup drbd-utils e2fsprogs kmod procps util-linux-extra \
     && lsfd --version \
     && mkdir -p /var/lib/drbd \
     && rm -rf /var/lib/apt/lists/*

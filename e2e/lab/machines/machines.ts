@@ -35,7 +35,7 @@ export interface Attachment {
 }
 
 /** A volume of the guest's site, or a path on its node, which is what a local PersistentVolume names. */
-export type DiskSource = { volume: string } | { path: string };
+export type DiskSource = { volume: string } | { path: string; isFilesystem?: boolean };
 
 export interface GuestDisk {
   /** The volume's name in the VM's spec, which stays the same on both sites, on and off DRBD. */
@@ -60,6 +60,14 @@ export interface Guest {
   /** Quiesces the guest, as its agent would. Resolves once no write is in flight; none starts until `thaw`. */
   freeze(): Promise<void>;
   thaw(): void;
+  /** Opens its disks on a second node, while it goes on writing on the first. Rejects if one does not open. */
+  prepareMigration(target: Omit<GuestSpec, 'vm'>): Promise<Migration>;
+}
+
+export interface Migration {
+  /** Moves the guest between two writes. As libvirt does, it carries over what is on a file system, and marks the old one. */
+  complete(): Promise<void>;
+  abort(): void;
 }
 
 export interface Audit {
@@ -154,6 +162,8 @@ export interface MachinesOptions {
   drbd: DrbdKind;
   /** The clusterIDs of the two sites. */
   sites: readonly [string, string];
+  /** With real DRBD, gives the first site a second node. The model always has two on each. */
+  secondNode?: boolean;
   /** A folder for disk images. */
   directory: string;
   /** A folder for the guests' console logs. */

@@ -2,10 +2,10 @@
 import { once } from 'node:events';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { createInterface } from 'node:readline';
-import type { CommandResult, NodeHost } from '@site-recovery/agent';
+import type { CommandResult, NodeHost, RunOptions } from '@site-recovery/agent';
 
 type Call =
-  | { method: 'run'; command: string; args: readonly string[]; options?: { timeoutMs?: number } }
+  | { method: 'run'; command: string; args: readonly string[]; options?: RunOptions }
   | { method: 'stream'; command: string; args: readonly string[] }
   | { method: 'readFile'; path: string }
   | { method: 'writeFile'; path: string; content: string };

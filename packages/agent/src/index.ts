@@ -1,2 +1,2 @@
 export { runAgent } from './agent.ts';
-export type { CommandResult, NodeHost } from './node-host.ts';
+export type { CommandResult, NodeHost, RunOptions } from './node-host.ts';

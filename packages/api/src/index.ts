@@ -19,3 +19,4 @@ export * from './quantity.ts';
 export * from './recovery-plan.ts';
 export * from './replication.ts';
 export * from './stored-annotations.ts';
+export * from './visits.ts';

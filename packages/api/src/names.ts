@@ -17,6 +17,8 @@ export const LABELS = {
   role: `${API_GROUP}/role`,
   /** On a DRBDResource: the `labelValue` of the node that holds this copy, so that an agent watches only its own. */
   node: `${API_GROUP}/node`,
+  /** On a DRBDResource that has visits, so that every agent of the site sees it. */
+  visited: `${API_GROUP}/visited`,
   /** On a Secret, ConfigMap or the like that a protected VM needs, so that edits to it are seen. */
   dependency: `${API_GROUP}/dependency`,
   /** On what was created as the other site's copy of a user's object, and so may be changed and removed. */
@@ -50,6 +52,8 @@ export const ANNOTATIONS = {
   copyReleasedAt: `${API_GROUP}/copy-released-at`,
   /** On a plain claim for TPM and EFI state, while the VM uses the replicated one instead. */
   parkedState: `${API_GROUP}/parked-state`,
+  /** On that claim: the VirtualMachineSnapshot for which the present state has been copied to it. */
+  stateCopiedFor: `${API_GROUP}/state-copied-for`,
   /** On an agent's Lease: its `NodeReport`, as JSON. */
   nodeReport: `${API_GROUP}/node-report`,
   /** On a replica's claim: arbitration's leave to delete it, as JSON. */
@@ -93,6 +97,10 @@ export type WebhookVerb = 'mutate' | 'validate';
 /** In place of a kind, names the guard on an unprotected VM or VMI that is given another claim. */
 export const NEW_CLAIM = 'NewClaim';
 
+/** The same for the guards that keep a VM from starting, or from migrating, until its last visit has been cleared. */
+export const NEW_RUN = 'NewRun';
+export const MIGRATION_TARGET = 'MigrationTarget';
+
 export const webhookPath = (verb: WebhookVerb, kind: string): string =>
   `/${verb}-${API_GROUP.replaceAll('.', '-')}-${API_VERSION}-${kind.toLowerCase()}`;
 
@@ -128,7 +136,8 @@ export const frontendClaimName = (vmName: string, disk: string): string => deriv
 
 export const metadataClaimName = (vmName: string, disk: string): string => derivedName(vmName, disk, 'metadata');
 
-export const holderPodName = (vmName: string, disk: string): string => derivedName(vmName, disk, 'holder');
+export const holderPodName = (vmName: string, disk: string, isAlternate = false): string =>
+  derivedName(vmName, disk, isAlternate ? 'holder-b' : 'holder');
 
 /** The link that a frontend volume points at. It is named by UID, so that a reused minor exposes no other disk. */
 export const frontendDevicePath = (resourceUid: string, volume: number): string =>

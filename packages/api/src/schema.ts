@@ -5,6 +5,7 @@ import {
   type IntegerOptions,
   type ObjectOptions,
   type SchemaOptions,
+  type Static,
   type StringOptions,
   type TArray,
   type TBoolean,
@@ -48,6 +49,9 @@ export const list = <T extends TSchema>(description: string, items: T, options?:
 
 export const textMap = (description: string): TUnsafe<Record<string, string>> =>
   Type.Unsafe({ description, type: 'object', additionalProperties: { type: 'string' } });
+
+export const mapOf = <T extends TSchema>(description: string, values: T): TUnsafe<Record<string, Static<T>>> =>
+  Type.Unsafe({ description, type: 'object', additionalProperties: values });
 
 export const quantity = (description: string, options?: { default: string }): TUnsafe<string | number> =>
   Type.Unsafe({

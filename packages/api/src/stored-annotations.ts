@@ -3,6 +3,7 @@ import type { TObject } from '@sinclair/typebox';
 import type { ObjectMeta } from './kind.ts';
 import { ANNOTATIONS } from './names.ts';
 import { flag, foreign, integer, list, object, oneOf, optional, text, textMap, type Static } from './schema.ts';
+import { MOBILITIES } from './visits.ts';
 
 export interface StoredAnnotation<Value> {
   key: string;
@@ -52,6 +53,7 @@ export const originals = defineAnnotation(
     templateOrder: optional(
       list("The names of all the VM's templates, where some have stayed in its spec.", text('A name.')),
     ),
+    mobility: optional(oneOf("The DRBDResource's. With Migratable, the VM keeps the next two in its spec.", MOBILITIES)),
     evictionStrategy: optional(text("The VM's own.")),
     deschedulerEvict: optional(text('The value of the annotation that invites the descheduler.')),
     pinned: foreign<object>('The UUID, serial and MAC addresses that were added to the spec.'),
@@ -71,6 +73,7 @@ export const holds = defineAnnotation(
     runStrategy: optional(text("The VM's own.")),
     running: optional(flag("The VM's own, if it has no runStrategy.")),
     started: optional(flag('It was running under the Manual strategy, which starts nothing unless asked.')),
+    restored: optional(flag('A VirtualMachineRestore has given it other claims, which DRBD has yet to take.')),
     evicted: optional(flag('A drain has ended it, and the restart changes no disk.')),
   }),
 );
@@ -91,6 +94,8 @@ export const nodeReports = defineAnnotation(
     drbdVersion: optional(text('Set when the node can carry replication.')),
     address: optional(text('Its replication address.')),
     usermodeHelper: optional(text('The program that DRBD runs for its handlers, unless that is disabled.')),
+    sharesDisks: optional(flag("It can serve a VM's disks to other nodes, and use theirs.")),
+    sharingProblem: optional(text('Why it cannot.')),
     problem: optional(text('Set when it cannot carry replication: the cause, and the next step.')),
   }),
 );

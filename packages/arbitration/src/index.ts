@@ -17,6 +17,14 @@ export type { Facts } from './copy/situation.ts';
 export type { Operation, Step } from './copy/step.ts';
 export { SIZE_TOLERANCE_BYTES } from './copy/volumes.ts';
 
+// Who may reach a copy, from which node.
+export { awaitsClose } from './access/host.ts';
+export * from './access/operations.ts';
+export type { Access, Export, FrontendDevice, Import, Paths, Slot } from './access/paths.ts';
+export * from './access/slots.ts';
+export { nextVisitorStep, visitorReportOf, type VisitorFacts } from './access/visitor.ts';
+export * from './access/visits.ts';
+
 export * from './disposal.ts';
 export * from './emergency.ts';
 export * from './endings.ts';

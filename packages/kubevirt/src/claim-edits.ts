@@ -42,6 +42,7 @@ export function handingBack(claim: ObjectMeta, labels?: Record<string, string>):
       },
       annotations: {
         [ANNOTATIONS.parkedState]: null,
+        [ANNOTATIONS.stateCopiedFor]: null,
         [ANNOTATIONS.sharedMetadata]: null,
         [ANNOTATIONS.redundant]: null,
       },

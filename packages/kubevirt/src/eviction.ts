@@ -1,4 +1,4 @@
-// A frontend cannot migrate, so evicting a protected VM restarts it. A drain must still pass, and the descheduler not.
+// Evicting a protected VM that cannot migrate restarts it. A drain must still pass, and the descheduler not.
 import { PRODUCT } from '@site-recovery/api';
 import type { Original } from './original.ts';
 import type { VirtualMachine } from './types.ts';

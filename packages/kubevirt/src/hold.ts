@@ -85,7 +85,7 @@ export function held(vm: VirtualMachine, purpose: Hold['purpose']): VirtualMachi
   const result = structuredClone(vm);
   const staysStopped = hasRunItsCourse(vm);
   const policy = staysStopped && purpose === 'Standby' ? HALTED : runPolicyOf(vm);
-  saveHold(result, { purpose, ...policy });
+  saveHold(result, { purpose, ...policy, restored: purpose === 'Restart' ? holdOf(vm)?.restored : undefined });
   // Starting a halted VM changes its strategy to Always, so one that waits to be started by hand is not halted either.
   const awaitsUser = vm.spec.runStrategy === 'Manual' && vm.status?.printableStatus === 'Stopped' && !policy.started;
   if (purpose === 'Standby' || !(staysStopped || awaitsUser))

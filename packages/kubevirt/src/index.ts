@@ -1,3 +1,4 @@
+export * from './affinity.ts';
 export * from './claim-edits.ts';
 export * from './data-volumes.ts';
 export * from './dependencies.ts';
@@ -15,6 +16,7 @@ export * from './protection.ts';
 export * from './resources.ts';
 export * from './revisions.ts';
 export * from './sidecars.ts';
+export * from './snapshots.ts';
 export * from './standby.ts';
 export * from './types.ts';
 export * from './user-edits.ts';

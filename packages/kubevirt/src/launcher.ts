@@ -15,7 +15,16 @@ export const AS_LAUNCHER = {
 /** The least of OpenShift's SecurityContextConstraints that lets a pod run as that user. */
 export const LAUNCHER_USER_SCC = 'nonroot-v2';
 
+/** The account of virt-controller, in whichever namespace KubeVirt is installed. */
+export const KUBEVIRT_CONTROLLER = /^system:serviceaccount:[^:]+:kubevirt-controller$/;
+
 export const LAUNCHER_SELECTOR = 'kubevirt.io=virt-launcher';
+
+/** On the launcher pod that a migration has made, for good. */
+export const MIGRATION_LABEL = 'kubevirt.io/migrationJobUID';
+
+/** On that pod, once the guest has run in it. */
+export const ARRIVED_ANNOTATION = 'kubevirt.io/migrationTargetReadyTimestamp';
 
 /** Older releases of KubeVirt label no node with its machine types. */
 export const MACHINE_TYPE_PREFIX = 'machine-type.node.kubevirt.io/';

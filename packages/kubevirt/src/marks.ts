@@ -24,6 +24,12 @@ function copyMarks(from: Marks | undefined, to: Marks): void {
   }
 }
 
+export function withoutOwnMarks(marks: Marks): Marks {
+  const result = { ...marks };
+  copyMarks(undefined, result);
+  return result;
+}
+
 /** Makes our marks on one VM the same as on another. */
 export function copyAllMarks(from: VirtualMachine | undefined, to: VirtualMachine): void {
   copyMarks(from?.metadata, to.metadata);

@@ -1,5 +1,6 @@
 // Moving a VM onto its frontend claims, and back.
-import { ANNOTATIONS, frontendClaimName } from '@site-recovery/api';
+import { ANNOTATIONS, frontendClaimName, type Mobility } from '@site-recovery/api';
+import { besideHolders, requireNeighbour, untieFromHolders } from './affinity.ts';
 import { claimDisksOf, claimOf, isHotpluggable, volumesOf, type ClaimDisk } from './disks.ts';
 import { evictionSettingsOf, restoreEviction, restrictEviction } from './eviction.ts';
 import { pinIdentity, unpinIdentity, type Identity } from './identity.ts';
@@ -59,7 +60,9 @@ export function applyProtection(vm: VirtualMachine, original: Original): void {
   // KubeVirt refuses a template that no volume uses.
   const replaced = new Set(original.volumes.map(claimOf));
   setTemplates(vm, vm.spec.dataVolumeTemplates?.filter(({ metadata }) => !replaced.has(metadata.name)) ?? []);
-  restrictEviction(vm.spec.template);
+  if (original.mobility !== 'Migratable') restrictEviction(vm.spec.template);
+  untieFromHolders(vm.spec.template.spec);
+  if (original.mobility) requireNeighbour(vm.spec.template.spec, besideHolders(vm.metadata));
   pinIdentity(vm.spec.template.spec, original.pinned);
   applyRenamings(vm, original);
   saveOriginal(vm, original);
@@ -86,7 +89,8 @@ export function onPlainDisks(vm: VirtualMachine): VirtualMachine {
   const { template } = result.spec;
   template.spec.volumes &&= structuredClone(plainVolumesOf(vm));
   setTemplates(result, allTemplatesOf(result, original));
-  restoreEviction(template, original);
+  if (original.mobility !== 'Migratable') restoreEviction(template, original);
+  untieFromHolders(template.spec);
   unpinIdentity(template.spec, original.pinned);
   dropAddedRevisions(result);
   delete result.metadata.annotations?.[ANNOTATIONS.original];
@@ -108,13 +112,14 @@ export function templatesToSave(
 }
 
 /** Puts exactly these disks on their frontend claims, and pins this identity besides what is pinned already. */
-export function onFrontends(vm: VirtualMachine, disks: readonly string[], identity: Identity = {}): VirtualMachine {
+export function onFrontends(vm: VirtualMachine, disks: readonly string[], identity: Identity = {}, mobility?: Mobility): VirtualMachine {
   const before = originalOf(vm);
   const result = onPlainDisks(vm);
   if (before) result.metadata.annotations = { ...vm.metadata.annotations };
   const volumes = volumesOf(result).filter(({ name }) => disks.includes(name));
   applyProtection(result, {
     ...before,
+    mobility: mobility ?? before?.mobility,
     volumes,
     ...templatesToSave(result.spec.dataVolumeTemplates ?? [], volumes),
     ...evictionSettingsOf(result.spec.template),

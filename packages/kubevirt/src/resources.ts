@@ -5,6 +5,8 @@ import type {
   StorageProfile,
   VirtualMachine,
   VirtualMachineInstance,
+  VirtualMachineSnapshot,
+  VirtualMachineSnapshotContent,
   VolumeGroupSnapshot,
   VolumeSnapshot,
   VolumeSnapshotClass,
@@ -17,6 +19,7 @@ function resource<T>(groupVersion: string, kind: string, plural: string, namespa
 }
 
 const KUBEVIRT = 'kubevirt.io/v1';
+const VM_SNAPSHOTS = 'snapshot.kubevirt.io/v1beta1';
 const SNAPSHOTS = 'snapshot.storage.k8s.io/v1';
 
 export const virtualMachines = resource<VirtualMachine>(KUBEVIRT, 'VirtualMachine', 'virtualmachines');
@@ -24,6 +27,12 @@ export const virtualMachineInstances = resource<VirtualMachineInstance>(
   KUBEVIRT,
   'VirtualMachineInstance',
   'virtualmachineinstances',
+);
+export const virtualMachineSnapshots = resource<VirtualMachineSnapshot>(VM_SNAPSHOTS, 'VirtualMachineSnapshot', 'virtualmachinesnapshots');
+export const virtualMachineSnapshotContents = resource<VirtualMachineSnapshotContent>(
+  VM_SNAPSHOTS,
+  'VirtualMachineSnapshotContent',
+  'virtualmachinesnapshotcontents',
 );
 export const dataVolumes = resource<DataVolume>('cdi.kubevirt.io/v1beta1', 'DataVolume', 'datavolumes');
 export const storageProfiles = resource<StorageProfile>(

@@ -170,6 +170,9 @@ export interface VirtualMachineStatus {
   instancetypeRef?: MatcherStatus;
   preferenceRef?: MatcherStatus;
   stateChangeRequests?: { action: string; uid?: string }[];
+  /** Each names the operation, during which KubeVirt refuses most changes to the VM. */
+  snapshotInProgress?: string;
+  restoreInProgress?: string;
 }
 
 export interface InstanceStatus {
@@ -188,8 +191,21 @@ export type NetworkAttachmentDefinition = NamespacedObject<{ config?: string }, 
 /** What CDI knows that the StorageClass of the same name offers. */
 export interface StorageProfile {
   metadata: ObjectMeta;
-  status?: { claimPropertySets?: { accessModes?: string[]; volumeMode?: string }[] };
+  status?: { snapshotClass?: string; claimPropertySets?: { accessModes?: string[]; volumeMode?: string }[] };
 }
+
+export interface VolumeBackup {
+  volumeName: string;
+  volumeSnapshotName?: string;
+  persistentVolumeClaim: { metadata: ObjectMeta; spec?: ClaimTemplate };
+}
+
+export type VirtualMachineSnapshot = NamespacedObject<{ source: { kind?: string; name: string } }, never>;
+
+export type VirtualMachineSnapshotContent = NamespacedObject<
+  { virtualMachineSnapshotName?: string; source: { virtualMachine?: VirtualMachine }; volumeBackups?: VolumeBackup[] },
+  never
+>;
 
 export type VolumeSnapshot = NamespacedObject<
   {

@@ -1,7 +1,7 @@
 // What a user's write to a protected VM becomes: it stays on its frontends, and what the user asks of the fields that
 // protection has taken over is kept for when it ends.
 import { declarationOf, type Declaration } from './declaration.ts';
-import { claimOf, volumesOf } from './disks.ts';
+import { claimOf, isHotpluggable, volumesOf } from './disks.ts';
 import { DESCHEDULER_EVICT, evictionSettingsOf, PROTECTED_EVICTION_STRATEGY } from './eviction.ts';
 import { hasStartRequest, holdOf, saveHold, setRunPolicy } from './hold.ts';
 import { withDroppedIdentity, type Identity } from './identity.ts';
@@ -18,6 +18,7 @@ interface Write {
   stored: VirtualMachine;
   original: Original;
   declares: Declaration | undefined;
+  mayPlug: (disk: string) => boolean;
 }
 
 const volumeNamed = (vm: VirtualMachine, name: string): Volume | undefined =>
@@ -36,6 +37,20 @@ function revisedVolume(plain: Volume, { incoming, stored }: Write): Volume {
     if (!value !== !before?.[option]) options[option] = value;
   }
   return revised;
+}
+
+/** CDI fills a template's claim only while the VM names it, so such a disk takes the long way, with a restart. */
+export const goesStraightToFrontend = (volume: Volume, vm: VirtualMachine): boolean =>
+  isHotpluggable(volume) &&
+  !isOnFrontend(vm, volume) &&
+  !vm.spec.dataVolumeTemplates?.some(({ metadata }) => metadata.name === claimOf(volume));
+
+/** A disk that is plugged into a running VM never opens its own claim, so DRBD can take it with no restart. */
+function pluggedVolumes({ incoming, stored, original, mayPlug }: Write): Volume[] {
+  const isNew = (name: string): boolean => ![...volumesOf(stored), ...original.volumes].some((each) => each.name === name);
+  return volumesOf(incoming).filter(
+    (volume) => isNew(volume.name) && mayPlug(volume.name) && goesStraightToFrontend(volume, incoming),
+  );
 }
 
 function revisedTemplates({
@@ -58,6 +73,7 @@ function revisedEviction({
   declares,
 }: Write): Pick<Original, 'evictionStrategy' | 'deschedulerEvict'> {
   const { evictionStrategy, deschedulerEvict } = evictionSettingsOf(incoming.spec.template);
+  if (original.mobility === 'Migratable') return { evictionStrategy, deschedulerEvict };
   const isOurs = evictionStrategy === PROTECTED_EVICTION_STRATEGY && !declares?.(...INSTANCE, 'evictionStrategy');
   const isDropped = declares && !declares('spec', 'template', 'metadata', 'annotations', DESCHEDULER_EVICT);
   return {
@@ -100,7 +116,7 @@ function reviseMatchers({ incoming, stored, original }: Write): Original['addedR
 function revised(write: Write): Original {
   return {
     ...write.original,
-    volumes: write.original.volumes.map((plain) => revisedVolume(plain, write)),
+    volumes: [...write.original.volumes.map((plain) => revisedVolume(plain, write)), ...pluggedVolumes(write)],
     ...revisedTemplates(write),
     ...revisedEviction(write),
     pinned: withDroppedIdentity(revisedIdentity(write), write.stored, write.incoming),
@@ -121,14 +137,14 @@ function keepHeld(result: VirtualMachine, stored: VirtualMachine): void {
 }
 
 /** Applying the original manifest again changes nothing. */
-export function keepProtected(incoming: VirtualMachine, stored: VirtualMachine): VirtualMachine {
+export function keepProtected(incoming: VirtualMachine, stored: VirtualMachine, mayPlug: Write['mayPlug'] = () => false): VirtualMachine {
   const result = structuredClone(incoming);
   copyAllMarks(stored, result);
   const original = originalOf(stored);
   if (original) {
     applyProtection(
       result,
-      revised({ incoming: result, stored, original, declares: declarationOf(incoming, original) }),
+      revised({ incoming: result, stored, original, declares: declarationOf(incoming, original), mayPlug }),
     );
   }
   keepHeld(result, stored);

@@ -7,6 +7,8 @@ export interface Job {
   readonly stdout: string;
   readonly stderr: string;
   send(line: string): void;
+  /** Sends the last of its input. */
+  end(text: string): void;
   kill(): void;
 }
 
@@ -59,6 +61,10 @@ export class Channel {
       stdout: '',
       stderr: '',
       send: (line: string): void => this.send('input', id, [`${line}\n`]),
+      end: (text: string): void => {
+        this.send('input', id, [text]);
+        this.send('end', id, []);
+      },
       kill: (): void => this.send('kill', id, []),
     };
     this.send(action, id, fields);

@@ -1,6 +1,7 @@
 import { CLOSE_DELAY_MS, type DiskProcess } from '../streams/writer.ts';
 import { STREAM_BLOCKS, type Blocks } from '../streams/records.ts';
 import type { Job } from './channel.ts';
+import type { Mounts } from './mounts.ts';
 import type { QemuNode } from './qemu-node.ts';
 
 const KILLED = 137;
@@ -17,15 +18,17 @@ export class RealDiskProcess implements DiskProcess {
     node: QemuNode,
     mode: 'read-only' | 'read-write',
     paths: readonly string[],
+    mounts?: Mounts,
   ): Promise<RealDiskProcess> {
-    const process = new RealDiskProcess(node, mode, paths);
+    const process = new RealDiskProcess(node, mode, paths, mounts);
     await process.reply();
     return process;
   }
 
-  private constructor(node: QemuNode, mode: string, paths: readonly string[]) {
+  private constructor(node: QemuNode, mode: string, private readonly paths: readonly string[], private readonly mounts?: Mounts) {
     this.job = node.start('exec', ['perl', '/lab/disks.pl', mode, ...paths], (line) => this.onReply?.(line));
     const exited = this.job.exited.catch(() => 'power-off' as const);
+    void exited.then(() => mounts?.release());
     this.died = new Promise((resolve) => {
       void exited.then((end) => {
         this.isDead = end === KILLED || end === 'power-off';
@@ -44,6 +47,10 @@ export class RealDiskProcess implements DiskProcess {
   async write(disk: number, block: number, text: string): Promise<void> {
     this.job.send(`write ${disk} ${block} ${text}`);
     await this.reply();
+  }
+
+  async markMigrated(disk: number): Promise<void> {
+    await this.mounts?.markMigrated(this.paths[disk] ?? '');
   }
 
   release(): void {

@@ -23,6 +23,16 @@ const HOST_PROGRAMS = [
   'kill',
   'addpart',
   'resizepart',
+  'rmdir',
+  'grep',
+  'find',
+  'mount',
+  'dmsetup',
+  'blkid',
+  'wipefs',
+  'mke2fs',
+  'e2fsck',
+  'debugfs',
 ];
 const DRBD_PROGRAMS = [
   'sbin/drbdadm',

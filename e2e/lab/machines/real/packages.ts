@@ -1,11 +1,15 @@
 import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 
-const MODULES = ['virtio_pci', 'virtio_blk', 'virtio_net', 'virtio_console', 'loop', 'ext4', 'drbd'];
+const MODULES = [
+  ...['virtio_pci', 'virtio_blk', 'virtio_net', 'virtio_console', 'loop', 'ext4', 'drbd'],
+  ...['dm_multipath', 'dm_round_robin', 'nvme_tcp', 'nvmet_tcp'],
+];
 const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'site-recovery', 'drbd');
 
 /** Debian keeps its administration tools off an ordinary user's PATH. */
@@ -67,7 +71,8 @@ export async function realDrbdadm(): Promise<string> {
 
 /** A folder with `vmlinuz`, and in `modules` what a guest loads, named so that they sort in loading order. */
 export function kernel(): Promise<string> {
-  return cached('kernel', async (folder, scratch) => {
+  const selection = createHash('sha256').update(MODULES.join()).digest('hex').slice(0, 8);
+  return cached(`kernel-${selection}`, async (folder, scratch) => {
     const depends = await runTool('apt-cache', ['depends', 'linux-image-amd64']);
     const version = /Depends: linux-image-(\S+)/.exec(depends)?.[1];
     if (!version) throw new Error('Real DRBD needs linux-image-amd64, which apt does not list: run apt-get update.');
@@ -85,7 +90,7 @@ export function kernel(): Promise<string> {
       '--all',
       ...MODULES,
     ]);
-    // The processor-specific checksum module refuses to load on an emulated processor, and the generic one will do.
+    // The processor-specific checksum modules refuse to load on an emulated processor, and the generic ones will do.
     const modules = [...new Set(plan.match(/(?<=^insmod )\S+/gm))].filter((path) => !path.includes('/arch/'));
     await mkdir(join(folder, 'modules'));
     for (const [index, path] of modules.entries()) {

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { CommandResult, NodeHost } from '@site-recovery/agent';
+import type { CommandResult, NodeHost, RunOptions } from '@site-recovery/agent';
 import type { Machine } from '../machines.ts';
 import { Channel, type Job } from './channel.ts';
 import type { BootImage } from './image.ts';
@@ -19,11 +19,19 @@ export interface LinkEnd {
   mac: string;
 }
 
+/** Every two guests have a cable of their own. */
+export interface Link {
+  own: LinkEnd;
+  peer: LinkEnd;
+  to: Machine;
+}
+
 export interface QemuOptions {
   machine: Machine;
   image: BootImage;
   directory: string;
-  link: { own: LinkEnd; peer: LinkEnd };
+  /** In the order of the guest's interfaces. */
+  links: Link[];
   volumesDiskBytes: number;
   logs: string;
 }
@@ -31,14 +39,14 @@ export interface QemuOptions {
 /** A node that is a QEMU guest with the real DRBD module. */
 export class QemuNode implements NodeHost {
   readonly options: QemuOptions;
-  /** The sparse file behind the guest's /dev/vdb. */
+  /** The sparse file behind /dev/vdb, which a site's guests share. */
   readonly volumesDisk: string;
   private readonly stateDisk: string;
   private running: { qemu: ChildProcess; channel: Channel; exited: Promise<void> } | undefined;
 
   constructor(options: QemuOptions) {
     this.options = options;
-    this.volumesDisk = join(options.directory, `${options.machine.name}-volumes.img`);
+    this.volumesDisk = join(options.directory, `${options.machine.site}-volumes.img`);
     this.stateDisk = join(options.directory, `${options.machine.name}-state.img`);
   }
 
@@ -91,8 +99,9 @@ export class QemuNode implements NodeHost {
     return this.running.channel.start(...request);
   }
 
-  async run(command: string, args: readonly string[], options?: { timeoutMs?: number }): Promise<CommandResult> {
+  async run(command: string, args: readonly string[], options?: RunOptions): Promise<CommandResult> {
     const job = this.start('exec', [command, ...args]);
+    if (options?.input !== undefined) job.end(options.input);
     const timeoutMs = options?.timeoutMs ?? COMMAND_TIMEOUT_MS;
     const exitCode = await new Promise<number>((resolve, reject) => {
       const deadline = setTimeout(() => {
@@ -141,21 +150,23 @@ export class QemuNode implements NodeHost {
   }
 
   private qemuArguments(log: string): string[] {
-    const { machine, image, link } = this.options;
+    const { machine, image, links } = this.options;
     // With random addresses, QEMU would translate each program and its libraries anew at every start.
     const tuning = 'norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests ipv6.disable=1';
     const boot = `console=ttyS0 quiet panic=-1 ${tuning} node=${machine.name} address=${machine.address}`;
     // The lab pulls the guest's plug, never the host's, so the host need not flush.
     const drive = (file: string): string =>
-      `file=${escapeCommas(file)},if=virtio,format=raw,cache=unsafe,discard=unmap`;
+      `file=${escapeCommas(file)},if=virtio,format=raw,cache=unsafe,discard=unmap,file.locking=off`;
     return [
       ['-accel', 'tcg', '-m', '384', '-nodefaults', '-no-reboot', '-display', 'none'],
       ['-kernel', image.kernel, '-initrd', image.initramfs, '-append', boot],
       ['-chardev', `file,id=console,append=on,path=${escapeCommas(log)}`, '-serial', 'chardev:console'],
       ['-chardev', 'stdio,id=lab,signal=off', '-device', 'virtio-serial-pci', '-device', 'virtserialport,chardev=lab'],
       ['-drive', drive(this.stateDisk), '-drive', drive(this.volumesDisk)],
-      ['-netdev', `socket,id=link,udp=127.0.0.1:${link.peer.port},localaddr=127.0.0.1:${link.own.port}`],
-      ['-device', `virtio-net-pci,netdev=link,mac=${link.own.mac},host_mtu=9000,romfile=`],
+      ...links.map(({ own, peer }, index) => [
+        ...['-netdev', `socket,id=link${index},udp=127.0.0.1:${peer.port},localaddr=127.0.0.1:${own.port}`],
+        ...['-device', `virtio-net-pci,netdev=link${index},mac=${own.mac},host_mtu=9000,romfile=`],
+      ]),
     ].flat();
   }
 }

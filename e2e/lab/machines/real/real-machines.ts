@@ -5,7 +5,6 @@ import {
   lookUp,
   machinesOfSites,
   type Attachment,
-  type Guest,
   type GuestSpec,
   type Machine,
   type Machines,
@@ -14,31 +13,36 @@ import {
   type VolumeSpec,
 } from '../machines.ts';
 import { Streams } from '../streams/streams.ts';
+import type { DiskProcess } from '../streams/writer.ts';
 import { RealDiskProcess } from './disk-process.ts';
 import { buildBootImage } from './image.ts';
-import { QemuNode, type LinkEnd } from './qemu-node.ts';
+import { Mounts } from './mounts.ts';
+import { QemuNode, type Link, type LinkEnd } from './qemu-node.ts';
 import { RealVolumes, VOLUMES_DISK_BYTES } from './volumes.ts';
 
 const WRITE_INTERVAL_MS = 100;
 /** Frames sent here reach nobody, so a cut is silent, as it is between two distant sites. */
 const NOBODY = '02:00:00:00:00:ff';
 
-/** One QEMU guest a site, with Debian's kernel and its DRBD module. */
+/** QEMU guests with Debian's kernel and a DRBD module. */
 export class RealMachines extends Streams implements Machines {
   readonly nodes: readonly Machine[];
-  private readonly byNode: Map<string, RealVolumes>;
+  private readonly byName: Map<string, QemuNode>;
+  private readonly bySite: Map<string, RealVolumes>;
   private linkUp = true;
 
-  static async start({ sites, directory, logs }: MachinesOptions): Promise<Machines> {
+  static async start({ sites, secondNode, directory, logs }: MachinesOptions): Promise<Machines> {
     for (const folder of [directory, logs]) await mkdir(folder, { recursive: true });
     const image = await buildBootImage(directory);
-    const [first, second] = await Promise.all([linkEnd(1), linkEnd(2)]);
-    const nodes = machinesOfSites(sites, 1).map((machine, index) => {
-      const link = index === 0 ? { own: first, peer: second } : { own: second, peer: first };
-      return new QemuNode({ machine, image, directory, link, volumesDiskBytes: VOLUMES_DISK_BYTES, logs });
-    });
+    const all = machinesOfSites(sites, 2).filter(
+      ({ name, site }) => name.endsWith('1') || (secondNode && site === sites[0]),
+    );
+    const nodes = [...(await cablesBetween(all))].map(
+      ([machine, links]) =>
+        new QemuNode({ machine, image, directory, links, volumesDiskBytes: VOLUMES_DISK_BYTES, logs }),
+    );
     await Promise.all(nodes.map((node) => node.createDisks()));
-    const machines = new RealMachines(nodes);
+    const machines = new RealMachines(sites, nodes);
     try {
       await Promise.all(machines.nodes.map(({ name }) => machines.powerOn(name)));
     } catch (error) {
@@ -48,19 +52,20 @@ export class RealMachines extends Streams implements Machines {
     return machines;
   }
 
-  private constructor(nodes: QemuNode[]) {
+  private constructor(sites: readonly string[], nodes: QemuNode[]) {
     super(WRITE_INTERVAL_MS);
     this.nodes = nodes.map(({ options }) => options.machine);
-    this.byNode = new Map(nodes.map((node) => [node.options.machine.name, new RealVolumes(node)]));
+    this.byName = new Map(nodes.map((node) => [node.options.machine.name, node]));
+    const nodesOf = (site: string): QemuNode[] => nodes.filter(({ options }) => options.machine.site === site);
+    this.bySite = new Map(sites.map((site) => [site, new RealVolumes(nodesOf(site))]));
   }
 
   host(node: string): NodeHost {
-    return this.on(node).node;
+    return this.node(node);
   }
 
   async createVolume(spec: VolumeSpec): Promise<void> {
-    const machine = this.nodes.find(({ site }) => site === spec.site);
-    await this.on(machine?.name ?? spec.site).create(spec);
+    await lookUp(this.bySite, 'site', spec.site).create(spec);
   }
 
   async expandVolume(volume: string, sizeBytes: number): Promise<void> {
@@ -68,7 +73,7 @@ export class RealMachines extends Streams implements Machines {
   }
 
   deleteVolume(volume: string): Promise<void> {
-    for (const { volumes } of this.byNode.values()) volumes.delete(volume);
+    for (const { volumes } of this.bySite.values()) volumes.delete(volume);
     return Promise.resolve();
   }
 
@@ -85,48 +90,53 @@ export class RealMachines extends Streams implements Machines {
   }
 
   deleteSnapshot(name: string): Promise<void> {
-    for (const { snapshots } of this.byNode.values()) snapshots.delete(name);
+    for (const { snapshots } of this.bySite.values()) snapshots.delete(name);
     return Promise.resolve();
   }
 
   async attach(attachment: Attachment): Promise<void> {
-    await this.on(attachment.node).attach(attachment);
+    await this.storageOf(attachment.node).attach(this.node(attachment.node), attachment);
   }
 
   async detach(attachment: Attachment): Promise<void> {
-    await this.on(attachment.node).detach(attachment);
+    await this.storageOf(attachment.node).detach(this.node(attachment.node), attachment);
   }
 
-  async startGuest(spec: GuestSpec): Promise<Guest> {
-    const storage = this.on(spec.node);
+  protected async openDisks({ node: name, disks }: Omit<GuestSpec, 'vm'>): Promise<DiskProcess> {
+    const node = this.node(name);
+    const mounts = new Mounts(node);
     const paths: string[] = [];
-    for (const { source } of spec.disks)
-      paths.push('path' in source ? source.path : await storage.guestPath(source.volume));
-    const process = await RealDiskProcess.open(storage.node, 'read-write', paths);
-    return this.startStream(spec, storage.node.options.machine.site, process);
+    try {
+      for (const { source } of disks) {
+        if ('volume' in source) paths.push(await this.storageOf(name).guestPath(node, source.volume));
+        else paths.push(source.isFilesystem ? await mounts.fileOn(source.path) : source.path);
+      }
+      return await RealDiskProcess.open(node, 'read-write', paths, mounts);
+    } catch (error) {
+      await mounts.release();
+      throw error;
+    }
   }
 
   async setLink(up: boolean): Promise<void> {
     this.linkUp = up;
-    await Promise.all(
-      [...this.byNode.values()].filter(({ node }) => node.isOn).map(({ node }) => this.routeToPeer(node)),
-    );
+    await Promise.all([...this.byName.values()].filter(({ isOn }) => isOn).map((node) => this.routeToPeers(node)));
   }
 
   async powerOff(node: string): Promise<void> {
-    await this.on(node).node.powerOff();
+    await this.node(node).powerOff();
   }
 
   async powerOn(name: string): Promise<void> {
-    const storage = this.on(name);
-    if (storage.node.isOn) return;
-    storage.forgetDevices();
-    await storage.node.boot();
-    await this.routeToPeer(storage.node);
+    const node = this.node(name);
+    if (node.isOn) return;
+    this.storageOf(name).forgetDevices(node);
+    await node.boot();
+    await this.routeToPeers(node);
   }
 
   isPoweredOn(node: string): boolean {
-    return this.on(node).node.isOn;
+    return this.node(node).isOn;
   }
 
   setSyncSpeed(): Promise<void> {
@@ -134,35 +144,53 @@ export class RealMachines extends Streams implements Machines {
   }
 
   async close(): Promise<void> {
-    for (const { node } of this.byNode.values()) {
+    for (const node of this.byName.values()) {
       await node.powerOff();
       await rm(node.volumesDisk, { force: true });
     }
   }
 
-  private on(node: string): RealVolumes {
-    return lookUp(this.byNode, 'node', node);
+  private node(name: string): QemuNode {
+    return lookUp(this.byName, 'node', name);
+  }
+
+  private storageOf(node: string): RealVolumes {
+    return lookUp(this.bySite, 'site', this.node(node).options.machine.site);
   }
 
   private holding(volume: string): RealVolumes {
-    const storage = [...this.byNode.values()].find(({ volumes }) => volumes.has(volume));
+    const storage = [...this.bySite.values()].find(({ volumes }) => volumes.has(volume));
     if (!storage) throw new Error(`The lab has no volume ${volume}`);
     return storage;
   }
 
-  private async routeToPeer(node: QemuNode): Promise<void> {
-    const { machine, link } = node.options;
-    const mac = this.linkUp ? link.peer.mac : NOBODY;
-    for (const { address } of this.nodes.filter((other) => other !== machine)) {
-      await node.mustRun('ip', 'neighbour', 'replace', address, 'lladdr', mac, 'dev', 'eth0', 'nud', 'permanent');
+  private async routeToPeers(node: QemuNode): Promise<void> {
+    const { machine, links } = node.options;
+    for (const [index, { to, peer }] of links.entries()) {
+      const mac = this.linkUp || to.site === machine.site ? peer.mac : NOBODY;
+      const device = ['dev', `eth${index}`];
+      await node.mustRun('ip', 'route', 'replace', to.address, ...device, 'src', machine.address);
+      await node.mustRun('ip', 'neighbour', 'replace', to.address, 'lladdr', mac, ...device, 'nud', 'permanent');
     }
   }
 }
 
-async function linkEnd(number: number): Promise<LinkEnd> {
+async function cablesBetween(machines: readonly Machine[]): Promise<Map<Machine, Link[]>> {
+  const links = new Map(machines.map((machine): [Machine, Link[]] => [machine, []]));
+  for (const [first, one] of machines.entries()) {
+    for (const [second, other] of [...machines.entries()].slice(first + 1)) {
+      const [near, far] = await Promise.all([linkEnd(`${first}${second}`), linkEnd(`${second}${first}`)]);
+      links.get(one)?.push({ own: near, peer: far, to: other });
+      links.get(other)?.push({ own: far, peer: near, to: one });
+    }
+  }
+  return links;
+}
+
+async function linkEnd(lastOctet: string): Promise<LinkEnd> {
   const socket = createSocket('udp4');
   await new Promise<void>((resolve) => socket.bind(0, '127.0.0.1', resolve));
   const { port } = socket.address();
   await new Promise<void>((resolve) => socket.close(resolve));
-  return { port, mac: `02:00:00:00:00:0${number}` };
+  return { port, mac: `02:00:00:00:00:${lastOctet}` };
 }

@@ -1,4 +1,4 @@
-import type { Audit, Guest, GuestSpec, Origin, VmAudit } from '../machines.ts';
+import { lookUp, type Audit, type Guest, type GuestSpec, type Machine, type Origin, type VmAudit } from '../machines.ts';
 import { Ledger } from './ledger.ts';
 import { parseWrite, type Blocks } from './records.ts';
 import { Writer, type DiskProcess } from './writer.ts';
@@ -8,6 +8,7 @@ const INTERVAL_PER_GUEST_MS = 1;
 
 /** Every VM's write stream, and the audit of them. The model's machines and the real ones are built on it. */
 export abstract class Streams {
+  abstract readonly nodes: readonly Machine[];
   private readonly ledgers = new Map<string, Ledger>();
   /** Only the newest run is checked: an older one, frozen on the other site, is expected to be behind. */
   private readonly newestWriters = new Map<string, Writer>();
@@ -17,13 +18,19 @@ export abstract class Streams {
     this.intervalMs = intervalMs;
   }
 
-  protected startStream({ vm, disks }: GuestSpec, site: string, process: DiskProcess): Guest {
+  protected abstract openDisks(spec: Omit<GuestSpec, 'vm'>): Promise<DiskProcess>;
+
+  async startGuest(spec: GuestSpec): Promise<Guest> {
+    const { vm, node, disks } = spec;
+    const { site } = lookUp(new Map(this.nodes.map((machine) => [machine.name, machine])), 'node', node);
+    const process = await this.openDisks(spec);
     const ledger = this.ledgers.get(vm) ?? new Ledger(vm);
     this.ledgers.set(vm, ledger);
     const writer = new Writer({
       vm,
       site,
       process,
+      openDisks: (target) => this.openDisks(target),
       ledger,
       diskNames: disks.map(({ name }) => name),
       onStart: (found) => (ledger.origin ??= this.originOf(vm, found)),

@@ -1,8 +1,9 @@
-import { drbdResources, type DrbdResource, type ReplicaReport } from '@site-recovery/api';
+import { drbdResources, LABELS, type DrbdResource, type ReplicaReport, type Visitor as VisitorReport } from '@site-recovery/api';
 import {
   Controller,
   errorMessage,
   jsonEqual,
+  keyOf,
   pause,
   StatusWriter,
   type Cache,
@@ -10,13 +11,15 @@ import {
   type ReconcileResult,
   type Stored,
 } from '@site-recovery/kube';
+import { PathSurvey } from '../access/path-survey.ts';
 import { FOLLOW_EVENTS_COMMAND } from '../drbd/commands.ts';
 import { sharedSecret } from '../drbd/config.ts';
 import { interrupts, parseEvent } from '../drbd/events.ts';
-import { isOurResource, resourceName } from '../node/paths.ts';
+import { isOurResource, resourceName, vmIdOf } from '../node/paths.ts';
 import type { ReadyNode } from '../node/survey.ts';
 import { Copy } from './copy.ts';
 import { priorityOfReport } from './report-priority.ts';
+import { Visitor, type VisitOutcome } from './visitor.ts';
 
 /** Most of a reconcile is spent waiting for commands, and a site's VMs all freeze at once. */
 const CONCURRENCY = 32;
@@ -30,26 +33,41 @@ export interface CopiesOptions {
   nodeName: string;
   /** The DRBDResources that are labelled for this node. */
   resources: Cache<DrbdResource>;
+  /** Those of the site that have visits. */
+  visited: Cache<DrbdResource>;
+  /** The VMs that had devices, exports or imports on the node when the agent began. */
+  withPaths: Set<string>;
   readPeerKey: () => Promise<string>;
 }
 
 /** All that the agent acts on. Its own reports do not wake it. */
 const intentOf = (resource: Stored<DrbdResource> | undefined): unknown => {
   const { uid, generation, deletionTimestamp } = resource?.metadata ?? {};
-  return { uid, generation, deletionTimestamp, placement: resource?.status?.placement };
+  const { placement, mobility, visits } = resource?.status ?? {};
+  return { uid, generation, deletionTimestamp, placement, mobility, visits };
 };
+
+/** One VM's parts on this node. */
+interface Parts {
+  survey: PathSurvey;
+  copy: Copy;
+  newCopy(): Copy;
+  visitor: Visitor;
+  /** DRBD may have it, or the node's disk a memory of it. */
+  mayHaveCopy: boolean;
+}
 
 /** Makes DRBD match the node's DRBDResources. Its keys are DRBD's names for them. */
 export class Copies {
   private readonly options: CopiesOptions;
   private readonly controller: Controller;
-  private readonly copies = new Map<string, Copy>();
+  private readonly parts = new Map<string, Parts>();
   private readonly reports: StatusWriter;
   private readonly latestReports = new Map<string, { resource: Stored<DrbdResource>; report: ReplicaReport }>();
 
   constructor(options: CopiesOptions) {
     this.options = options;
-    const { program, resources } = options;
+    const { program, resources, visited, withPaths, nodeName } = options;
     this.reports = new StatusWriter(program.log, REPORTS_IN_FLIGHT);
     this.controller = new Controller({
       name: 'copies',
@@ -66,6 +84,12 @@ export class Copies {
       // A write that timed out may land after a later report was found to need none.
       else this.submitReport(name);
     });
+    visited.addIndex('drbdName', ({ metadata }) => resourceName(metadata));
+    visited.onChange((...versions) => {
+      const own = versions.find((each) => each?.status?.visits?.some(({ node }) => node === nodeName));
+      if (own && own.status?.placement?.node !== nodeName) this.controller.add(resourceName(own.metadata));
+    });
+    for (const name of withPaths) this.controller.add(name);
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -77,7 +101,7 @@ export class Copies {
     const [command, ...args] = FOLLOW_EVENTS_COMMAND;
     while (!signal.aborted) {
       // The stream begins by listing what is up. What is down, or was missed, needs a look too.
-      for (const copy of this.copies.values()) copy.interrupted = true;
+      for (const { copy } of this.parts.values()) copy.interrupted = true;
       for (const { metadata } of resources.list()) this.controller.add(resourceName(metadata));
       await node.host
         .stream(command, args, (line) => this.hear(line), signal)
@@ -89,33 +113,79 @@ export class Copies {
   private hear(line: string): void {
     const event = parseEvent(line);
     if (!event || !isOurResource(event.resource)) return;
-    const copy = this.copies.get(event.resource);
+    const copy = this.parts.get(event.resource)?.copy;
     if (copy && interrupts(event)) copy.interrupted = true;
     this.controller.add(event.resource);
   }
 
-  private copyOf(name: string): Copy {
-    const { node, program, readPeerKey } = this.options;
+  private partsOf(name: string): Parts {
+    const known = this.parts.get(name);
+    if (known) return known;
+    const { node, program, readPeerKey, withPaths } = this.options;
     const secret = async (): Promise<string> => sharedSecret(await readPeerKey(), name);
-    const copy = this.copies.get(name) ?? new Copy(name, node, secret, program.log.child({ resource: name }));
-    this.copies.set(name, copy);
-    return copy;
+    const survey = new PathSurvey(node.host, name, withPaths.delete(name));
+    const shared = [name, node, secret, program.log.child({ resource: name }), survey] as const;
+    const newCopy = (): Copy => new Copy(...shared);
+    const parts = { survey, copy: newCopy(), newCopy, visitor: new Visitor(...shared), mayHaveCopy: true };
+    this.parts.set(name, parts);
+    return parts;
   }
 
   private async reconcile(name: string): Promise<ReconcileResult> {
-    const [resource] = this.options.resources.byIndex('drbdName', name);
+    const { resources, nodeName } = this.options;
+    const [resource] = resources.byIndex('drbdName', name);
     const placement = resource?.status?.placement;
-    const copy = this.copyOf(name);
-    if (!resource || placement?.node !== this.options.nodeName || (await copy.isLeftOver({ resource, placement }))) {
-      await copy.clear();
-      this.copies.delete(name);
-      this.latestReports.delete(name);
-      return placement?.node === this.options.nodeName ? { requeueAfterMs: 0 } : undefined;
+    const parts = this.partsOf(name);
+    const { copy } = parts;
+    const isHere = !!resource && placement?.node === nodeName;
+    if (isHere && !(await copy.isLeftOver({ resource, placement }))) {
+      parts.mayHaveCopy = true;
+      const { report, ...outcome } = await copy.converge({ resource, placement });
+      this.latestReports.set(name, { resource, report });
+      this.submitReport(name);
+      return this.follow(resource, outcome);
     }
-    const { report, lookAgainInMs } = await copy.converge({ resource, placement });
-    this.latestReports.set(name, { resource, report });
-    this.submitReport(name);
+    if (parts.mayHaveCopy || isHere) {
+      await copy.clear();
+      this.latestReports.delete(name);
+      Object.assign(parts, { copy: parts.newCopy(), mayHaveCopy: false });
+    }
+    return isHere ? { requeueAfterMs: 0 } : this.visit(name);
+  }
+
+  private async visit(name: string): Promise<ReconcileResult> {
+    const { visited, nodeName } = this.options;
+    const { visitor, survey } = this.partsOf(name);
+    const [cached] = visited.byIndex('drbdName', name);
+    await survey.read();
+    const resource = cached ?? (survey.isEmpty ? undefined : await this.fetch(name));
+    // The copy has come to this node, and the other cache has yet to say so.
+    if (resource?.status?.placement?.node === nodeName) return undefined;
+    const outcome = await visitor.converge(nodeName, resource);
+    if (survey.isEmpty && !outcome.visitor && outcome.lookAgainInMs === undefined) this.parts.delete(name);
+    return this.follow(resource, outcome);
+  }
+
+  /** A VM's devices are never taken from it on the word of a cache alone. */
+  private async fetch(name: string): Promise<Stored<DrbdResource> | undefined> {
+    const labelSelector = { [LABELS.protected]: vmIdOf(name) };
+    return (await this.options.program.client.list(drbdResources, { labelSelector }))[0];
+  }
+
+  private follow(resource: Stored<DrbdResource> | undefined, { visitor, lookAgainInMs }: VisitOutcome): ReconcileResult {
+    if (resource && visitor) {
+      const write = (): Promise<void> => this.publishVisit(resource, visitor.visit, visitor.report);
+      this.reports.submit(`visit ${keyOf(resource)}`, write);
+    }
     return { requeueAfterMs: lookAgainInMs };
+  }
+
+  private async publishVisit({ metadata }: Stored<DrbdResource>, visit: string, report: VisitorReport): Promise<void> {
+    const { visited, resources, program } = this.options;
+    const { visits, visitors } = (resources.get(metadata) ?? visited.get(metadata))?.status ?? {};
+    if (!visits?.some(({ id }) => id === visit) || jsonEqual(visitors?.[visit], report)) return;
+    const status = { visitors: { [visit]: { ...report, problem: report.problem ?? null } } };
+    await program.client.patch(drbdResources, metadata, { metadata: { uid: metadata.uid }, status }, { subresource: 'status' });
   }
 
   private submitReport(name: string): void {

@@ -1,15 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import type { DrbdResource, Placement, Problem, ReplicaReport } from '@site-recovery/api';
+import type { DrbdResource, Placement, ReplicaReport } from '@site-recovery/api';
 import {
+  awaitsClose,
   freshMemory,
   nextStep,
   reportOf,
+  visitorReportOf,
+  type Access,
   type DrbdState,
   type Facts,
   type Memory,
   type Step,
 } from '@site-recovery/arbitration';
-import { errorMessage, type Logger, type Stored } from '@site-recovery/kube';
+import type { Logger, Stored } from '@site-recovery/kube';
+import { PathSurvey } from '../access/path-survey.ts';
+import { performOnPaths, type PathPlace } from '../access/perform.ts';
 import { downCommand, readStateCommand } from '../drbd/commands.ts';
 import { renderConfig, type ResourceConfig } from '../drbd/config.ts';
 import { parseState } from '../drbd/events.ts';
@@ -21,29 +26,17 @@ import { BackingSurvey, placedVolumes } from './backing-survey.ts';
 import { MemoryFile, type Saved } from './memory-file.ts';
 import { Pacing } from './pacing.ts';
 import { perform, unlinkFrontends, type Workplace } from './perform.ts';
+import { attempt } from './steps.ts';
 import { isSyncing, SyncWatch } from './sync-watch.ts';
+import type { VisitOutcome } from './visitor.ts';
 
 const POLL_MS = 2000;
+const POLL_CLOSE_MS = 200;
 /** A Primary that writes alone gets further ahead with no event to say so. */
 const POLL_ALONE_MS = 30_000;
 
-const REFUSED_CONNECTION: Problem = {
-  reason: 'ConnectionRefused',
-  message:
-    "DRBD drops the connection as soon as it is made: the copies' data, sizes or peer keys disagree, or a node's usermode_helper is not disabled. The node's kernel log has the cause.",
-};
-
-/** These can succeed and leave things as they were. They are paced as failures until DRBD shows their effect. */
-const problemIfRepeated = (step: string): Problem | undefined => {
-  if (step === 'connect') return REFUSED_CONNECTION;
-  if (!/^(attach|grow|resume)/.test(step)) return undefined;
-  return { reason: 'CommandFailed', message: `DRBD does not keep to "${step}". The node's kernel log has the cause.` };
-};
-
-export interface Outcome {
+export interface Outcome extends VisitOutcome {
   report: ReplicaReport;
-  /** Absent when only an event can change anything. */
-  lookAgainInMs?: number;
 }
 
 interface Assignment {
@@ -61,11 +54,13 @@ export class Copy {
   private readonly log: Logger;
   private readonly file: MemoryFile;
   private readonly backings: BackingSurvey;
+  private readonly paths: PathSurvey;
   private readonly pacing = new Pacing();
   private readonly syncWatch = new SyncWatch();
   private writtenConfig?: string;
 
-  constructor(name: string, node: ReadyNode, secret: () => Promise<string>, log: Logger) {
+  constructor(name: string, node: ReadyNode, secret: () => Promise<string>, log: Logger, paths = new PathSurvey(node.host, name, true)) {
+    this.paths = paths;
     this.name = name;
     this.node = node;
     this.secret = secret;
@@ -85,7 +80,10 @@ export class Copy {
     const { host } = this.node;
     const saved = await this.file.read();
     const held = saved?.memory.held ?? [];
-    if (await this.read()) await run(host, downCommand(this.name));
+    const drbd = await this.read();
+    if (drbd) await this.shutOutAll(saved?.uid ?? '');
+    if (drbd) await run(host, downCommand(this.name));
+    if (this.paths.devices.length > 0) this.paths.forget('devices');
     await unlinkFrontends(host, saved?.uid ?? '', held);
     for (const volume of held) await freeBacking(host, this.name, volume, saved?.images[volume]);
     await run(host, ['rm', '-f', configPath(this.name), memoryPath(this.name)]);
@@ -95,6 +93,7 @@ export class Copy {
   async converge(assignment: Assignment): Promise<Outcome> {
     const { resource, placement } = assignment;
     await this.backings.update(resource, placedVolumes(resource, placement));
+    this.paths.lookAgain();
     let facts = await this.observe(assignment);
     for (;;) {
       const resting = new Set<string>();
@@ -104,6 +103,30 @@ export class Copy {
       const isOutdated = step.operations.length > 0 || facts.interrupted;
       facts = isOutdated ? await this.observe(assignment) : { ...facts, memory };
     }
+  }
+
+  private async shutOutAll(resourceUid: string): Promise<void> {
+    const place = this.pathPlace(resourceUid, undefined);
+    this.paths.lookAgain();
+    const { devices, exports } = await this.paths.read();
+    for (const { number: volume } of devices.filter(({ source }) => source === 'copy'))
+      await performOnPaths({ do: 'closeDevice', volume }, place);
+    for (const { visit } of exports) {
+      await performOnPaths({ do: 'stopExport', visit }, place);
+      await performOnPaths({ do: 'removeExport', visit }, place);
+    }
+    await performOnPaths({ do: 'removeSlots' }, place);
+  }
+
+  private pathPlace(resourceUid: string, drbd: DrbdState | undefined): PathPlace {
+    const { name: resource, node, paths: survey, secret } = this;
+    const minorOf = (volume: number): number | undefined => drbd?.volumes.find(({ number }) => number === volume)?.minor;
+    return { host: node.host, address: node.address, resource, resourceUid, survey, secret, minorOf };
+  }
+
+  private async accessOf({ resource: { status }, placement }: Assignment): Promise<Access | undefined> {
+    const { node, successor } = placement;
+    return status?.mobility && { node, successor, visits: status.visits, paths: await this.paths.read() };
   }
 
   private async read(): Promise<DrbdState | undefined> {
@@ -127,6 +150,7 @@ export class Copy {
       memory,
       drbd,
       interrupted: this.interrupted,
+      access: await this.accessOf(assignment),
     };
   }
 
@@ -149,24 +173,12 @@ export class Copy {
   private async take(step: Step, facts: Facts, assignment: Assignment): Promise<Memory> {
     const saved = await this.remember(assignment, step.before);
     if (step.operations.length === 0) return saved.memory;
-    try {
+    const operate = async (): Promise<void> => {
       const place = await this.workplace(assignment, facts, saved);
       for (const operation of step.operations) await perform(operation, place);
-    } catch (error) {
-      const problem = {
-        reason: error instanceof NodeProblem ? error.reason : 'CommandFailed',
-        message: errorMessage(error),
-      };
-      if (this.pacing.failed(step.name, problem, Date.now()))
-        this.log.warn({ step: step.name, ...problem }, 'a step failed');
-      return saved.memory;
-    }
-    this.log.info({ step: step.name, seq: facts.spec.record?.seq }, 'took a step');
-    const repeated = problemIfRepeated(step.name);
-    if (repeated) this.pacing.failed(step.name, repeated, Date.now());
-    else this.pacing.forget(step.name);
-    if (step.operations.some((operation) => operation.do === 'disconnect')) this.pacing.forget('connect');
-    return (await this.remember(assignment, step.after)).memory;
+    };
+    const hasSucceeded = await attempt(step, operate, { pacing: this.pacing, log: this.log, seq: facts.spec.record?.seq });
+    return hasSucceeded ? (await this.remember(assignment, step.after)).memory : saved.memory;
   }
 
   private async workplace({ resource, placement }: Assignment, facts: Facts, saved: Saved): Promise<Workplace> {
@@ -196,6 +208,7 @@ export class Copy {
       configPath: configPath(name),
       state: facts.drbd,
       saved,
+      paths: this.pathPlace(saved.uid, facts.drbd),
       writeConfig: async () => {
         const text = renderConfig(config);
         if (text !== this.writtenConfig) await node.host.writeFile(configPath(name), text);
@@ -221,12 +234,15 @@ export class Copy {
       reason: problems[0].reason,
       message: problems.map(({ message }) => message).join(' '),
     };
+    const { access, spec, memory } = facts;
+    const visitor = access && visitorReportOf({ ...access, spec, tenure: memory.tenure });
     const mustPoll = isSyncing(facts.drbd) || (this.backings.isWaiting && !report.released);
     const isAlone = report.writable && !report.inSync;
     const delay = Math.min(
       this.pacing.nextTryAt(resting) - now,
+      awaitsClose(facts) ? POLL_CLOSE_MS : Infinity,
       mustPoll ? POLL_MS : isAlone ? POLL_ALONE_MS : Infinity,
     );
-    return { report: { ...report, problem }, lookAgainInMs: delay === Infinity ? undefined : delay };
+    return { report: { ...report, problem }, visitor, lookAgainInMs: delay === Infinity ? undefined : delay };
   }
 }

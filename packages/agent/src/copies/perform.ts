@@ -1,10 +1,12 @@
 import { frontendDevicePath } from '@site-recovery/api';
-import { SIZE_TOLERANCE_BYTES, type Operation } from '@site-recovery/arbitration';
+import { isAccessOperation, SIZE_TOLERANCE_BYTES, type Operation } from '@site-recovery/arbitration';
+import { performOnPaths, type PathPlace } from '../access/perform.ts';
 import { attachDisk } from '../drbd/attach.ts';
-import { commandsFor, createMetadataCommand, syncRateCommand, type CommandTarget } from '../drbd/commands.ts';
+import { commandsFor, createMetadataCommand, DRBD_MAJOR, syncRateCommand, type CommandTarget } from '../drbd/commands.ts';
 import { markOwnWrites, seedMetadata } from '../drbd/generations.ts';
 import type { NodeHost } from '../node-host.ts';
 import { freeBacking, linkBacking, type Backing, type PlacedVolume } from '../node/backings.ts';
+import { backingLinks } from '../node/paths.ts';
 import { NodeProblem, run } from '../node/run.ts';
 import { killWriters } from '../node/writers.ts';
 import type { Saved } from './memory-file.ts';
@@ -15,6 +17,7 @@ const METADATA_TIMEOUT_MS = 300_000;
 export interface Workplace extends CommandTarget {
   host: NodeHost;
   saved: Saved;
+  paths: PathPlace;
   /** Writes the configuration, if it has changed. Only drbdadm reads it. */
   writeConfig(): Promise<void>;
   /** Looks afresh. */
@@ -54,7 +57,8 @@ export async function unlinkFrontends(host: NodeHost, uid: string, volumes: read
 }
 
 export async function perform(operation: Operation, place: Workplace): Promise<void> {
-  const { host, saved, config, state } = place;
+  const { host, saved, config, state, paths } = place;
+  if (isAccessOperation(operation)) return performOnPaths(operation, paths);
   switch (operation.do) {
     case 'attach':
       return attach(place, operation.volume, operation.mayFormat);
@@ -64,9 +68,18 @@ export async function perform(operation: Operation, place: Workplace): Promise<v
       return;
     }
     case 'unlink':
+      if (paths.survey.devices.length > 0) paths.survey.forget('devices');
       return unlinkFrontends(host, saved.uid, operation.volumes);
     case 'killWriters':
-      return killWriters(host, state?.volumes.map(({ minor }) => minor) ?? []);
+      return killWriters(host, [
+        ...(state?.volumes.map(({ minor }) => `${DRBD_MAJOR}:${minor}`) ?? []),
+        ...paths.survey.devices.map(({ number }) => number),
+      ]);
+    case 'flush': {
+      const { dataPath } = backingLinks(config.name, operation.volume);
+      await run(host, ['dd', 'status=none', 'if=/dev/null', `of=${dataPath}`, 'conv=fsync,notrunc,nocreat']);
+      return;
+    }
     case 'markOwnWrites':
       return markOwnWrites(host, place);
     case 'freeDevices':

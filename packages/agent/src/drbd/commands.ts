@@ -1,6 +1,6 @@
 // The command lines that carry out each operation, on DRBD 8.4 and on 9. A list may be cut short after any line, so
 // each is made from a fresh reading of DRBD, and assumes nothing of the last attempt.
-import type { DrbdState, Operation } from '@site-recovery/arbitration';
+import type { AccessOperation, DrbdState, Operation } from '@site-recovery/arbitration';
 import { fencingOption, nodeIdsOf, sizeOption, syncRateOption, type ResourceConfig } from './config.ts';
 
 export type CommandLine = [command: string, ...args: string[]];
@@ -107,7 +107,7 @@ function removeCommands(target: CommandTarget, volume: number): CommandLine[] {
 /** The operations that need only DRBD's tools, and no look at what they print. */
 export type DrbdOperation = Exclude<
   Operation,
-  { do: 'attach' | 'link' | 'unlink' | 'killWriters' | 'markOwnWrites' | 'freeDevices' }
+  AccessOperation | { do: 'attach' | 'link' | 'unlink' | 'killWriters' | 'markOwnWrites' | 'flush' | 'freeDevices' }
 >;
 
 export function commandsFor(operation: DrbdOperation, target: CommandTarget): CommandLine[] {

@@ -18,16 +18,20 @@ async function sync(path: string): Promise<void> {
 
 /** The machine that this process runs on. */
 export const localNode: NodeHost = {
-  run: (command, args, { timeoutMs = DEFAULT_TIMEOUT_MS } = {}) =>
+  run: (command, args, { timeoutMs = DEFAULT_TIMEOUT_MS, input } = {}) =>
     new Promise((resolve, reject) => {
-      const options = { env, timeout: timeoutMs, killSignal: 'SIGKILL', maxBuffer: MAX_OUTPUT_BYTES } as const;
-      const child = execFile(command, args, options, (error, stdout, stderr) => {
+      const child = execFile(command, args, { env, maxBuffer: MAX_OUTPUT_BYTES }, (error, stdout, stderr) => {
+        clearTimeout(deadline);
         const exitCode = error ? error.code : 0;
         if (typeof exitCode === 'number') return resolve({ exitCode, stdout, stderr });
-        const cause = error?.killed ? `did not finish in ${timeoutMs} ms` : `failed with ${exitCode ?? error?.signal}`;
-        reject(new Error(`${command} ${cause}`));
+        reject(new Error(`${command} failed with ${exitCode ?? error?.signal}`));
       });
-      child.stdin?.end();
+      // A process that waits for a frozen disk cannot die, so its end is not waited for.
+      const deadline = setTimeout(() => {
+        child.kill('SIGKILL');
+        reject(new Error(`${command} did not finish in ${timeoutMs} ms`));
+      }, timeoutMs);
+      child.stdin?.on('error', () => undefined).end(input);
     }),
 
   async stream(command, args, onLine, signal) {

@@ -6,6 +6,8 @@ export const DEVICE_FOLDER = `/dev/${PRODUCT}`;
 
 export const resourceName = (vm: VmReference): string => `${RESOURCE_PREFIX}${vmId(vm)}`;
 
+export const vmIdOf = (resource: string): string => resource.slice(RESOURCE_PREFIX.length);
+
 /** Other DRBD resources on the node are someone else's. */
 export const isOurResource = (name: string): boolean => new RegExp(`^${RESOURCE_PREFIX}[0-9a-f]{20}$`).test(name);
 

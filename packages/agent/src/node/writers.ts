@@ -1,15 +1,14 @@
-import { DRBD_MAJOR } from '../drbd/commands.ts';
 import type { NodeHost } from '../node-host.ts';
 import { linesOf, run } from './run.ts';
 
 /** By device number, since a VM's container has a path of its own for each disk. */
-async function writersOf(host: NodeHost, minors: readonly number[]): Promise<string[]> {
-  const filter = minors.map((minor) => `(MAJ:MIN == "${DRBD_MAJOR}:${minor}")`).join(' or ');
+async function writersOf(host: NodeHost, devices: readonly string[]): Promise<string[]> {
+  const filter = devices.map((device) => `(MAJ:MIN == "${device}")`).join(' or ');
   return [...new Set(linesOf(await run(host, ['lsfd', '-n', '-r', '-o', 'PID', '-Q', filter])))];
 }
 
-/** Once this resolves, no process that had one of the devices open can learn that a write succeeded. */
-export async function killWriters(host: NodeHost, minors: readonly number[]): Promise<void> {
-  const writers = minors.length > 0 ? await writersOf(host, minors) : [];
+/** Once this resolves, no process that had one of the devices, each `major:minor`, open can learn that a write succeeded. */
+export async function killWriters(host: NodeHost, devices: readonly string[]): Promise<void> {
+  const writers = devices.length > 0 ? await writersOf(host, devices) : [];
   if (writers.length > 0) await run(host, ['kill', '-KILL', ...writers]);
 }

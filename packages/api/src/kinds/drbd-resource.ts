@@ -3,6 +3,7 @@ import { clusterId, conditions } from '../common.ts';
 import { defineKind, reasonColumn, type ObjectOf } from '../kind.ts';
 import { arbitrationSpecFields, replicaReport } from '../replication.ts';
 import { flag, foreign, integer, list, object, oneOf, optional, text, textMap, type Static } from '../schema.ts';
+import { MOBILITIES, visitStatusFields } from '../visits.ts';
 import { diskPolicies, PEER_LOSS_POLICIES } from './protection-request.ts';
 
 const volume = object('One disk of the VM.', {
@@ -19,6 +20,10 @@ const volume = object('One disk of the VM.', {
   attach: flag('DRBD may take the backing device. Until then the agent only measures it.'),
   seed: optional(flag('This side holds the data, and DRBD does not know it yet. Cleared once it is UpToDate.')),
   persistentState: optional(flag("Holds the VM's TPM and EFI state, so its frontend is a filesystem.")),
+  slotBytes: optional(
+    integer('For that state: the size of each of two file systems, since a migration needs one on each node.'),
+  ),
+  sharedMetadata: optional(flag("The metadata claim's class can attach a Block volume to two nodes at once.")),
 });
 export type DrbdVolume = Static<typeof volume>;
 
@@ -26,7 +31,9 @@ const placement = object('Where this copy lives. The workload control plane writ
   id: text('Names this stay on this node.'),
   node: text('The node.'),
   port: integer('The replication port.'),
-  releaseRequested: optional(flag('The node is being drained, and the copy waits for leave to move.')),
+  releaseRequested: optional(flag('The node is being drained, or the VM has left it, and the copy waits for leave to move.')),
+  successor: optional(text("The VM's node, once holders have the copy's volumes attached there too.")),
+  alternateHolders: optional(flag('The holders have the second of two names, which they take in turn as the copy moves.')),
   volumes: list(
     'The volumes that a running holder pod keeps on the node.',
     object('One volume.', {
@@ -56,6 +63,9 @@ export const drbdResources = defineKind({
     onPeerLoss: oneOf("The request's policy.", PEER_LOSS_POLICIES),
     maxSyncRate: optional(integer('The most bytes a second that a sync of this VM may send.')),
     disks: diskPolicies,
+    mobility: optional(
+      oneOf("Whether the VM can start on any node, or also migrate. Without it, it runs only on its copy's node.", MOBILITIES),
+    ),
     scheduling: optional(
       object('Where the VM can run, and so where its copy may live.', {
         initialNode: optional(text('The node that has the disks attached while the VM runs unprotected.')),
@@ -71,6 +81,7 @@ export const drbdResources = defineKind({
     conditions,
     placement: optional(placement),
     replica: optional(replicaReport),
+    ...visitStatusFields,
   }),
   columns: [
     { name: 'Node', jsonPath: '.status.placement.node' },

@@ -1,15 +1,26 @@
+import { isHosting, letIn, noteStateUser, shutOut, stopExports, type Hosting } from '../access/host.ts';
 import { NOTES } from './notes.ts';
 import * as roles from './roles.ts';
 import { situationOf, type Facts, type Situation } from './situation.ts';
 import type { Step } from './step.ts';
 import * as volumes from './volumes.ts';
 
+const hosting =
+  (rule: (now: Hosting) => Step[]) =>
+  (now: Situation): Step[] | false =>
+    isHosting(now) && rule(now);
+
 /** The most urgent first: ending writes that must end, then thawing those that may go on. */
 const RULES: readonly ((now: Situation) => Step | Step[] | false)[] = [
   roles.stepDown,
+  hosting(stopExports),
   roles.resume,
+  hosting(noteStateUser),
+  hosting(letIn),
   roles.tune,
+  hosting(shutOut),
   roles.demote,
+  volumes.handOver,
   volumes.takeDown,
   volumes.removals,
   volumes.create,

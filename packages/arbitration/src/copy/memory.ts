@@ -24,6 +24,10 @@ export interface Memory {
   resuming: boolean;
   /** The volumes that have been UpToDate in this copy. */
   whole: number[];
+  /** Visits are bound to it. */
+  tenure?: string;
+  handedOver?: boolean;
+  stateUsers?: string[];
 
   // What was last done to DRBD, since `events2` does not show it.
   /** Absent while it is being switched, so that fencing is restored after a crash. */
@@ -54,6 +58,9 @@ export function freshMemory(nonce: string, last: ReplicaReport | undefined, gran
     diskFailed: last?.diskFailed ?? false,
     resuming: false,
     whole: last?.wholeVolumes ?? [],
+    tenure: last?.tenure,
+    handedOver: last?.handedOver,
+    stateUsers: last?.stateUsers,
     serving: [],
     held: [],
   };
@@ -67,3 +74,6 @@ export const unconfirmed = ({ counter }: Memory): Partial<Memory> => ({
   offered: false,
   confirmed: false,
 });
+
+/** Goes with `unconfirmed`, whose counter makes it unlike any earlier one. */
+export const newTenure = ({ nonce, counter }: Memory): string => `${nonce}.${counter}`;

@@ -1,5 +1,5 @@
 // The rules that change only what the agent remembers. docs/arbitration.md gives the reasons for them.
-import { offerOf, unconfirmed, type Memory } from './memory.ts';
+import { newTenure, offerOf, unconfirmed, type Memory } from './memory.ts';
 import {
   allDisksAre,
   diskOf,
@@ -86,6 +86,9 @@ const caughtUp: Note = ({ active, primary, inSync, memory, record, spec, drbd })
   );
 };
 
+const firstTenure: Note = ({ access, drbd, memory }) =>
+  !!access && !!drbd && !memory.tenure && { tenure: `${newTenure(memory)}.first` };
+
 /** In order. The first that applies is made durable before the next is asked. */
 export const NOTES: readonly [name: string, Note][] = Object.entries({
   roleWasLost,
@@ -102,4 +105,5 @@ export const NOTES: readonly [name: string, Note][] = Object.entries({
   caughtUp,
   demoted,
   foundUnfit,
+  firstTenure,
 });

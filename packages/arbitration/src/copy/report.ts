@@ -1,4 +1,5 @@
 import type { Problem, ReplicaReport } from '@site-recovery/api';
+import { hasDevices, isHosting } from '../access/host.ts';
 import { offerOf } from './memory.ts';
 import { wantsGrant } from './roles.ts';
 import {
@@ -54,7 +55,8 @@ function volumeReports({ backings, sectorSizes, drbd, memory }: Facts): ReplicaR
 /** What to tell the manager once there is nothing more to do. What is false or 0 is left out. */
 export function reportOf(facts: Facts): ReplicaReport {
   const now = situationOf(facts);
-  const { memory, drbd, record } = now;
+  const { memory, drbd, record, access } = now;
+  const exports = access?.paths.exports.flatMap(({ visit, isListening }) => (isListening ? visit : []));
   return {
     placement: facts.placement,
     address: facts.endpoint.address,
@@ -63,7 +65,7 @@ export function reportOf(facts: Facts): ReplicaReport {
     connection: drbd && (now.standAlone || drbd.connection === 'Connected' ? drbd.connection : 'Connecting'),
     frozen: drbd?.frozen || undefined,
     released: isReleased(now) || undefined,
-    writable: (now.active && now.serving && now.volumes.length > 0) || undefined,
+    writable: (now.active && now.serving && now.volumes.length > 0 && (!isHosting(now) || hasDevices(now))) || undefined,
     inSync: now.inSync || undefined,
     seq: record.seq || undefined,
     epoch: record.epoch || undefined,
@@ -80,6 +82,10 @@ export function reportOf(facts: Facts): ReplicaReport {
     diverged: isDiverged(now) || undefined,
     wholeVolumes: memory.whole.length > 0 ? memory.whole : undefined,
     diskFailed: memory.diskFailed || undefined,
+    tenure: access && memory.tenure,
+    handedOver: memory.handedOver || undefined,
+    exports: exports?.length ? exports : undefined,
+    stateUsers: memory.stateUsers,
     volumes: volumeReports(facts),
     problem: problemOf(now),
   };

@@ -1,5 +1,5 @@
 // The rules that decide who writes. Each checks all of its own conditions, since one that fails is passed over.
-import { unconfirmed } from './memory.ts';
+import { newTenure, unconfirmed } from './memory.ts';
 import {
   canWriteAlone,
   diskOf,
@@ -27,7 +27,10 @@ const promotions = (volumes: Volume[], force: (volume: Volume) => boolean): Oper
   volumes
     .toSorted((a, b) => Number(force(b)) - Number(force(a)))
     .map((volume) => ({ do: 'promote', volume: volume.number, force: force(volume) }));
-const frontends = (volumes: Volume[]): Operation[] => volumes.map(({ number }) => ({ do: 'link', volume: number }));
+const frontends = ({ access }: Situation, volumes: Volume[]): Operation[] =>
+  access ? [] : volumes.map(({ number }) => ({ do: 'link', volume: number }));
+const silencings = ({ access }: Situation): Operation[] =>
+  access?.paths.exports.map(({ visit }) => ({ do: 'stopExport', visit })) ?? [];
 
 const awaitingPromotion = ({ established, memory }: Situation): Volume[] =>
   established.filter(({ number }) => !memory.serving.includes(number));
@@ -45,8 +48,9 @@ export const stepDown: Rule = (now) =>
   now.primary &&
   now.memory.demotedEpoch < now.record.epoch && {
     name: 'stepDown',
-    before: { ...unconfirmed(now.memory), serving: [], resuming: false },
+    before: { ...unconfirmed(now.memory), serving: [], resuming: false, tenure: newTenure(now.memory) },
     operations: [
+      ...silencings(now),
       { do: 'unlink', volumes: numbersOf(now.drbd?.volumes) },
       { do: 'killWriters' },
       ...disconnection(now),
@@ -86,7 +90,7 @@ export const promoteConnected: Rule = (now) => {
     canPromoteConnected(now) && {
       name: 'promote',
       before: { claimedEpoch: now.record.epoch },
-      operations: [...promotions(volumes, () => false), ...frontends(volumes)],
+      operations: [...promotions(volumes, () => false), ...frontends(now, volumes)],
       after: servingWith(now, volumes),
     }
   );
@@ -115,7 +119,7 @@ export const promoteAlone: Rule = (now) => {
       { do: 'tune', fenced: false },
       ...promotions(volumes, (volume) => ['Outdated', 'Inconsistent'].includes(diskOf(volume))),
       { do: 'startGeneration' },
-      ...frontends(volumes),
+      ...frontends(now, volumes),
     ],
     after: { ...servingWith(now, volumes), diskFailed: false },
   };
@@ -132,7 +136,7 @@ export const seed: Rule = (now) => {
     !now.memory.diskFailed && {
       name: 'seed',
       before: { ...unconfirmed(now.memory), claimedEpoch: now.record.epoch, mayBeAhead: true },
-      operations: [...promotions(volumes, () => true), ...frontends(volumes)],
+      operations: [...promotions(volumes, () => true), ...frontends(now, volumes)],
       after: servingWith(now, volumes),
     }
   );

@@ -8,6 +8,7 @@ import {
   type Problem,
 } from '@site-recovery/api';
 import { jsonEqual } from '@site-recovery/kube/merge-patch';
+import { liveVisits, type Access } from '../access/paths.ts';
 import { replicaMayBeAhead } from '../record/unique-writes.ts';
 import type { DrbdState, Endpoint, VolumeState } from './drbd-state.ts';
 import type { Memory } from './memory.ts';
@@ -25,6 +26,8 @@ export interface Facts {
   drbd: DrbdState | undefined;
   /** The connection may have been lost since the last reading. */
   interrupted: boolean;
+  /** Absent where frontends are links to DRBD's own devices. */
+  access?: Access;
 }
 
 export type Volume = DrbdVolume & { state: VolumeState | undefined };
@@ -71,6 +74,16 @@ export const leftMarked = ({ active, primary, volumes }: Situation): Volume | un
 const feedsResync = ({ state }: Volume): boolean =>
   ['StartingSyncS', 'WFBitMapS', 'SyncSource', 'PausedSyncS'].includes(state?.replication ?? '');
 
+/** A VM that runs elsewhere waits while its copy moves, so that must be to the VM's node, and sure to be quick. */
+function isNeededHere({ access, drbd, memory }: Facts, volumes: Volume[]): boolean {
+  if (!access || drbd?.role !== 'Primary') return false;
+  const { devices, slotted, slotsAreSettled } = access.paths;
+  const visits = liveVisits(access, memory.tenure);
+  const isSound = !drbd.frozen && !memory.diskFailed && allDisksAre(volumes, 'UpToDate');
+  const isFit = isSound && (slotted === undefined || slotsAreSettled);
+  return devices.some(({ isOpen }) => isOpen) || visits.some(({ node }) => node !== access.successor || !isFit);
+}
+
 export function situationOf(facts: Facts): Situation {
   const { spec, memory, drbd } = facts;
   const record = spec.record ?? NO_RECORD;
@@ -97,7 +110,9 @@ export function situationOf(facts: Facts): Situation {
       established: volumes.filter((volume) => !seeds.includes(volume)),
       inSync: volumes.length > 0 && drbd?.frozen === false && volumes.every(replicates),
       serving: drbd?.role === 'Primary' && volumes.every(({ number }) => memory.serving.includes(number)),
-      leaving: facts.deleting || (spec.release === facts.placement && !(active && volumes.some(feedsResync))),
+      leaving:
+        facts.deleting ||
+        (spec.release === facts.placement && !(active && (volumes.some(feedsResync) || isNeededHere(facts, volumes)))),
       peerHasYielded: record.mode !== 'unplanned' || spec.peer?.demotedEpoch === record.epoch,
       endpointsChanged: !!peer && !!memory.endpoints && !jsonEqual(memory.endpoints, { own: facts.endpoint, peer }),
     },

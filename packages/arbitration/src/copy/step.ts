@@ -1,3 +1,4 @@
+import type { AccessOperation } from '../access/operations.ts';
 import type { Memory } from './memory.ts';
 
 /** One thing to do to the node. */
@@ -26,8 +27,11 @@ export type Operation =
   /** Lets killed writers out of their frozen writes, so that they exit and close the devices. */
   | { do: 'flushDeadWriters' }
   | { do: 'resize'; volume: number }
+  /** Empties the backing device's caches. */
+  | { do: 'flush'; volume: number }
   | { do: 'down' }
-  | { do: 'freeDevices'; volumes: number[] };
+  | { do: 'freeDevices'; volumes: number[] }
+  | AccessOperation;
 
 /** `before` is made durable, then the operations run in order, and if all of them succeed so is `after`. */
 export interface Step {

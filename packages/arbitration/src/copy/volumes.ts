@@ -1,7 +1,9 @@
 // The rules that give DRBD its devices, and take them away.
-import { unconfirmed } from './memory.ts';
+import { WHOLE_DISK_STATES } from '@site-recovery/api';
+import { liveVisits } from '../access/paths.ts';
+import { newTenure, unconfirmed } from './memory.ts';
 import type { Rule } from './roles.ts';
-import { diskOf, isStaying, leftMarked, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
+import { allDisksAre, diskOf, isStaying, leftMarked, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
 import type { Step } from './step.ts';
 
 /** DRBD may round a size down to its block. */
@@ -28,6 +30,9 @@ export const create: Rule = (now) =>
       fenced: true,
       maxSyncRate: now.spec.maxSyncRate,
       endpoints: undefined,
+      // A crash may have taken writes from a disk's cache, and a VM on another node would not know.
+      tenure: now.memory.handedOver ? now.memory.tenure : newTenure(now.memory),
+      handedOver: false,
     },
     operations: [{ do: 'create' }],
   };
@@ -58,12 +63,14 @@ export const detach: Rule = (now) => {
   );
 };
 
-export function removals({ drbd, memory, volumes, spec, primary, holdsGrant }: Situation): Step[] {
+export function removals({ drbd, memory, volumes, spec, primary, holdsGrant, access }: Situation): Step[] {
   // Deleting a volume in the middle of its sync crashes 8.4's kernel module.
   const isSyncing = (volume: number): boolean =>
     drbd?.volumes.some(({ number, replication }) => number === volume && !/^(Off|Established)$/.test(replication)) ??
     false;
-  const isWanted = (number: number): boolean => volumes.some((volume) => volume.number === number);
+  const { devices = [], exports = [] } = access?.paths ?? {};
+  const inUse = [...volumes, ...devices, ...exports.flatMap((each) => each.volumes)];
+  const isWanted = (number: number): boolean => inUse.some((volume) => volume.number === number);
   const present = drbd?.volumes.map(({ number }) => number) ?? [];
   const without = (list: number[], volume: number): number[] => list.filter((number) => number !== volume);
   if (!spec.record) return [];
@@ -96,11 +103,29 @@ export const grow: Rule = (now) => {
   );
 };
 
+/** Lets a VM on another node go on where it was, once the copy has moved. */
+export const handOver: Rule = (now) => {
+  const { access, drbd, memory } = now;
+  const isAwaited = !!access && liveVisits(access, memory.tenure).length > 0;
+  return (
+    isAwaited &&
+    !isStaying(now) &&
+    drbd !== undefined &&
+    !memory.handedOver &&
+    allDisksAre(now.volumes, ...WHOLE_DISK_STATES) && {
+      name: 'handOver',
+      operations: now.volumes.map(({ number }) => ({ do: 'flush', volume: number })),
+      after: { handedOver: true },
+    }
+  );
+};
+
 export const takeDown: Rule = (now) => {
   const { drbd, memory } = now;
   const volumes = [...new Set([...memory.held, ...(drbd?.volumes.map(({ number }) => number) ?? [])])];
   return (
     !isStaying(now) &&
+    !handOver(now) &&
     (drbd !== undefined || volumes.length > 0) && {
       name: 'takeDown',
       // Its confirmation ends here, so an active copy records that it has every write.

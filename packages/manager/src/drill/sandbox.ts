@@ -9,6 +9,7 @@ import {
   resolvedMatcher,
   setRunPolicy,
   volumeSnapshots,
+  untieFromHolders,
   withoutMarks,
   type VirtualMachine,
   type Volume,
@@ -120,6 +121,7 @@ export function copyOf(
 ): VirtualMachine {
   const { metadata, spec } = withoutMarks(standby);
   const { template } = spec;
+  untieFromHolders(template.spec);
   // None is hotpluggable, so that all are in the launcher's pod and it is scheduled where they are.
   const moved = (volume: Volume): Volume => {
     const { name } = volume;

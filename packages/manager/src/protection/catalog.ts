@@ -32,6 +32,7 @@ import {
   type MatcherField,
   type NetworkAttachmentDefinition,
   type PreferenceSpec,
+  type StorageProfile,
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import { claimKeysOf, type Site } from '../sites/site.ts';
@@ -83,6 +84,7 @@ export class Catalog {
   /** The claims that KubeVirt takes for some VM's TPM and EFI state. Indexed by `vm`, a `vmKey`. */
   readonly stateClaims: Cache<PersistentVolumeClaim>;
   private readonly classes: Cache<StorageClass>;
+  private readonly profiles: Cache<StorageProfile>;
   private readonly listings = new Map<string, { begunAt: number; vms: Promise<VirtualMachine[]> }>();
 
   constructor(site: Site) {
@@ -100,6 +102,7 @@ export class Catalog {
     };
     this.networks = site.cache(networkAttachmentDefinitions, { metadataOnly: true });
     this.classes = site.cache(storageClasses);
+    this.profiles = site.cache(storageProfiles);
     this.nodes = site.cache(nodes, { transform: trimNode });
     this.namespaces = site.cache(namespaces, { metadataOnly: true });
     this.otherVms = site.cache(virtualMachines, {
@@ -136,6 +139,11 @@ export class Catalog {
       isExpandable: storageClass?.allowVolumeExpansion === true,
       propertySets: profile?.status?.claimPropertySets ?? [],
     };
+  }
+
+  sharesBlocks(storageClass: string | undefined): boolean {
+    const { claimPropertySets = [] } = this.profiles.get(storageClass ?? '')?.status ?? {};
+    return claimPropertySets.some(({ volumeMode, accessModes }) => volumeMode === 'Block' && accessModes?.includes('ReadWriteMany'));
   }
 
   /** Every VM of a namespace, as of `notBefore` or later. Requests that were applied together share one listing. */

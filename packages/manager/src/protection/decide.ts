@@ -35,6 +35,8 @@ import {
   SYNC_QUEUED,
   userMustStop,
 } from './restart/restart.ts';
+import { withSlots } from './disks/mobility.ts';
+import { attachPluggedDisks, growStateClaim, isNameFree, reseedState, copyStateForSnapshot } from './disks/changes.ts';
 import { discardUnfitReplica } from './disks/sectors.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
 import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './disks/volumes.ts';
@@ -56,21 +58,24 @@ function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
   const leaving = dropped.filter((volume) => !isInUse(volume));
   const pending = awaitVerdict(facts, leaving);
   const volumes = volumesOn(active).filter((volume) => pending || !leaving.includes(volume));
-  const current = volumes.map((volume) => currentVolume(volume, facts));
+  const current = volumes.map((volume) => withSlots(currentVolume(volume, facts), facts, vm));
   return writeIfChanged(active, specFor(facts, active, vm, current)) ?? pending;
 }
 
 const takeOnNewDisks: Planner = (facts, vm) => {
   const isUnknown = (claim: string): boolean => !findClaim(facts.active, claim);
-  const hasChanged = inventoryOf(facts, vm).added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
+  const { added } = inventoryOf(facts, vm);
+  if (!added.every(({ name }) => isNameFree(facts, vm, name)))
+    return routine('Releasing', 'A disk that has been replaced is leaving DRBD first.');
+  const hasChanged = added.length > 0 || excludedClaimsOf(facts, vm).some(isUnknown);
   return hasChanged && facts.replica.reachable ? { do: 'takeOnDisks', site: facts.active.site } : undefined;
 };
 
 /** Forgets a disk that the user has removed, pins a new interface's address, and brings an older release's VM up to date. */
 const updateOriginal: Planner = (facts, vm) => {
-  const { site, vmi } = facts.active;
+  const { site, vmi, resource } = facts.active;
   if (!originalOf(vm) || holdOf(vm)) return undefined;
-  const wanted = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, vmi));
+  const wanted = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, vmi), resource?.spec.mobility);
   return jsonEqual(wanted, vm) ? undefined : { do: 'updateVm', site, vm, wanted };
 };
 
@@ -110,12 +115,12 @@ const parkReplicaState: Planner = ({ replica }) => {
     : undefined;
 };
 
-/** A DRBDResource cannot be left with no volume, so it goes with its last blank claim. */
+/** A DRBDResource that DRBD never had goes with its last blank claim. */
 function dropBlankResource(side: Side): Plan {
   const { site, resource } = side;
   const isGoing = ({ attach, backingClaim }: DrbdVolume): boolean =>
     !attach && !!claimNamed(side, backingClaim)?.metadata.deletionTimestamp;
-  return resource && volumesOn(side).every(isGoing) ? { do: 'deleteResource', site, resource } : undefined;
+  return resource && volumesOn(side).length > 0 && volumesOn(side).every(isGoing) ? { do: 'deleteResource', site, resource } : undefined;
 }
 
 const updateReplicaResource: Planner = (facts, vm, maySync) => {
@@ -125,7 +130,7 @@ const updateReplicaResource: Planner = (facts, vm, maySync) => {
   if (replica.resource?.metadata.deletionTimestamp) {
     return routine('Provisioning', `An earlier copy on ${replica.name} is being deleted.`);
   }
-  if (volumes.length === 0) return dropBlankResource(replica);
+  if (volumes.length === 0 && !volumesOn(replica).some(({ attach }) => attach)) return dropBlankResource(replica);
   if (activeIsDroppingDisk(facts)) return routine('Releasing', `DRBD is letting go of a disk on ${facts.active.name}.`);
   const write = settleLeaving(facts, volumes) ?? writeIfChanged(replica, specFor(facts, replica, vm, volumes));
   return write ?? (hasQueuedVolume(facts) && !maySync ? SYNC_QUEUED : undefined);
@@ -169,6 +174,8 @@ const ON_ACTIVE: Planner[] = [
   ({ active }) => withdrawHeldStart(active) ?? payOwedStart(active),
   withdrawRemoval,
   provideStateClaim,
+  copyStateForSnapshot,
+  reseedState,
   // Sizes are pinned first, since a held VM's volumes attach at the size that they have then.
   (facts, vm) => (volumesOn(facts.active).some(({ attach }) => !attach) ? updateActiveResource(facts, vm) : undefined),
   finishRestart,
@@ -184,8 +191,10 @@ const ON_BOTH: Planner[] = [
   provideReplicaClaims,
   discardUnfitReplica,
   growReplicaClaims,
+  growStateClaim,
   parkReplicaState,
   takeOnNewDisks,
+  attachPluggedDisks,
   beginRestart,
   (facts, vm) => releaseUnusedClaims(facts, vm, facts.replica),
   checkGrowth,
@@ -223,7 +232,9 @@ export function decide(facts: Facts, maySync: boolean): Decision {
   const { active, replica } = facts;
   const { vm, resource } = active;
   const plans = [holdStandby(facts), withdrawHeldStart(replica)];
-  if (active.reachable && vm && resource && !resource.metadata.deletionTimestamp) {
+  if (active.reachable && vm?.status?.restoreInProgress) {
+    plans.push(routine('Restoring', `VirtualMachineRestore ${vm.status.restoreInProgress} is under way on ${active.name}.`));
+  } else if (active.reachable && vm && resource && !resource.metadata.deletionTimestamp) {
     const planners = [...ON_ACTIVE, ...(replica.reachable ? ON_BOTH : [])];
     plans.push(...planners.map((planner) => planner(facts, vm, maySync)));
   } else if (active.reachable) {

@@ -46,6 +46,10 @@ export interface Side {
   vmi?: VirtualMachineInstance;
   /** KubeVirt's own claim for the VM's TPM and EFI state, while KubeVirt would use it. */
   plainState?: PersistentVolumeClaim;
+  /** Why a VM there cannot run on another node than its copy's. */
+  obstacleToSharing?: string;
+  /** Whether a class is known to attach a Block volume to two nodes at once. */
+  sharesBlocks?: (storageClass: string | undefined) => boolean;
 }
 
 export interface Facts extends PinnedSpecs {
@@ -80,7 +84,8 @@ export const vmNameOf = ({ spec }: ProtectionRequest): { namespace: string; name
 
 export const portabilityIn = ({ active, replica }: Facts): Portability => portabilityOf(active.vm, replica.vm);
 
-function sideOf({ site, stateClaims }: Catalog, request: ProtectionRequest): Side {
+function sideOf(catalog: Catalog, request: ProtectionRequest): Side {
+  const { site, stateClaims } = catalog;
   const key = vmKey(request.spec.virtualMachine);
   const stateFrontend = frontendClaimName(request.spec.virtualMachine.name, PERSISTENT_STATE_DISK);
   const resource = site.resources.get(key);
@@ -95,6 +100,8 @@ function sideOf({ site, stateClaims }: Catalog, request: ProtectionRequest): Sid
     vm: site.vms.get(key),
     claims: site.claims.byIndex('vmId', vmId(request.spec.virtualMachine)),
     vmi: site.vmis.get(key),
+    obstacleToSharing: site.heartbeats.obstacleToSharing,
+    sharesBlocks: (name) => catalog.sharesBlocks(name),
     plainState: stateClaims
       .byIndex('vm', key)
       .find(({ metadata }) => metadata.name !== stateFrontend && !metadata.deletionTimestamp),

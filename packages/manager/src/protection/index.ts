@@ -65,9 +65,15 @@ export function startProtection(context: ManagerContext, arbiter: Arbiter): void
     networks.onChange((network) => !network && wakeAll());
     nodes.onChange((node, old) => {
       if (jsonEqual([node?.spec, node?.metadata.labels], [old?.spec, old?.metadata.labels])) return;
-      wake(site.resources.byIndex('node', (node ?? old)?.metadata.name ?? ''));
+      // Any node may be the one that a VM could start on.
+      wakeAll();
     });
-    site.heartbeats.onChange((node) => wake(site.resources.byIndex('node', node)));
+    let obstacle = site.heartbeats.obstacleToSharing;
+    site.heartbeats.onChange((node) => {
+      wake(site.resources.byIndex('node', node));
+      if (obstacle !== site.heartbeats.obstacleToSharing) wakeAll();
+      obstacle = site.heartbeats.obstacleToSharing;
+    });
     site.onReachabilityChange(wakeAll);
   }
   publishKeptClaims(context);

@@ -15,7 +15,7 @@ import { growClaim, handBack, provideClaims } from './claims/claim-actions.ts';
 import { provideDataVolumes } from './claims/data-volumes.ts';
 import { deleteClaim } from './claims/delete-claim.ts';
 import { vmNameOf, type Facts } from './facts.ts';
-import { moveStateIn, moveStateOut, parkState, refusalToCopyState } from './disks/persistent-state.ts';
+import { copyStateFor, moveStateIn, moveStateOut, noteStateCopy, parkState, refusalToCopyState } from './disks/persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
 import { takeOnDisks } from './disks/take-on-disks.ts';
 import { deleteResource, writeResource } from './disks/write-resource.ts';
@@ -70,7 +70,7 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       await writeResource(site, facts.request, action.spec, action.existing);
       break;
     case 'moveStateIn': {
-      const waiting = await moveStateIn(site, action.resource);
+      const waiting = await moveStateIn(site, action.resource, facts.active);
       if (waiting) return [waiting];
       const volumes = action.resource.spec.volumes.map((volume) => ({ ...volume, seed: undefined }));
       await writeResource(site, facts.request, { ...action.resource.spec, volumes }, action.resource);
@@ -105,6 +105,13 @@ export async function perform(facts: Facts, action: Action, tools: Tools): Promi
       break;
     case 'discardBlankClaim':
       await deleteClaim(site, action.claim);
+      break;
+    case 'copyStateFor': {
+      const waiting = await copyStateFor(site, action.resource, facts.active, action.snapshot);
+      return waiting ? [waiting] : [];
+    }
+    case 'forgetStateCopy':
+      await noteStateCopy(site, action.claim, null);
       break;
     case 'parkState':
       await parkState(site, vmNameOf(facts.request), action.claim);

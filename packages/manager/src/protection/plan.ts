@@ -15,7 +15,8 @@ export type Action = { site: ClusterId } & (
   | { do: 'deleteResource'; resource: DrbdResource }
   | { do: 'provideClaims'; claims: WantedClaim[] }
   | { do: 'growClaim'; claim: PersistentVolumeClaim; storage: string }
-  | { do: 'parkState'; claim: PersistentVolumeClaim }
+  | { do: 'copyStateFor'; resource: DrbdResource; snapshot: string }
+  | { do: 'parkState' | 'forgetStateCopy'; claim: PersistentVolumeClaim }
   | { do: 'discardBlankClaim'; claim: Disposable<PersistentVolumeClaim> }
   | { do: 'releaseClaims'; keep: PersistentVolumeClaim[]; remove: Disposable<PersistentVolumeClaim>[] }
   | { do: 'updateVm' | 'restoreVm' | 'holdToCopyState'; vm: VirtualMachine; wanted: VirtualMachine }

@@ -23,6 +23,8 @@ const HOST_PATHS = [
   { name: 'state', path: `/var/lib/${PRODUCT}`, type: 'DirectoryOrCreate' },
 ];
 
+const MODULES_MOUNT = { name: 'modules', mountPath: '/lib/modules', readOnly: true };
+
 const NOT_ON_DEDICATED_CONTROL_PLANE_NODES: V1Affinity = {
   nodeAffinity: {
     requiredDuringSchedulingIgnoredDuringExecution: {
@@ -40,7 +42,7 @@ function moduleLoader(settings: Settings, cluster: ZoneCluster): V1Container {
     image: cluster.moduleLoader?.image || settings.moduleLoaderImages[cluster.distributionName ?? 'RHEL-CoreOS-9'],
     env: environmentOf({ LB_HOW: 'shipped_modules', LB_SELINUX_AS: 'modules_object_t' }),
     securityContext: { runAsUser: 0, capabilities: { add: ['SYS_MODULE'] }, seLinuxOptions: { type: 'spc_t' } },
-    volumeMounts: [{ name: 'modules', mountPath: '/lib/modules', readOnly: true }],
+    volumeMounts: [MODULES_MOUNT],
     resources: { requests: { cpu: '50m', memory: '64Mi' } },
     terminationMessagePolicy: 'FallbackToLogsOnError',
   };
@@ -60,6 +62,7 @@ function agentContainer(settings: Settings, cluster: ZoneCluster): V1Container {
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [
       ...HOST_PATHS.map(({ path, type, ...mount }) => ({ ...mount, mountPath: path })),
+      MODULES_MOUNT,
       { name: 'peer-key', mountPath: PEER_KEY_DIRECTORY, readOnly: true },
     ],
   };
@@ -94,7 +97,7 @@ export function agentDaemonSet(settings: Settings, cluster: ZoneCluster): Daemon
           volumes: [
             ...HOST_PATHS.map(({ name, path, type }) => ({ name, hostPath: { path, type } })),
             { name: 'peer-key', secret: { secretName: PEER_KEY_SECRET.name, defaultMode: 0o400 } },
-            ...(loadsModule ? [{ name: 'modules', hostPath: { path: '/lib/modules', type: 'Directory' } }] : []),
+            { name: 'modules', hostPath: { path: MODULES_MOUNT.mountPath, type: 'DirectoryOrCreate' } },
           ],
         },
       },

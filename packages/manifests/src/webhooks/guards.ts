@@ -6,14 +6,16 @@ import {
   API_GROUP,
   drbdResources,
   LABELS,
+  MIGRATION_TARGET,
   NEW_CLAIM,
+  NEW_RUN,
   SERVICE_ACCOUNTS,
   serviceAccountUser,
   SYSTEM_NAMESPACE,
   type Resource,
   type WebhookVerb,
 } from '@site-recovery/api';
-import { virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
+import { KUBEVIRT_CONTROLLER, MIGRATION_LABEL, RESTORE_CLEANUP_LABEL, virtualMachineInstances, virtualMachines, virtualMachineSnapshotContents, virtualMachineSnapshots, volumeSnapshots } from '@site-recovery/kubevirt';
 import {
   NOT_CLEAN_UP,
   updatesOnlyOf,
@@ -90,18 +92,30 @@ const STATUS_OR_NOT_HARMLESS: V1MatchCondition = {
 // A VMI has no status subresource, so any more of its updates would hold up virt-handler.
 const NOT_SAME_VOLUMES = unless('not-the-same-volumes', IS_UPDATE, gainsNothing('?spec.?volumes'));
 
+const IS_LAUNCHER = 'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "VirtualMachineInstance")';
+
 /** A launcher follows from a VMI, which has been judged. */
-const NOT_LAUNCHER = unless(
-  'not-a-launcher',
-  'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "VirtualMachineInstance")',
-);
+const NOT_LAUNCHER = unless('not-a-launcher', IS_LAUNCHER);
+
+const OF_PROTECTED_VM: V1MatchCondition = {
+  name: 'of-a-protected-vm',
+  expression: `object.?spec.?source.?virtualMachine.?metadata.?labels[?"${LABELS.protected}"].hasValue()`,
+};
+
+const OF_FRONTEND: V1MatchCondition = {
+  name: 'may-be-of-a-frontend',
+  expression: 'object.?spec.?source.?persistentVolumeClaimName.orValue("").matches("-[0-9a-f]{10}$")',
+};
+
+/** What these add can be done without, so production does not wait for them. */
+const failingOpen = (webhook: Webhook): Webhook => ({ ...webhook, failurePolicy: 'Ignore', timeoutSeconds: 2 });
 
 // A person can write any label on a VMI. KubeVirt only copies the VM's, where they are guarded.
 const NOT_START_ON_ACTIVE_SITE = unless(
   'not-a-start-on-the-active-site',
   'request.operation == "CREATE"',
   IS_ACTIVE,
-  'request.userInfo.username.matches("^system:serviceaccount:[^:]+:kubevirt-controller$")',
+  `request.userInfo.username.matches("${KUBEVIRT_CONTROLLER.source}")`,
 );
 
 const requestOf = (object: string): string => `quantity(${object}.spec.resources.requests.storage)`;
@@ -175,8 +189,12 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
       labelled('mutate', virtualMachines, ['UPDATE'], NOT_HARMLESS_VM_EDIT),
       labelled('mutate', claims, ['UPDATE'], {
         name: 'other-owners-or-another-sites-claim',
-        expression: `!(${SAME_OWNERS}) || (${DESCRIBES_ANOTHER_SITES_CLAIM})`,
+        expression: `!(${SAME_OWNERS}) || (${DESCRIBES_ANOTHER_SITES_CLAIM}) || "${RESTORE_CLEANUP_LABEL}" in object.metadata.?labels.orValue({})`,
       }),
+      labelled('mutate', virtualMachineInstances, ['UPDATE'], NOT_SAME_VOLUMES),
+      failingOpen(labelled('mutate', pods, ['CREATE'], { name: 'a-launcher', expression: IS_LAUNCHER })),
+      guard('mutate', virtualMachineSnapshotContents, ['CREATE'], { matchConditions: [OF_PROTECTED_VM] }),
+      failingOpen(guard('mutate', volumeSnapshots, ['CREATE'], { matchConditions: [OF_FRONTEND] })),
     ],
     validate: [
       guard('validate', drbdResources, everyWrite, {
@@ -195,6 +213,14 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
       },
       labelled('validate', virtualMachineInstances, ['CREATE', 'UPDATE'], NOT_START_ON_ACTIVE_SITE, NOT_SAME_VOLUMES),
       newClaimWebhook(endpoint),
+      failingOpen(labelled('validate', { ...virtualMachineInstances, kind: NEW_RUN }, ['CREATE'])),
+      labelled('validate', { ...pods, kind: MIGRATION_TARGET }, ['CREATE'], {
+        name: 'a-migration-target',
+        expression: `"${MIGRATION_LABEL}" in object.metadata.labels`,
+      }),
+      // The content is what counts, and this only tells the user sooner.
+      failingOpen(guard('validate', virtualMachineSnapshots, ['CREATE'], {})),
+      guard('validate', virtualMachineSnapshotContents, ['CREATE'], { matchConditions: [OF_PROTECTED_VM] }),
       labelled('validate', pods, ['CREATE'], NOT_LAUNCHER),
       labelled(
         'validate',

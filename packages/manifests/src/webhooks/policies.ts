@@ -1,4 +1,4 @@
-// The guards on what is not protected but names something that is: a pod on a backing claim, a snapshot of a protected
+// The guards on what is not protected but names something that is: a pod on a backing claim, a clone of a protected
 // VM. No label picks these out, so the API server judges them itself, against each DRBDResource of their namespace.
 import type { V1NamedRuleWithOperations, V1ValidatingAdmissionPolicySpec } from '@kubernetes/client-node';
 import { drbdResources, GROUP_VERSION, LABELS } from '@site-recovery/api';
@@ -92,13 +92,15 @@ const namesVm = (field: string): string =>
   `dyn(object).spec.?${field}.?kind.orValue("") == "VirtualMachine" && dyn(object).spec.${field}.name == ${VM}`;
 
 const IS_PROTECTED = `VM "{${VM}}" is protected`;
-const INSTEAD = `take VolumeSnapshots of its own claims, or first delete ${REQUEST}`;
+const INSTEAD = `take a VirtualMachineSnapshot and use that as the source, or first delete ${REQUEST}`;
+
+const RESTORES_VM = `${isKind('VirtualMachineRestore')} && ${namesVm('target')}`;
 
 const OPERATIONS: Spec = {
   matchConstraints: {
     resourceRules: [
       rule('cdi.kubevirt.io', ['datavolumes'], 'DELETE'),
-      rule('snapshot.kubevirt.io', ['virtualmachinesnapshots', 'virtualmachinerestores'], 'CREATE'),
+      rule('snapshot.kubevirt.io', ['virtualmachinerestores'], 'CREATE'),
       rule('clone.kubevirt.io', ['virtualmachineclones'], 'CREATE'),
       rule('export.kubevirt.io', ['virtualmachineexports'], 'CREATE'),
       rule('backup.kubevirt.io', ['virtualmachinebackups'], 'CREATE'),
@@ -117,12 +119,24 @@ const OPERATIONS: Spec = {
       `this DataVolume's claim holds a disk of VM "{${VM}}", which is protected; first delete ${REQUEST}`,
     ),
     refuse(
-      `${isKind('VirtualMachineSnapshot', 'VirtualMachineClone')} && ${namesVm('source')}`,
-      `${IS_PROTECTED}, and KubeVirt cannot snapshot its replicated disks, so a {request.kind.kind} would hold none of them; ${INSTEAD}`,
+      `${isKind('VirtualMachineClone')} && ${namesVm('source')}`,
+      `${IS_PROTECTED}, and KubeVirt does not clone its replicated disks; ${INSTEAD}`,
     ),
     refuse(
-      `${isKind('VirtualMachineRestore', 'VirtualMachineClone')} && ${namesVm('target')}`,
-      `${IS_PROTECTED}, and a {request.kind.kind} would put it on disks that are not replicated; give spec.target a new name, or first delete ${REQUEST}`,
+      `${isKind('VirtualMachineClone')} && ${namesVm('target')}`,
+      `${IS_PROTECTED}, and a VirtualMachineClone would put it on disks that are not replicated; give spec.target a new name, or first delete ${REQUEST}`,
+    ),
+    refuse(
+      `${RESTORES_VM} && dyn(object).spec.?volumeRestorePolicy.orValue("") == "InPlace"`,
+      `${IS_PROTECTED}, and an InPlace restore would delete claims that DRBD holds; leave out spec.volumeRestorePolicy, or first delete ${REQUEST}`,
+    ),
+    refuse(
+      `${RESTORES_VM} && params.spec.?record.?active.orValue("") != params.spec.site`,
+      `${IS_PROTECTED}, and is not active on this cluster; fail over to it first, or give spec.target a new name (see ${REQUEST})`,
+    ),
+    refuse(
+      `${RESTORES_VM} && params.?status.?replica.?connection.orValue("") != "Connected"`,
+      `${IS_PROTECTED}, and after a restore it could not start until its other site is back; give spec.target a new name, or first delete ${REQUEST}`,
     ),
     refuse(
       `${isKind('VirtualMachineExport')} && ${namesVm('source')}`,

@@ -109,8 +109,8 @@ export function startErrors(
 export function deferredEditWarnings(object: VirtualMachine | undefined, stored: VirtualMachine | undefined): string[] {
   if (!object || !stored || protectedIdOf(stored) === undefined) return [];
   const [wanted, before] = [object, stored].map((vm) => originalOf(vm)?.evictionStrategy);
-  if (wanted === undefined || wanted === before) return [];
+  if (wanted === undefined || wanted === before || originalOf(object)?.mobility === 'Migratable') return [];
   return [
-    `spec.template.spec.evictionStrategy is None while the VM is protected, and becomes ${wanted} when it is unprotected`,
+    `spec.template.spec.evictionStrategy is None while the VM is protected and cannot migrate, and becomes ${wanted} when it is unprotected`,
   ];
 }

@@ -10,10 +10,15 @@ import {
   type DrbdResource,
   type ObjectMeta,
 } from '@site-recovery/api';
-import { namespaces, persistentVolumeClaims, pods, type Cache, type KubeClient, type Pod } from '@site-recovery/kube';
+import { namespaces, persistentVolumeClaims, pods, type Pod } from '@site-recovery/kube';
 import {
+  isHotpluggable,
+  isRestoreOf,
   keepCopyOfClaim,
   keepProtected,
+  KUBEVIRT_CONTROLLER,
+  RESTORE_CLEANUP_LABEL,
+  restoredVm,
   virtualMachineInstances,
   virtualMachines,
   volumesOf,
@@ -32,12 +37,9 @@ import {
   resourceWriteErrors,
   startErrors,
 } from './decisions.ts';
-import { hotPlugErrors, usesNewToInstance, usesNewToVm, volumeRequestErrors } from './hot-plug.ts';
-
-export interface GuardSources {
-  resources: Pick<Cache<DrbdResource>, 'get' | 'byIndex'>;
-  client: Pick<KubeClient, 'get' | 'list'>;
-}
+import { hotPlugErrors, mayPlug, pluggedIntoFrontends, usesNewToInstance, usesNewToVm, volumeRequestErrors } from './hot-plug.ts';
+import { operationHandlers } from './operation-handlers.ts';
+import type { GuardSources } from './sources.ts';
 
 type Claim = { metadata: ObjectMeta };
 
@@ -66,21 +68,43 @@ async function anchorClaim(
   return isBacking ? anchored(object, sources) : undefined;
 }
 
+const isRestore = ({ object, oldObject, userInfo }: AdmissionRequest<VirtualMachine>): boolean =>
+  !!object && !!oldObject && KUBEVIRT_CONTROLLER.test(userInfo.username) && isRestoreOf(object, oldObject);
+
+/** A restore deletes the claim that held the TPM and EFI state, unless that lacks this label. The frontend must stay. */
+function sparedByRestore(claim: Claim): Claim {
+  const { [RESTORE_CLEANUP_LABEL]: doomed, ...labels } = claim.metadata.labels ?? {};
+  return doomed === undefined ? claim : { ...claim, metadata: { ...claim.metadata, labels } };
+}
+
 async function mapOntoFrontends(
-  { object, oldObject: stored }: AdmissionRequest<VirtualMachine> & { object: VirtualMachine },
+  request: AdmissionRequest<VirtualMachine> & { object: VirtualMachine },
   sources: GuardSources,
 ): Promise<VirtualMachine | undefined> {
+  const { object, oldObject: stored } = request;
   const { resources, client } = sources;
   // The schema has not been checked yet, and it has the better message for a VM that lacks its template.
   if (!stored || protectedIdOf(stored) === undefined || !object.spec?.template?.spec?.domain?.devices) return undefined;
-  const resource = resources.get(stored.metadata) ?? (await client.get(drbdResources, stored.metadata));
-  return resource && anchored(keepProtected(object, stored), sources);
+  // The cache may not yet know that a disk was listed.
+  const cached = usesNewToVm(object, stored).some(({ volume }) => isHotpluggable(volume)) ? undefined : resources.get(stored.metadata);
+  const resource = cached ?? (await client.get(drbdResources, stored.metadata));
+  if (!resource) return undefined;
+  const vm = isRestore(request) ? restoredVm(object, stored) : keepProtected(object, stored, (disk) => mayPlug(resource, disk));
+  return anchored(vm, sources);
 }
 
-async function vmErrors(
-  { object, oldObject: stored }: AdmissionRequest<VirtualMachine>,
-  { resources, client }: GuardSources,
-): Promise<FieldError[]> {
+async function plugIntoFrontends(
+  { object, oldObject: stored }: AdmissionRequest<VirtualMachineInstance> & { object: VirtualMachineInstance },
+  { client }: GuardSources,
+): Promise<VirtualMachineInstance | undefined> {
+  const [vm, resource] = await Promise.all([client.get(virtualMachines, object.metadata), client.get(drbdResources, object.metadata)]);
+  return vm && resource && pluggedIntoFrontends(object, stored, vm, resource);
+}
+
+async function vmErrors(request: AdmissionRequest<VirtualMachine>, { resources, client }: GuardSources): Promise<FieldError[]> {
+  const { object, oldObject: stored } = request;
+  // It is held by now, and its claims are new.
+  if (isRestore(request)) return [];
   if (!stored || protectedIdOf(stored) === undefined) {
     return object ? labelErrors(object.metadata, stored?.metadata, undefined) : [];
   }
@@ -153,6 +177,8 @@ async function claimErrors(
 }
 
 export const guardHandlers = (sources: GuardSources): Handlers => ({
+  ...operationHandlers(sources),
+  [webhookPath('mutate', virtualMachineInstances.kind)]: mutator<VirtualMachineInstance>((request) => plugIntoFrontends(request, sources)),
   [webhookPath('validate', drbdResources.kind)]: validator<DrbdResource>(({ oldObject }) => ({
     errors: resourceWriteErrors(oldObject),
   })),
@@ -171,7 +197,7 @@ export const guardHandlers = (sources: GuardSources): Handlers => ({
   })),
   [webhookPath('validate', pods.kind)]: validator<Pod>((request) => ({ errors: podErrors(request, sources) })),
   [webhookPath('mutate', persistentVolumeClaims.kind)]: mutator<Claim>(async (request) => {
-    const object = keepCopyOfClaim(request.object, request.oldObject);
+    const object = sparedByRestore(keepCopyOfClaim(request.object, request.oldObject));
     return (await anchorClaim({ ...request, object }, sources)) ?? object;
   }),
   [webhookPath('validate', persistentVolumeClaims.kind)]: validator<Claim>(async (request) => ({

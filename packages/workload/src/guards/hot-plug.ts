@@ -4,6 +4,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { frontendClaimName, type DrbdResource } from '@site-recovery/api';
 import {
   claimOf,
+  goesStraightToFrontend,
+  originalOf,
   volumesOf,
   type VirtualMachine,
   type VirtualMachineInstance,
@@ -65,6 +67,32 @@ export function volumeRequestErrors(
     }
     return policyOf(resource, added.name) ? [] : [unlistedDisk(field, added.name, resource)];
   });
+}
+
+/** Whether a disk that is plugged in can go onto DRBD before the guest has opened it. */
+export const mayPlug = (resource: DrbdResource, name: string): boolean =>
+  policyOf(resource, name) === 'Replicate' &&
+  resource.spec.volumes.some(({ attach }) => attach) &&
+  !resource.spec.volumes.some(({ disk }) => disk === name);
+
+/** KubeVirt plugs a requested disk into the VMI first, and the VM gets the same frontend a moment later. */
+export function pluggedIntoFrontends(
+  incoming: VirtualMachineInstance,
+  stored: VirtualMachineInstance | undefined,
+  vm: VirtualMachine,
+  resource: DrbdResource,
+): VirtualMachineInstance | undefined {
+  const requested = requestsOf(vm).map(({ addVolumeOptions }) => addVolumeOptions?.name);
+  const plugged = usesNewToInstance(incoming, stored)
+    .map(({ volume }) => volume)
+    .filter((volume) => requested.includes(volume.name) && mayPlug(resource, volume.name) && goesStraightToFrontend(volume, vm));
+  if (plugged.length === 0 || !originalOf(vm)) return undefined;
+  const frontendOf = ({ name, persistentVolumeClaim }: Volume): Volume => ({
+    name,
+    persistentVolumeClaim: { ...persistentVolumeClaim, hotpluggable: true, claimName: frontendClaimName(vm.metadata.name, name) },
+  });
+  const volumes = incoming.spec.volumes?.map((volume) => (plugged.includes(volume) ? frontendOf(volume) : volume));
+  return { ...incoming, spec: { ...incoming.spec, volumes } };
 }
 
 /** `uses` are new to the running VMI. KubeVirt plugs a requested disk in before it adds it to the VM. */

@@ -7,61 +7,22 @@ import {
   LABELS,
   labelValue,
   metadataClaimName,
-  parseQuantity,
   type DrbdVolume,
   type Placement,
-  type Problem,
 } from '@site-recovery/api';
-import {
-  hasFinalizer,
-  jsonEqual,
-  type PersistentVolume,
-  type PersistentVolumeClaim,
-  type Pod,
-  type Stored,
-} from '@site-recovery/kube';
+import { hasFinalizer, jsonEqual, type PersistentVolume, type PersistentVolumeClaim, type Pod } from '@site-recovery/kube';
 import { freePort, minorSource } from './allocate.ts';
-import { isFenced, named, type Facts } from './facts.ts';
+import { hasEnded, holderOf, isFenced, isTerminating, named, type Facts } from './facts.ts';
+import { followsVm, holdsUpDrain, incomingHolderNames, wayToVm } from './following.ts';
+import * as frontends from './frontends.ts';
 import { holderPod, schedulingDigest } from './holder.ts';
+import { anyOf, wait, type Check, type Step } from './step.ts';
 import { misclassedMetadata, unprovisioned } from './unbound-claims.ts';
-import { frontend, isOwnedBy, metadataClaim } from './volumes.ts';
-
-export interface Objects {
-  pods?: Pod[];
-  claims?: PersistentVolumeClaim[];
-  volumes?: PersistentVolume[];
-}
-
-export type Step =
-  | { do: 'addFinalizer' | 'removeFinalizer' | 'nothing' }
-  | { do: 'create' | 'update'; objects: Objects }
-  | { do: 'remove'; objects: Objects }
-  | { do: 'place'; placement: Placement | undefined }
-  | { do: 'labelNode'; value: string | undefined }
-  | { do: 'endMisplaced'; pods: Pod[] }
-  | { do: 'wait'; problem: Problem; isRoutine?: boolean };
-
-type Check = (facts: Facts) => Step | undefined;
-
-const wait = (reason: string, message: string, isRoutine = false): Step => ({
-  do: 'wait',
-  problem: { reason, message },
-  isRoutine,
-});
-
-const isTerminating = ({ metadata }: { metadata: { deletionTimestamp?: string } }): boolean =>
-  metadata.deletionTimestamp !== undefined;
-
-const anyOf = (action: 'create' | 'update' | 'remove', objects: Objects): Step | undefined =>
-  [objects.pods, objects.claims, objects.volumes].some((list) => list?.length) ? { do: action, objects } : undefined;
-
-const holderOf = ({ resource, holders }: Facts, disk: string): Stored<Pod> | undefined =>
-  named(holders, holderPodName(resource.metadata.name, disk));
+import { hasShutOutPods, visitsAreOutdated } from './visiting.ts';
+import { isOwnedBy, metadataClaim } from './volumes.ts';
 
 /** A holder that was evicted still has its long grace period to run. */
 const isDismissed = ({ metadata }: Pod): boolean => (metadata.deletionGracePeriodSeconds ?? Infinity) <= 1;
-
-const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Failed' || status?.phase === 'Succeeded';
 
 const isLeaving = ({ resource }: Facts): boolean =>
   isTerminating(resource) || resource.status?.placement?.releaseRequested === true;
@@ -81,9 +42,9 @@ const mayLeaveNode: Check = (facts) => {
   const isFree = !isOnDrbd(facts) || currentReplica(resource)?.released === true;
   const { initialNode = placement.node } = resource.spec.scheduling ?? {};
   const vmHasMoved = !isOnDrbd(facts) && initialNode !== placement.node;
-  return isFenced(node) || vmHasMoved || (isLeaving(facts) && isFree)
-    ? { do: 'place', placement: undefined }
-    : undefined;
+  if (!isFenced(node) && !vmHasMoved && !(isLeaving(facts) && isFree)) return undefined;
+  const next = placement.successor && !isTerminating(resource) ? placementOfHolders(facts, undefined, !placement.alternateHolders) : undefined;
+  return next?.do === 'place' ? next : { do: 'place', placement: undefined };
 };
 
 const isEvicted: Check = (facts) => {
@@ -98,10 +59,11 @@ const isEvicted: Check = (facts) => {
     : undefined;
 };
 
-const agentIsNotTold: Check = ({ resource }) => {
-  const node = resource.status?.placement?.node;
-  const value = node && labelValue(node);
-  return resource.metadata.labels?.[LABELS.node] === value ? undefined : { do: 'labelNode', value };
+const agentsAreNotTold: Check = ({ resource: { metadata, status } }) => {
+  const node = status?.placement?.node;
+  const labels = { [LABELS.node]: node && labelValue(node), [LABELS.visited]: status?.visits && 'true' };
+  const isTold = Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
+  return isTold ? undefined : { do: 'label', labels };
 };
 
 const awaitsRelease: Check = (facts) => {
@@ -109,7 +71,7 @@ const awaitsRelease: Check = (facts) => {
   if (!placement || !isLeaving(facts)) return undefined;
   return wait(
     'Releasing',
-    `The copy leaves node ${placement.node} once the agent there has let go of it: its VM must be stopped, and the other copy current. If the node is off for good, delete it or taint it out-of-service.`,
+    `The copy leaves node ${placement.node} once the agent there has let go of it: its VM must be stopped or gone to a node that the copy can follow it to, and the other copy current. If the node is off for good, delete it or taint it out-of-service.`,
     true,
   );
 };
@@ -124,8 +86,9 @@ function disksInUse({ resource }: Facts): string[] {
 /** Holders are made afresh for each placement, so that all of them are on one node. */
 const hasStrayHolders: Check = (facts) => {
   const { resource, holders } = facts;
-  const wanted = new Set(disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk)));
   const placement = resource.status?.placement;
+  const wanted = new Set(disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk, placement?.alternateHolders)));
+  const incoming = incomingHolderNames(facts);
   const node = placement?.node ?? resource.spec.scheduling?.initialNode;
   // A pod's constraints cannot change, and the VM's may have, to get it a node.
   const asksInVain = ({ metadata, spec }: Pod): boolean =>
@@ -139,27 +102,20 @@ const hasStrayHolders: Check = (facts) => {
     asksInVain(pod) ||
     (node !== undefined && (pod.spec?.nodeName ?? node) !== node) ||
     (!placement && holders.some(isLost));
-  return anyOf('remove', { pods: holders.filter((pod) => isStray(pod) && !isDismissed(pod)) });
+  return anyOf('remove', { pods: holders.filter((pod) => isStray(pod) && !isDismissed(pod) && !incoming.includes(pod.metadata.name)) });
 };
-
-function wantedFrontends({ resource, node }: Facts): ReturnType<typeof frontend>[] {
-  const placement = resource.status?.placement;
-  if (!placement) return [];
-  const hostname = node?.metadata.labels?.['kubernetes.io/hostname'] ?? placement.node;
-  return resource.spec.volumes.map((volume) => frontend(resource, volume, hostname));
-}
 
 const hasStrayVolumes: Check = (facts) => {
   const { resource, claims, frontendVolumes } = facts;
   // Between two placements the frontends stay, since the copy may come back to the same node.
   if (!resource.status?.placement && !isTerminating(resource)) return undefined;
-  const frontends = wantedFrontends(facts);
+  const wanted = frontends.wantedFrontends(facts);
   const metadataNames = disksInUse(facts).map((disk) => metadataClaimName(resource.metadata.name, disk));
   const isWanted = ({ metadata, spec }: PersistentVolumeClaim): boolean =>
     metadataNames.includes(metadata.name) ||
-    frontends.some(({ claim }) => claim.metadata.name === metadata.name && claim.spec?.volumeName === spec?.volumeName);
+    wanted.some(({ claim }) => claim.metadata.name === metadata.name && claim.spec?.volumeName === spec?.volumeName);
   const isUsable = ({ metadata, status }: PersistentVolume): boolean =>
-    status?.phase !== 'Released' && frontends.some(({ volume }) => volume.metadata.name === metadata.name);
+    status?.phase !== 'Released' && wanted.some(({ volume }) => volume.metadata.name === metadata.name);
   return anyOf('remove', {
     claims: claims.filter((claim) => isOwnedBy(resource, claim) && !isWanted(claim) && !isTerminating(claim)),
     volumes: frontendVolumes.filter((volume) => !isUsable(volume) && !isTerminating(volume)),
@@ -187,24 +143,27 @@ const hasMisclassedMetadata: Check = (facts) => anyOf('remove', { claims: miscla
 const lacksHolders: Check = (facts) => {
   const { resource, claims, holders, image } = facts;
   const { volumes, scheduling } = resource.spec;
+  const { placement } = resource.status ?? {};
+  const way = placement ? undefined : wayToVm(facts);
   const node =
-    resource.status?.placement?.node ??
+    placement?.node ??
     scheduling?.initialNode ??
-    holders.find(({ spec }) => spec?.nodeName)?.spec?.nodeName;
+    holders.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
+    (way?.by === 'nothing' ? undefined : way?.node);
   // The first holder picks the node, and the others follow it.
   const next = node ? volumes : volumes.slice(0, 1);
   return anyOf('create', {
     claims: volumes
       .map((volume) => metadataClaim(resource, volume))
       .filter(({ metadata }) => !named(claims, metadata.name)),
-    pods: next.filter(({ disk }) => !holderOf(facts, disk)).map((volume) => holderPod(resource, volume, image, node)),
+    pods: next.filter(({ disk }) => !holderOf(facts, disk)).map((volume) => holderPod(resource, volume, image, node, placement?.alternateHolders)),
   });
 };
 
 type Held = Omit<Placement['volumes'][number], 'minor'> & { node: string };
 
-function heldVolume(facts: Facts, { number, disk, backingClaim }: DrbdVolume): Held | undefined {
-  const holder = holderOf(facts, disk);
+function heldVolume(facts: Facts, { number, disk, backingClaim }: DrbdVolume, isAlternate?: boolean): Held | undefined {
+  const holder = holderOf(facts, disk, isAlternate);
   const boundTo = (claim: string): string | undefined => named(facts.claims, claim)?.spec?.volumeName;
   const backingVolume = boundTo(backingClaim);
   const metadataVolume = boundTo(metadataClaimName(facts.resource.metadata.name, disk));
@@ -214,10 +173,10 @@ function heldVolume(facts: Facts, { number, disk, backingClaim }: DrbdVolume): H
   return { number, disk, holderUid: holder.metadata.uid, backingVolume, metadataVolume, node };
 }
 
-const placementIsOutdated: Check = (facts) => {
+/** Without a current placement, a new one on the holders' node. */
+function placementOfHolders(facts: Facts, current: Placement | undefined, isAlternate?: boolean): Step | undefined {
   const { resource } = facts;
-  const current = resource.status?.placement;
-  const held = resource.spec.volumes.flatMap((volume) => heldVolume(facts, volume) ?? []);
+  const held = resource.spec.volumes.flatMap((volume) => heldVolume(facts, volume, isAlternate) ?? []);
   const node = current?.node ?? held[0]?.node;
   if (!node || (!current && held.length < resource.spec.volumes.length)) return undefined;
 
@@ -236,33 +195,11 @@ const placementIsOutdated: Check = (facts) => {
       `Node ${node} has no free port. Widen this cluster's portRange in the ProtectionZone.`,
     );
   }
-  const placement = { id: facts.newId, ...current, node, port, volumes: [...volumes.values()] };
+  const placement = { id: facts.newId, alternateHolders: isAlternate || undefined, ...current, node, port, volumes: [...volumes.values()] };
   return jsonEqual(placement, current) ? undefined : { do: 'place', placement };
-};
+}
 
-const frontendsAreOutdated: Check = (facts) => {
-  const wanted = wantedFrontends(facts);
-  const volumes = wanted.map(({ volume }) => [volume, named(facts.frontendVolumes, volume.metadata.name)] as const);
-  const claims = wanted.map(({ claim }) => [claim, named(facts.claims, claim.metadata.name)] as const);
-  const sizeOf = (volume: PersistentVolume | undefined): number | undefined =>
-    parseQuantity(volume?.spec?.capacity?.storage);
-  const lacksLabel = (claim: PersistentVolumeClaim, actual: PersistentVolumeClaim | undefined): boolean =>
-    Object.entries(claim.metadata.labels ?? {}).some(([key, value]) => actual?.metadata.labels?.[key] !== value);
-  const isBound = (volume: PersistentVolume | undefined): boolean => volume?.status?.phase === 'Bound';
-  return (
-    anyOf('create', {
-      volumes: volumes.flatMap(([volume, actual]) => (actual ? [] : volume)),
-      claims: claims.flatMap(([claim, actual]) => (actual ? [] : claim)),
-    }) ??
-    anyOf('update', {
-      // A volume that shrank below its claim's request would never bind.
-      volumes: volumes.flatMap(([volume, actual]) =>
-        isBound(actual) && sizeOf(volume) !== sizeOf(actual) ? volume : [],
-      ),
-      claims: claims.flatMap(([claim, actual]) => (lacksLabel(claim, actual) ? claim : [])),
-    })
-  );
-};
+const placementIsOutdated: Check = (facts) => placementOfHolders(facts, facts.resource.status?.placement);
 
 const claimIsPending: Check = (facts) => {
   const pending = unprovisioned(facts);
@@ -272,7 +209,8 @@ const claimIsPending: Check = (facts) => {
 const holderIsPending: Check = (facts) => {
   const volume = facts.resource.spec.volumes.find((candidate) => !heldVolume(facts, candidate));
   if (!volume) return undefined;
-  const pod = holderPodName(facts.resource.metadata.name, volume.disk);
+  const { metadata, status } = facts.resource;
+  const pod = holderPodName(metadata.name, volume.disk, status?.placement?.alternateHolders);
   const refusal = holderOf(facts, volume.disk)?.status?.conditions?.find(({ status }) => status === 'False');
   return refusal?.message
     ? wait('Unschedulable', `Pod ${pod}, which holds disk ${volume.disk}, has no node: ${refusal.message}`)
@@ -283,47 +221,16 @@ const holderIsPending: Check = (facts) => {
       );
 };
 
-/**
- * A VM that the scheduler sent to the copy's old node as it left can never start there, and may keep the old claim. So
- * may the pod of a guest that has shut down.
- */
-const hasMisplacedPods: Check = (facts) => {
-  const { metadata, status } = facts.resource;
-  const frontends = wantedFrontends(facts).map(({ claim }) => claim.metadata.name);
-  const isElsewhere = ({ spec }: Pod): boolean => !!spec?.nodeName && spec.nodeName !== status?.placement?.node;
-  const usesFrontend = (pod: Pod): boolean =>
-    pod.metadata.namespace === metadata.namespace &&
-    !!pod.spec?.volumes?.some(({ persistentVolumeClaim }) =>
-      frontends.includes(persistentVolumeClaim?.claimName ?? ''),
-    );
-  const isReplacing = facts.claims.some((claim) => frontends.includes(claim.metadata.name) && isTerminating(claim));
-  const isInTheWay = (pod: Pod): boolean => isElsewhere(pod) || (isReplacing && hasEnded(pod));
-  const pods = facts.consumers.filter((pod) => isInTheWay(pod) && usesFrontend(pod) && !isTerminating(pod));
-  return pods.length > 0 ? { do: 'endMisplaced', pods } : undefined;
-};
-
-const oldFrontendLingers: Check = (facts) => {
-  const old = wantedFrontends(facts).find(({ claim }) => {
-    const actual = named(facts.claims, claim.metadata.name);
-    return actual && isTerminating(actual) && actual.spec?.volumeName !== claim.spec?.volumeName;
-  })?.claim.metadata.name;
-  if (!old) return undefined;
-  return wait('Starting', `Claim ${old} still leads to the node that the copy has left, until no pod uses it.`, true);
-};
-
-const frontendIsPending: Check = (facts) => {
-  const pending = wantedFrontends(facts).find(({ claim }) => {
-    const actual = named(facts.claims, claim.metadata.name);
-    return !actual || actual.status?.phase !== 'Bound' || isTerminating(actual);
-  });
-  return pending && wait('Starting', `Claim ${pending.claim.metadata.name} is not bound yet.`, true);
-};
-
 const CHECKS = [
   needsFinalizer,
   mayLeaveNode,
   isEvicted,
-  agentIsNotTold,
+  agentsAreNotTold,
+  visitsAreOutdated,
+  hasShutOutPods,
+  followsVm,
+  holdsUpDrain,
+  frontends.mobilityIsOutdated,
   awaitsRelease,
   hasStrayHolders,
   hasStrayVolumes,
@@ -332,12 +239,14 @@ const CHECKS = [
   hasMisclassedMetadata,
   lacksHolders,
   placementIsOutdated,
-  frontendsAreOutdated,
+  frontends.frontendsAreOutdated,
+  frontends.growthIsUnannounced,
   claimIsPending,
   holderIsPending,
-  hasMisplacedPods,
-  oldFrontendLingers,
-  frontendIsPending,
+  frontends.hasMisplacedPods,
+  frontends.oldFrontendLingers,
+  frontends.frontendIsPending,
+  frontends.isConverted,
 ];
 
 export function nextStep(facts: Facts): Step {

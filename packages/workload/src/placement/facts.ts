@@ -1,5 +1,6 @@
-import { ANNOTATIONS, type DrbdResource, type Placement } from '@site-recovery/api';
+import { ANNOTATIONS, frontendClaimName, holderPodName, type DrbdResource, type Placement } from '@site-recovery/api';
 import type { Node, PersistentVolume, PersistentVolumeClaim, Pod, Stored } from '@site-recovery/kube';
+import { ARRIVED_ANNOTATION, MIGRATION_LABEL } from '@site-recovery/kubevirt';
 import type { PortRange } from './allocate.ts';
 
 /** What is known when one DRBDResource is placed. */
@@ -11,6 +12,10 @@ export interface Facts {
   consumers: Stored<Pod>[];
   claims: Stored<PersistentVolumeClaim>[];
   frontendVolumes: Stored<PersistentVolume>[];
+  /** The backing and metadata volumes. They are read only while the VM is on another node than the copy. */
+  heldVolumes: Stored<PersistentVolume>[];
+  /** Whether a VMI is there that has not finished. It is asked only while the frontends are to be made anew. */
+  hasInstance: boolean;
   /** The node of the placement, unless it has been deleted. */
   node: Node | undefined;
   nodeNamed(name: string): Node | undefined;
@@ -35,7 +40,9 @@ export const trimPod = <P extends Pod>({ spec, status, metadata, ...pod }: P): P
     ...pod,
     metadata: {
       ...metadata,
-      annotations: { [ANNOTATIONS.schedulingDigest]: metadata.annotations?.[ANNOTATIONS.schedulingDigest] },
+      annotations: Object.fromEntries(
+        [ANNOTATIONS.schedulingDigest, ARRIVED_ANNOTATION].map((key) => [key, metadata.annotations?.[key]]),
+      ),
     },
     spec: {
       nodeName: spec?.nodeName,
@@ -50,3 +57,30 @@ export const trimPod = <P extends Pod>({ spec, status, metadata, ...pod }: P): P
 
 export const named = <T extends { metadata: { name: string } }>(objects: T[], name: string): T | undefined =>
   objects.find(({ metadata }) => metadata.name === name);
+
+export const isTerminating = ({ metadata }: { metadata: { deletionTimestamp?: string } }): boolean =>
+  metadata.deletionTimestamp !== undefined;
+
+export const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Failed' || status?.phase === 'Succeeded';
+
+export const holderOf = ({ resource, holders }: Facts, disk: string, isAlternate = !!resource.status?.placement?.alternateHolders): Stored<Pod> | undefined =>
+  named(holders, holderPodName(resource.metadata.name, disk, isAlternate));
+
+export function usesFrontend({ metadata, spec }: DrbdResource, pod: Pod): boolean {
+  const frontends = spec.volumes.map(({ disk }) => frontendClaimName(metadata.name, disk));
+  return (
+    pod.metadata.namespace === metadata.namespace &&
+    !!pod.spec?.volumes?.some(({ persistentVolumeClaim }) => frontends.includes(persistentVolumeClaim?.claimName ?? ''))
+  );
+}
+
+/** The VM's pods that have a node and have not finished, oldest first. A pod keeps its visit while its disks change. */
+export const launchersOf = ({ resource, consumers }: Pick<Facts, 'resource' | 'consumers'>): Stored<Pod>[] =>
+  consumers
+    .filter((pod) => pod.spec?.nodeName && !hasEnded(pod))
+    .filter((pod) => usesFrontend(resource, pod) || resource.status?.visits?.some(({ id }) => id === pod.metadata.uid))
+    .sort((a, b) => Number(isArriving(a)) - Number(isArriving(b)) || a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
+
+export const isArriving = (pod: Pod): boolean => isMigrationTarget(pod) && !pod.metadata.annotations?.[ARRIVED_ANNOTATION];
+
+const isMigrationTarget = ({ metadata }: Pod): boolean => metadata.labels?.[MIGRATION_LABEL] !== undefined;

@@ -34,14 +34,10 @@ const OUTLAST_SILENCE: Toleration[] = ['not-ready', 'unreachable'].map((taint) =
   effect: 'NoExecute',
 }));
 
-const BESIDE_AN_AGENT: Affinity['podAffinity'] = {
-  requiredDuringSchedulingIgnoredDuringExecution: [
-    {
-      labelSelector: { matchLabels: { [LABELS.component]: COMPONENTS.agent } },
-      namespaces: [SYSTEM_NAMESPACE],
-      topologyKey: 'kubernetes.io/hostname',
-    },
-  ],
+export const BESIDE_AN_AGENT = {
+  labelSelector: { matchLabels: { [LABELS.component]: COMPONENTS.agent } },
+  namespaces: [SYSTEM_NAMESPACE],
+  topologyKey: 'kubernetes.io/hostname',
 };
 
 const onlyOn = (node: string): Affinity['nodeAffinity'] => ({
@@ -57,10 +53,10 @@ export const schedulingDigest = ({ spec }: DrbdResource): string =>
     .slice(0, 16);
 
 /** Without a node, the scheduler picks one where the VM could run and the volumes can attach. */
-export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: string, node: string | undefined): Pod {
+export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: string, node: string | undefined, isAlternate?: boolean): Pod {
   const { name } = resource.metadata;
   const { nodeSelector, nodeAffinity, tolerations = [] } = resource.spec.scheduling ?? {};
-  const metadata = ownedMetadata(resource, holderPodName(name, volume.disk));
+  const metadata = ownedMetadata(resource, holderPodName(name, volume.disk, isAlternate));
   const isBlock = volume.volumeMode === 'Block';
   return {
     metadata: {
@@ -75,7 +71,7 @@ export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: str
       shareProcessNamespace: true,
       terminationGracePeriodSeconds: GRACE_SECONDS,
       nodeSelector: node ? undefined : nodeSelector,
-      affinity: { nodeAffinity: node ? onlyOn(node) : nodeAffinity, podAffinity: BESIDE_AN_AGENT },
+      affinity: { nodeAffinity: node ? onlyOn(node) : nodeAffinity, podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [BESIDE_AN_AGENT] } },
       tolerations: [...(tolerations as Toleration[]), ...OUTLAST_SILENCE],
       securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
       containers: [

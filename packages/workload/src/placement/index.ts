@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import {
+  AWAY_FROM_VM,
   COMPONENTS,
   drbdResources,
   findCondition,
   LABELS,
   vmId,
-  type DrbdResource,
   type Placement,
   type Problem,
 } from '@site-recovery/api';
@@ -14,6 +14,7 @@ import {
   Controller,
   isAlreadyExists,
   isConflict,
+  jsonEqual,
   keyOf,
   nodes,
   persistentVolumeClaims,
@@ -24,25 +25,23 @@ import {
   StatusWriter,
   type KubeObject,
   type Program,
-  type Stored,
 } from '@site-recovery/kube';
 import type { WorkloadContext } from '../context.ts';
 import { parsePortRange } from './allocate.ts';
 import { nextStep } from './decide.ts';
 import { trimPod, type Facts } from './facts.ts';
+import { distanceFromVm } from './following.ts';
+import { completeFacts } from './lookups.ts';
 import { perform } from './perform.ts';
 
 const LOOK_AGAIN_MS = 5000;
+const INSTANCE_POLL_MS = 250;
 
 const idOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[LABELS.protected];
 const isHolder = ({ metadata }: KubeObject): boolean => metadata.labels?.[LABELS.component] === COMPONENTS.holder;
 
-async function writeCondition(
-  program: Program,
-  resource: Stored<DrbdResource>,
-  problem?: Problem,
-  isRoutine = false,
-): Promise<void> {
+async function writeConditions(program: Program, facts: Facts, problem?: Problem, isRoutine = false): Promise<void> {
+  const { resource } = facts;
   const { reason, message } = problem ?? {
     reason: 'Placed',
     message: `The copy is on node ${resource.status?.placement?.node}.`,
@@ -50,7 +49,11 @@ async function writeCondition(
   if (problem && !isRoutine && findCondition(resource, 'Placed')?.message !== message) {
     program.events.warning(resource, reason, message);
   }
-  const conditions = setCondition(resource.status?.conditions, { type: 'Placed', status: !problem, reason, message });
+  const placed = setCondition(resource.status?.conditions, { type: 'Placed', status: !problem, reason, message });
+  const distance = distanceFromVm(facts);
+  const conditions = distance
+    ? setCondition(placed, { type: AWAY_FROM_VM, status: true, ...distance })
+    : placed.filter(({ type }) => type !== AWAY_FROM_VM);
   await program.client.updateStatus(drbdResources, resource, { ...resource.status, conditions });
 }
 
@@ -64,6 +67,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
   const allNodes = program.cache(nodes, { transform: ({ status: _status, ...node }) => node });
   await Promise.all([vmPods, claims, frontendVolumes, allNodes].map(({ synced }) => synced));
   resources.addIndex('vmId', ({ metadata }) => vmId(metadata));
+  resources.addIndex('visited', ({ status }) => status?.visits?.map(({ node }) => node));
 
   /** Placements that are being written, whose ports and minors are taken already. */
   const promised = new Map<string, Placement>();
@@ -74,10 +78,11 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
 
   const statuses = new StatusWriter(program.log);
   /** A change of the resource has woken its reconciler, which will have more to say. */
-  function report(resource: Stored<DrbdResource>, problem?: Problem, isRoutine?: boolean): void {
+  function report(facts: Facts, problem?: Problem, isRoutine?: boolean): void {
+    const { resource } = facts;
     const write = async (): Promise<void> => {
       const isLatest = resources.get(resource.metadata)?.metadata.resourceVersion === resource.metadata.resourceVersion;
-      if (isLatest) await writeCondition(program, resource, problem, isRoutine);
+      if (isLatest) await writeConditions(program, facts, problem, isRoutine);
     };
     statuses.submit(keyOf(resource), write, isRoutine ? 'low' : 'normal');
   }
@@ -86,27 +91,26 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     const resource = resources.get(key);
     if (!resource) return void promised.delete(key);
     const id = vmId(resource.metadata);
-    const name = resource.status?.placement?.node;
-    const facts: Facts = {
-      // A node that is missing counts as fenced, so the cache's word is not enough.
-      node: name ? (allNodes.get(name) ?? (await program.client.get(nodes, { name }))) : undefined,
+    const cached = {
       resource,
       holders: vmPods.byIndex('vmId', id).filter(isHolder),
       consumers: vmPods.byIndex('vmId', id).filter((pod) => !isHolder(pod)),
       claims: claims.byIndex('vmId', id),
       frontendVolumes: frontendVolumes.byIndex('vmId', id),
-      nodeNamed: (other) => allNodes.get(other),
       placementsOn,
       newId: randomUUID(),
       now: Date.now(),
       ...settings,
     };
+    const facts = await completeFacts(program.client, cached, (name) => allNodes.get(name));
     const step = nextStep(facts);
-    if (step.do === 'nothing') return report(resource);
+    // No watch tells of a VMI that has gone.
+    if (facts.hasInstance) controller.addAfter(key, INSTANCE_POLL_MS);
+    if (step.do === 'nothing') return report(facts);
     if (step.do === 'wait') {
       // No watch tells of a port that has come free, or of a claim that has taken too long.
       controller.addAfter(key, LOOK_AGAIN_MS);
-      return report(resource, step.problem, step.isRoutine);
+      return report(facts, step.problem, step.isRoutine);
     }
     if (step.do === 'place' && step.placement) promised.set(key, step.placement);
     try {
@@ -114,7 +118,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       promised.delete(key);
     } catch (error) {
       if (error instanceof ApiError && !isConflict(error) && !isAlreadyExists(error)) {
-        report(resource, { reason: 'Refused', message: error.message });
+        report(facts, { reason: 'Refused', message: error.message });
       }
       throw error;
     }
@@ -127,8 +131,9 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     .watch(claims, ownerOf)
     .watch(frontendVolumes, ownerOf);
   allNodes.onChange((node, old) => {
-    if (node && JSON.stringify(node.spec?.taints) === JSON.stringify(old?.spec?.taints)) return;
-    for (const resource of resources.byIndex('node', (node ?? old)?.metadata.name ?? ''))
+    if (node && jsonEqual(node.spec, old?.spec)) return;
+    const name = (node ?? old)?.metadata.name ?? '';
+    for (const resource of [...resources.byIndex('node', name), ...resources.byIndex('visited', name)])
       controller.add(keyOf(resource));
   });
   program.run(controller, statuses);

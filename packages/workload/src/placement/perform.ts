@@ -1,7 +1,9 @@
-import { drbdResources, FINALIZERS, LABELS, type Placement } from '@site-recovery/api';
+import { drbdResources, FINALIZERS, type Placement } from '@site-recovery/api';
 import {
   addFinalizer,
+  ignoreNotFound,
   nodes,
+  objectPath,
   persistentVolumeClaims,
   persistentVolumes,
   pods,
@@ -11,9 +13,9 @@ import {
   type Pod,
   type Resource,
 } from '@site-recovery/kube';
-import type { Step } from './decide.ts';
 import { isFenced, type Facts } from './facts.ts';
 import { releaseClaim, releaseVolume, retain } from './reclaim-policy.ts';
+import type { Step } from './step.ts';
 
 async function place(client: KubeClient, facts: Facts, placement: Placement | undefined): Promise<void> {
   const { resource } = facts;
@@ -22,7 +24,9 @@ async function place(client: KubeClient, facts: Facts, placement: Placement | un
   for (const name of after.filter((volume) => !before.includes(volume))) await retain(client, name);
   const dropped = placement ? before.filter((volume) => !after.includes(volume)) : [];
   for (const name of dropped) await releaseVolume(client, resource, name);
-  await client.updateStatus(drbdResources, resource, { ...resource.status, placement });
+  // A first placement has no frontends yet to make anew.
+  const mobility = resource.status?.mobility ?? (resource.status?.replica || facts.frontendVolumes.length > 0 ? undefined : resource.spec.mobility);
+  await client.updateStatus(drbdResources, resource, { ...resource.status, placement, mobility });
 }
 
 /** A second's grace keeps the pod, and so its volumes, until kubelet is done. A fenced node's kubelet never will be. */
@@ -38,6 +42,11 @@ async function endMisplaced(client: KubeClient, { resource }: Facts, misplaced: 
   for (const { metadata } of misplaced) await client.delete(pods, metadata, { preconditions: { uid: metadata.uid } });
 }
 
+async function evict(client: KubeClient, { metadata: { namespace, name, uid } }: Pod): Promise<void> {
+  const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions: { preconditions: { uid } } };
+  await client.request('POST', `${objectPath(pods, { namespace, name })}/eviction`, { body }).catch(ignoreNotFound);
+}
+
 export async function perform(client: KubeClient, facts: Facts, step: Step): Promise<void> {
   const { resource } = facts;
   const remove = (kind: Resource<unknown>, { metadata }: KubeObject): Promise<boolean> =>
@@ -51,10 +60,28 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
       return removeFinalizer(client, drbdResources, resource, FINALIZERS.placement);
     case 'place':
       return place(client, facts, step.placement);
-    case 'labelNode':
+    case 'note':
+      await client.updateStatus(drbdResources, resource, { ...resource.status, ...step.status });
+      return;
+    case 'share':
+      for (const { metadata, spec } of step.volumes) {
+        // A CSI driver is told only the first.
+        const accessModes = ['ReadWriteMany', ...(spec?.accessModes ?? [])];
+        await client.patch(persistentVolumes, metadata, { spec: { accessModes } });
+      }
+      return;
+    case 'announceGrowth': {
+      const status = { capacity: { storage: step.storage } };
+      await client.patch(persistentVolumeClaims, step.claim.metadata, { status }, { subresource: 'status' });
+      return;
+    }
+    case 'evict':
+      for (const pod of step.pods) await evict(client, pod);
+      return;
+    case 'label':
       await client.patch(drbdResources, resource.metadata, {
         // Nobody applies this object, and once its managedFields are cleared the API server no longer tracks them.
-        metadata: { labels: { [LABELS.node]: step.value ?? null }, managedFields: [{}] },
+        metadata: { labels: Object.fromEntries(Object.entries(step.labels).map(([key, value]) => [key, value ?? null])), managedFields: [{}] },
       });
       return;
     case 'create':

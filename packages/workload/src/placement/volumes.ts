@@ -37,7 +37,7 @@ export const isOwnedBy = (resource: DrbdResource, { metadata }: { metadata: Obje
 export const metadataClaim = (resource: DrbdResource, volume: DrbdVolume): PersistentVolumeClaim => ({
   metadata: ownedMetadata(resource, metadataClaimName(resource.metadata.name, volume.disk)),
   spec: {
-    accessModes: ['ReadWriteOnce'],
+    accessModes: [volume.sharedMetadata ? 'ReadWriteMany' : 'ReadWriteOnce'],
     volumeMode: 'Block',
     storageClassName: volume.storageClassName,
     resources: { requests: { storage: String(volume.metadataBytes) } },
@@ -49,14 +49,16 @@ export interface Frontend {
   claim: PersistentVolumeClaim;
 }
 
-/** A local volume's node cannot change, so each node gets a volume of its own name, behind the same claim name. */
+/** Without mobility the volume is tied to one node, and that cannot change. So each node gets its own, behind one claim name. */
 export function frontend(resource: DrbdResource, volume: DrbdVolume, hostname: string): Frontend {
   const { name: vm, namespace, uid = '' } = resource.metadata;
+  const { mobility } = resource.status ?? {};
   const metadata = ownedMetadata(resource, frontendClaimName(vm, volume.disk));
-  const volumeName = derivedName(namespace, vm, volume.disk, String(volume.number), uid, hostname);
-  const storage = String(volume.sizeBytes ?? volume.claimBytes);
+  const volumeName = derivedName(namespace, vm, volume.disk, String(volume.number), uid, mobility ?? hostname);
+  const storage = String(volume.slotBytes ?? volume.sizeBytes ?? volume.claimBytes);
+  const [key, value] = mobility ? ['kubernetes.io/os', 'linux'] : ['kubernetes.io/hostname', hostname];
   const shared = {
-    accessModes: ['ReadWriteOnce'],
+    accessModes: [mobility === 'Migratable' ? 'ReadWriteMany' : 'ReadWriteOnce'],
     volumeMode: volume.persistentState ? 'Filesystem' : 'Block',
     storageClassName: '',
   };
@@ -71,10 +73,12 @@ export function frontend(resource: DrbdResource, volume: DrbdVolume, hostname: s
         persistentVolumeReclaimPolicy: 'Retain',
         claimRef: { namespace, name: metadata.name },
         local: { path: frontendDevicePath(uid, volume.number), fsType: volume.persistentState ? 'ext4' : undefined },
+        // Its device may be taken away before kubelet unmounts it.
+        mountOptions: mobility && volume.persistentState ? ['sync'] : undefined,
         nodeAffinity: {
           required: {
             nodeSelectorTerms: [
-              { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [hostname] }] },
+              { matchExpressions: [{ key, operator: 'In', values: [value] }] },
             ],
           },
         },

@@ -67,6 +67,7 @@ sub handle_request {
   if ($actions{$verb}) { return start_job($id, $actions{$verb}, @fields) }
   my $job = $jobs{$id} or return;
   if ($verb eq 'input') { syswrite($job->{in}, $fields[0]) }
+  elsif ($verb eq 'end') { close($job->{in}) }
   elsif ($verb eq 'kill') { kill 'KILL', $job->{pid} }
 }
 

@@ -23,19 +23,20 @@ export const stateClaim = (drill: Drill, vmName: string, restored: PersistentVol
 export interface Unpacking {
   from: PersistentVolumeClaim;
   to: PersistentVolumeClaim;
+  slotBytes?: number;
   image: string;
   /** The replica's. Storage that is local to a node restores a snapshot only there. */
   node?: string;
   tolerations?: Toleration[];
 }
 
-export function unpackPod(drill: Drill, { from, to, image, node, tolerations }: Unpacking): Pod {
+export function unpackPod(drill: Drill, { from, to, slotBytes = 0, image, node, tolerations }: Unpacking): Pod {
   const preference = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [node ?? ''] }] };
   const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] };
   return {
     metadata: { namespace: to.metadata.namespace, name: to.metadata.name, labels: drillLabels(drill) },
     spec: {
-      ...taskPodSpec([UNPACK_STATE, DEVICE, SCRATCH, DESTINATION], {
+      ...taskPodSpec([UNPACK_STATE, DEVICE, String(slotBytes), SCRATCH, DESTINATION], {
         name: 'unpack',
         image,
         volumeDevices: [{ name: 'from', devicePath: DEVICE }],

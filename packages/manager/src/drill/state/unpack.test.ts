@@ -10,7 +10,7 @@ const TPM = 'swtpm/tpm2/tpm2-00.permall';
 
 let folder: string;
 const at = (...parts: string[]) => join(folder, ...parts);
-const unpack = () => unpackState(at('device'), at('scratch'), at('claim'));
+const unpack = (slotBytes = 0) => unpackState(at('device'), slotBytes, at('scratch'), at('claim'));
 const debugfs = (...commands: string[]) =>
   execFileSync('debugfs', ['-w', '-f', '-', at('device')], { input: commands.join('\n'), stdio: 'pipe' }).toString();
 
@@ -39,6 +39,18 @@ test('a write that has reached only the journal arrives too', async () => {
   debugfs('journal_open', `journal_write -b ${block} ${at('block')}`, 'journal_close');
   await unpack();
   expect(fs.readFileSync(at('claim', TPM), 'utf8')).toBe('new');
+});
+
+test('in the middle of a migration, the second slot counts only once the first has its mark', async () => {
+  const slotBytes = 16 * 2 ** 20;
+  fs.writeFileSync(at('files', TPM), 'arrived');
+  const second = ['-L', 'state-1', '-E', `offset=${slotBytes}`];
+  execFileSync('mkfs.ext4', ['-q', '-F', ...second, '-d', at('files'), at('device'), '16M']);
+  await unpack(slotBytes);
+  expect(fs.readFileSync(at('claim', TPM), 'utf8')).toBe('old');
+  debugfs('mkdir meta', 'cd meta', 'write /dev/null migrated');
+  await unpack(slotBytes);
+  expect(fs.readFileSync(at('claim', TPM), 'utf8')).toBe('arrived');
 });
 
 test('the device of a VM that has never run gives no files', async () => {

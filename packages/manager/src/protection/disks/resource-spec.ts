@@ -4,6 +4,7 @@ import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
 import { isLive, launcherNodeSelector, type VirtualMachine } from '@site-recovery/kubevirt';
 import { claimNamed, reportedVolume, type Facts, type Side } from '../facts.ts';
 import type { Action, ResourceSpec } from '../plan.ts';
+import { mobilityOf, sharesMetadata } from './mobility.ts';
 import { metadataClassOf, volumesOn } from './volumes.ts';
 
 export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: DrbdVolume[]): ResourceSpec {
@@ -12,19 +13,25 @@ export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: D
   const isUnwrapped = side === active && !volumes.some(({ attach }) => attach);
   // A stopped VM has no node, and then the copy stays where it is.
   const lastNode = isLive(active.vmi) ? active.vmi.status?.nodeName : undefined;
+  const mobility = side === active ? mobilityOf(facts, vm, volumes) : active.resource?.spec.mobility;
   return {
     request: { namespace: request.metadata.namespace, name: request.metadata.name },
     site: side.site,
     onPeerLoss: request.spec.replicationConfig?.onPeerLoss ?? 'Arbitrate',
     maxSyncRate: Math.ceil(parseQuantity(zone.spec.replication?.maxSyncRate) ?? 0) || undefined,
     disks: request.spec.disks,
+    mobility,
     scheduling: {
       initialNode: isUnwrapped ? lastNode : undefined,
       nodeSelector: launcherNodeSelector(vm, facts.instancetype),
       nodeAffinity: affinity?.nodeAffinity,
       tolerations,
     },
-    volumes: volumes.map((volume) => ({ ...volume, storageClassName: metadataClassOf(facts, side, volume) })),
+    volumes: volumes.map((volume) => ({
+      ...volume,
+      storageClassName: metadataClassOf(facts, side, volume),
+      sharedMetadata: (!!mobility && sharesMetadata(facts, side, volumes, volume)) || undefined,
+    })),
   };
 }
 

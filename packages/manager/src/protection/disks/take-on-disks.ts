@@ -22,7 +22,7 @@ import { newVolumes, problemsOf, type Survey, type SurveyedDisk } from './valida
 import { capacityOf, nextVolumeNumber, volumesOn, wantedDisks } from './volumes.ts';
 import { writeResource } from './write-resource.ts';
 
-/** Room for KubeVirt's few files and for the file system's own journal. */
+/** For each of two slots: room for KubeVirt's few files, and for the file system's own journal. */
 const MIN_STATE_BYTES = 64 * 2 ** 20;
 
 const claimUsers = new WeakMap<VirtualMachine[], Map<string, string[]>>();
@@ -57,7 +57,7 @@ async function surveyDisks(
 
   async function stateBacking(): Promise<PersistentVolumeClaim> {
     const first = firstDiskOf(active) ?? (replicated[0] && (await claimHere(replicated[0].claim)));
-    return stateBackingClaim(facts, vm, Math.max(MIN_STATE_BYTES, 2 * capacityOf(state)), first);
+    return stateBackingClaim(facts, vm, 2 * Math.max(MIN_STATE_BYTES, 2 * capacityOf(state)), first);
   }
 
   async function surveyDisk(disk: ClaimDisk): Promise<SurveyedDisk> {
@@ -135,7 +135,8 @@ export async function takeOnDisks(known: Facts, catalogs: Catalogs, since: numbe
         metadata: { labels: { ...labels, [LABELS.keptReplica]: null } },
       });
   }
-  const side = { ...active, vmi };
+  const sources = disks.flatMap(({ source }) => source ?? []);
+  const side = { ...active, vmi, claims: [...active.claims, ...sources] };
   const volumes = [...volumesOn(active), ...newVolumes(survey, nextVolumeNumber(facts))];
   await writeResource(here.site, request, specFor({ ...facts, active: side }, side, vm, volumes), active.resource);
   return [];

@@ -9,7 +9,9 @@ import {
 } from '@site-recovery/api';
 import type { PersistentVolumeClaim } from '@site-recovery/kube';
 import {
+  holdOf,
   PERSISTENT_STATE_DISK,
+  RESTORE_ANNOTATION,
   volumesOf,
   type ClaimDisk,
   type VirtualMachine,
@@ -44,6 +46,8 @@ export interface Survey {
   missing: Problem[];
 }
 
+const MIB = 2 ** 20;
+
 const problem = (reason: string, message: string): Problem[] => [{ reason, message }];
 
 const metadataBytesOf = ({ spec }: ProtectionRequest): number =>
@@ -59,6 +63,8 @@ const claimIsUsable: DiskCheck = ({ name, claim, source, isReplicated, importPha
     return problem('ClaimNotFound', `${subject} does not exist on ${survey.source}. Create it.`);
   }
   if (!isReplicated || name === PERSISTENT_STATE_DISK) return [];
+  // A restored VM is held, so a class that binds late would wait for ever. The holder is its first consumer instead.
+  if (holdOf(survey.vm)?.restored && source.metadata.annotations?.[RESTORE_ANNOTATION]) return [];
   if (source.status?.phase !== 'Bound') {
     return problem(
       'ClaimNotBound',
@@ -185,5 +191,5 @@ export const newVolumes = ({ request, disks }: Survey, firstNumber: number): Drb
       claimBytes: claimBytesOf(disk),
       attach: false,
       seed: true,
-      persistentState: disk.name === PERSISTENT_STATE_DISK || undefined,
+      ...(disk.name === PERSISTENT_STATE_DISK && { persistentState: true, slotBytes: Math.floor(requestedOf(disk.source) / 2 / MIB) * MIB }),
     }));

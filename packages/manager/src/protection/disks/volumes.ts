@@ -5,6 +5,7 @@ import {
   declaresPersistentState,
   PERSISTENT_STATE_DISK,
   plainDisksOf,
+  RESTORE_ANNOTATION,
   translationFrom,
   type ClaimDisk,
   type VirtualMachine,
@@ -29,6 +30,8 @@ export const requestedOf = (claim: PersistentVolumeClaim | undefined): number =>
   parseQuantity(claim?.spec?.resources?.requests?.storage) ?? 0;
 
 export const volumesOn = (side: Side): DrbdVolume[] => side.resource?.spec.volumes ?? [];
+
+export const hasRestoredState = ({ plainState }: Side): boolean => !!plainState?.metadata.annotations?.[RESTORE_ANNOTATION];
 
 /** KubeVirt's state claim holds files, which DRBD cannot replicate, so they move to a block claim of our own. */
 export const stateDiskOf = (vmName: string): ClaimDisk => ({

@@ -7,6 +7,7 @@ import {
   holdOf,
   isLive,
   onFrontends,
+  originalOf,
   PERSISTENT_STATE_DISK,
   PERSISTENT_STATE_LABEL,
   unpinnedIdentity,
@@ -18,7 +19,7 @@ import { restartRequired, routine, type Plan, type Wait } from '../plan.ts';
 import { awaitVerdict, wouldRollBack } from '../leaving/removal.ts';
 import { sectorsDiffer } from '../disks/sectors.ts';
 import { specFor } from '../disks/resource-spec.ts';
-import { capacityOf, inventoryOf, volumesOn } from '../disks/volumes.ts';
+import { capacityOf, hasRestoredState, inventoryOf, volumesOn } from '../disks/volumes.ts';
 
 export const SYNC_QUEUED = routine(
   'SyncQueued',
@@ -28,9 +29,19 @@ export const SYNC_QUEUED = routine(
 const disksOf = (volumes: DrbdVolume[]): string[] =>
   volumes.flatMap(({ disk, persistentState }) => (persistentState ? [] : [disk]));
 
+/** The disks that were put on their frontends as they were plugged in, and that DRBD has yet to take. */
+export const pluggedVolumes = (facts: Facts, vm: VirtualMachine): DrbdVolume[] =>
+  inventoryOf(facts, vm).kept.filter(({ attach, disk }) => !attach && frontendDisksOf(vm).includes(disk));
+
 export function needsRestart(facts: Facts, vm: VirtualMachine): boolean {
-  const { kept } = inventoryOf(facts, vm);
-  return kept.some(({ attach }) => !attach) || !jsonEqual(frontendDisksOf(vm).sort(), disksOf(kept).sort());
+  const { kept, added } = inventoryOf(facts, vm);
+  const plugged = pluggedVolumes(facts, vm);
+  const known = frontendDisksOf(vm).filter((disk) => !added.some(({ name }) => name === disk));
+  return (
+    kept.some((volume) => !volume.attach && !plugged.includes(volume)) ||
+    !jsonEqual(known.sort(), disksOf(kept).sort()) ||
+    hasRestoredState(facts.active)
+  );
 }
 
 /** Why a site could not take these volumes now. */
@@ -102,7 +113,7 @@ export function beginRestart(facts: Facts, vm: VirtualMachine, maySync: boolean)
   if (manual && isLive(active.vmi)) return manual;
   if (!manual && !maySync) return SYNC_QUEUED;
   // Some of the VM's identity shows only while it runs, so it is saved in the write that stops it.
-  const pinned = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, active.vmi));
+  const pinned = onFrontends(vm, frontendDisksOf(vm), unpinnedIdentity(vm, active.vmi), active.resource?.spec.mobility);
   const copiesState = volumesOn(active).some(({ persistentState, seed }) => persistentState && seed);
   return { do: copiesState ? 'holdToCopyState' : 'updateVm', site: active.site, vm, wanted: held(pinned, 'Restart') };
 }
@@ -135,9 +146,10 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
 
   const rollBack = wouldRollBack(facts, vm);
   if (rollBack) return rollBack;
-  const { kept, dropped } = inventoryOf(facts, vm);
-  const swapped = onFrontends(vm, disksOf(kept));
-  if (!jsonEqual(frontendDisksOf(swapped), frontendDisksOf(vm))) return { do: 'updateVm', site, vm, wanted: swapped };
+  const { kept, dropped, added } = inventoryOf(facts, vm);
+  const swapped = onFrontends(vm, disksOf(kept), {}, resource.spec.mobility);
+  const shapeOf = (each: VirtualMachine): unknown => [frontendDisksOf(each), originalOf(each)?.mobility];
+  if (!jsonEqual(shapeOf(swapped), shapeOf(vm))) return { do: 'updateVm', site, vm, wanted: swapped };
   if (kept.some(({ sizeBytes }) => sizeBytes === undefined)) return notReady(active, kept);
   if (dropped.length > 0 || kept.some(({ attach }) => !attach)) {
     const pending = awaitVerdict(facts, dropped);
@@ -146,6 +158,7 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
     return { do: 'attach', site, vm, existing: resource, spec: specFor(facts, active, vm, attached) };
   }
 
+  if (holdOf(vm)?.restored && added.length > 0) return routine('Restoring', 'The restored disks are being put on DRBD.');
   const waiting = notWritable(facts, vm);
   if (waiting) return waiting;
   const state = kept.find(({ persistentState }) => persistentState);

@@ -1,5 +1,6 @@
 // What a request's status says, given the facts and what waits.
 import {
+  AWAY_FROM_VM,
   findCondition,
   formatBytes,
   PROTECTION_PHASES,
@@ -12,6 +13,7 @@ import { holdOf } from '@site-recovery/kubevirt';
 import { reportedVolume, type Facts, type Side } from '../facts.ts';
 import { routine, type Wait } from '../plan.ts';
 import { needsRestart } from '../restart/restart.ts';
+import { migratability } from '../disks/mobility.ts';
 import { inventoryOf, volumesOn } from '../disks/volumes.ts';
 
 /** Arbitration keeps the record. */
@@ -35,7 +37,8 @@ function isWrapped(facts: Facts): boolean {
   if (!vm) return !reachable;
   const hold = holdOf(vm);
   const isChanging = hold?.purpose === 'Restart' && !hold.evicted;
-  return !isChanging && !needsRestart(facts, vm) && inventoryOf(facts, vm).added.length === 0;
+  const { added, kept } = inventoryOf(facts, vm);
+  return !isChanging && !needsRestart(facts, vm) && added.length === 0 && kept.every(({ attach }) => attach);
 }
 
 /** Whether some volume has yet to be whole on the replica. */
@@ -143,12 +146,15 @@ export function statusOf(
     const ready = { reason: 'StandbyReady', message: `The VM has what it needs to start on ${replica.name}.` };
     conditions.push({ type: 'StandbyReady', status: standbyIsReady, ...(together(standby) ?? ready) });
   }
+  if (active.reachable && active.vm && stage !== 'Validating' && stage !== 'CreatingDRBD') conditions.push(migratability(facts, active.vm));
+  const away = findCondition(active.resource, AWAY_FROM_VM);
+  if (away) conditions.push({ type: AWAY_FROM_VM, status: true, reason: away.reason, message: `On ${active.name}: ${away.message}` });
   const sides = [active, replica].sort((a, b) => a.site.localeCompare(b.site));
   return {
     alarm,
     status: {
       phase,
-      conditions: withConditions(request, ...conditions),
+      conditions: withConditions(request, ...conditions)?.filter(({ type }) => away ?? type !== AWAY_FROM_VM),
       activeCluster: active.name,
       protectedAt: request.status?.protectedAt ?? (phase === 'Protected' ? timestamp() : undefined),
       sync,
