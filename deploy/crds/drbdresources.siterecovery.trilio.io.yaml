@@ -115,6 +115,12 @@ spec:
                           - Replicate
                           - Exclude
                         default: Replicate
+                mobility:
+                  description: Whether the VM can start on any node, or also migrate. Without it, it runs only on its copy's node.
+                  type: string
+                  enum:
+                    - AnyNode
+                    - Migratable
                 scheduling:
                   description: Where the VM can run, and so where its copy may live.
                   type: object
@@ -193,6 +199,13 @@ spec:
                         type: boolean
                       persistentState:
                         description: Holds the VM's TPM and EFI state, so its frontend is a filesystem.
+                        type: boolean
+                      slotBytes:
+                        description: "For that state: the size of each of two file systems, since a migration needs one on each node."
+                        format: int64
+                        type: integer
+                      sharedMetadata:
+                        description: The metadata claim's class can attach a Block volume to two nodes at once.
                         type: boolean
                 record:
                   description: Who may write. The manager changes it only by compare-and-swap.
@@ -456,7 +469,13 @@ spec:
                       format: int64
                       type: integer
                     releaseRequested:
-                      description: The node is being drained, and the copy waits for leave to move.
+                      description: The node is being drained, or the VM has left it, and the copy waits for leave to move.
+                      type: boolean
+                    successor:
+                      description: The VM's node, once holders have the copy's volumes attached there too.
+                      type: string
+                    alternateHolders:
+                      description: The holders have the second of two names, which they take in turn as the copy moves.
                       type: boolean
                     volumes:
                       description: The volumes that a running holder pod keeps on the node.
@@ -582,6 +601,24 @@ spec:
                     diskFailed:
                       description: A disk failed under this Primary, so the peer may hold writes that it lacks.
                       type: boolean
+                    tenure:
+                      description: "Changes whenever a write that a VM on another node takes for done may be gone: at a crash, or on stepping down."
+                      type: string
+                    handedOver:
+                      description: The copy has flushed its disks to leave this node, so the tenure goes on at the next.
+                      type: boolean
+                    exports:
+                      description: The visits that this node serves over the network.
+                      type: array
+                      items:
+                        description: A visit's ID.
+                        type: string
+                    stateUsers:
+                      description: The last visits that were given the TPM and EFI state.
+                      type: array
+                      items:
+                        description: A visit's ID.
+                        type: string
                     volumes:
                       description: The volumes that the agent has found or still holds.
                       type: array
@@ -633,3 +670,77 @@ spec:
                         message:
                           description: The details.
                           type: string
+                mobility:
+                  description: What the frontends are made for. It follows the spec's while no VMI runs.
+                  type: string
+                  enum:
+                    - AnyNode
+                    - Migratable
+                isConverting:
+                  description: The frontends are being made anew for it, and the VM may not start.
+                  type: boolean
+                visits:
+                  description: Who may have the disks open, oldest first. While it is absent, that is any pod on the copy's node.
+                  type: array
+                  items:
+                    description: One launcher pod's leave to have the VM's disks open on its node.
+                    type: object
+                    required:
+                      - id
+                      - node
+                      - tenure
+                    properties:
+                      id:
+                        description: The pod's UID.
+                        type: string
+                      node:
+                        description: The pod's node.
+                        type: string
+                      tenure:
+                        description: The copy's tenure when the visit began. Under any other it is void.
+                        type: string
+                      isArriving:
+                        description: The pod is the target of a migration, and the guest has yet to run in it.
+                        type: boolean
+                      hasEnded:
+                        description: The leave is withdrawn. The entry stays until the node's agent has closed its devices.
+                        type: boolean
+                visitors:
+                  description: By visit. Each node's agent writes its own.
+                  type: object
+                  additionalProperties:
+                    description: What the agent on the visited node says.
+                    type: object
+                    required:
+                      - state
+                      - volumes
+                    properties:
+                      state:
+                        description: "Where its devices lead: nowhere yet, to another node, to DRBD on this node, or nowhere any more."
+                        type: string
+                        enum:
+                          - Waiting
+                          - Remote
+                          - Local
+                          - Closed
+                      volumes:
+                        description: Its devices.
+                        type: array
+                        items:
+                          description: One device.
+                          type: object
+                          required:
+                            - number
+                            - sizeBytes
+                          properties:
+                            number:
+                              description: The DRBD volume number.
+                              format: int64
+                              type: integer
+                            sizeBytes:
+                              description: Its size.
+                              format: int64
+                              type: integer
+                      problem:
+                        description: Why the agent cannot go on.
+                        type: string

@@ -29,6 +29,9 @@ export const AGENT_ANNOTATION = 'lab.siterecovery.trilio.io/guest-agent';
 /** On a VM's template: milliseconds for which the launcher pod, and so the finished VMI, outlasts the guest. */
 export const LINGER_ANNOTATION = 'lab.siterecovery.trilio.io/linger-ms';
 
+/** On a VM's template or its VMI: milliseconds for which a migration runs before the guest moves, or `never`. */
+export const MIGRATE_ANNOTATION = 'lab.siterecovery.trilio.io/migrate-ms';
+
 export const KUBEVIRT_KINDS = ['stand-in', 'real'] as const;
 export type KubeVirtKind = (typeof KUBEVIRT_KINDS)[number];
 
@@ -49,6 +52,8 @@ export interface LabOptions {
   operatorEnv?: Record<string, string>;
   /** Adds cluster3 and cluster4, with a replication link of their own, for a second zone. */
   secondPair?: boolean;
+  /** With real DRBD, gives cluster1 a second node. The model always has two on each site. */
+  secondNode?: boolean;
   /** False runs VMs without virt-launcher pods. A drain then leaves them running. Not for the real KubeVirt. */
   launcherPods?: boolean;
   /** Has the sites serve VolumeGroupSnapshots. */

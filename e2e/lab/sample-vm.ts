@@ -10,6 +10,8 @@ export interface ClaimOptions {
   size?: string;
   volumeMode?: 'Block' | 'Filesystem';
   storageClassName?: string;
+  /** ReadWriteMany, which a VM needs in order to migrate. */
+  shared?: boolean;
 }
 
 export interface VmOptions extends ClaimOptions {
@@ -31,12 +33,12 @@ export function namespaceManifest(name: string): Manifest {
 }
 
 export function claimManifest({ namespace, name }: VmName, options: ClaimOptions = {}): Manifest {
-  const { size = '16Mi', volumeMode = 'Block', storageClassName } = options;
+  const { size = '16Mi', volumeMode = 'Block', storageClassName, shared } = options;
   return {
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
     metadata: { namespace, name },
-    spec: { accessModes: ['ReadWriteOnce'], volumeMode, storageClassName, resources: { requests: { storage: size } } },
+    spec: { accessModes: [shared ? 'ReadWriteMany' : 'ReadWriteOnce'], volumeMode, storageClassName, resources: { requests: { storage: size } } },
   };
 }
 

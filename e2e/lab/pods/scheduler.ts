@@ -44,6 +44,7 @@ export class Scheduler {
       pod.spec?.nodeName ? undefined : claimsOf(pod).map((name) => keyOf({ ...pod.metadata, name })),
     );
     view.pods.addIndex('averse', (pod) => (aversionsOf(pod).length > 0 ? 'true' : undefined));
+    view.pods.addIndex('label', ({ metadata }) => Object.entries(metadata.labels ?? {}).map((pair) => pair.join('=')));
     view.pods.onChange((pod, old) => old && (!pod || pod.spec?.nodeName) && this.assumed.delete(old.metadata.uid));
     controller.watch(view.claims, (claim) => view.pods.byIndex('waitingForClaim', keyOf(claim)).map(keyOf));
     controller.watch(view.nodes, () => view.pods.byIndex('waitingForNode', 'true').map(keyOf));
@@ -91,8 +92,11 @@ export class Scheduler {
   /** The pods that affinity could bear on. */
   private neighboursOf(pod: Pod): Placed[] {
     const { pods: all, nodes } = this.view;
-    const hasRules = aversionsOf(pod).length + attractionsOf(pod).length > 0;
-    return (hasRules ? all.list() : all.byIndex('averse', 'true')).flatMap((other) => {
+    const selectable = [...aversionsOf(pod), ...attractionsOf(pod)].flatMap(({ labelSelector }) => {
+      const byLabel = Object.entries(labelSelector?.matchLabels ?? {}).map((pair) => all.byIndex('label', pair.join('=')));
+      return byLabel.sort((a, b) => a.length - b.length)[0] ?? all.list();
+    });
+    return [...new Set([...selectable, ...all.byIndex('averse', 'true')])].flatMap((other) => {
       const node = nodes.get(other.spec?.nodeName ?? this.assumed.get(other.metadata.uid) ?? '');
       return node && other.metadata.uid !== pod.metadata.uid && !isFinished(other) ? [{ pod: other, node }] : [];
     });

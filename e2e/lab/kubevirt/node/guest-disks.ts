@@ -8,9 +8,9 @@ import type { VirtView } from '../virt-view.ts';
 export const STATE_DISK = 'persistent-state-for-this-vm';
 
 function asDisk(name: string, volume: PersistentVolume | undefined): GuestDisk[] {
-  const { csi, local } = volume?.spec ?? {};
+  const { csi, local, volumeMode } = volume?.spec ?? {};
   if (csi) return [{ name, source: { volume: csi.volumeHandle } }];
-  return local ? [{ name, source: { path: local.path } }] : [];
+  return local ? [{ name, source: { path: local.path, isFilesystem: volumeMode === 'Filesystem' } }] : [];
 }
 
 /**

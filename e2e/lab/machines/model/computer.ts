@@ -1,5 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { DrbdMajor, Machine } from '../machines.ts';
+import type { BlockDevice } from './block/block-device.ts';
+import type { MappedDevice } from './block/mapped-device.ts';
+import { loadNvmeHost } from './block/nvme-host.ts';
+import { NvmeTarget } from './block/nvme-target.ts';
 import { EventFeed } from './events.ts';
 import { Files, type Entry, type Folder } from './files.ts';
 import type { Device, Disk, Resource } from './kernel/state.ts';
@@ -9,8 +13,8 @@ const DRBD_VERSIONS = { 8: '8.4.11', 9: '9.2.19' };
 const HELPER_PARAMETER = '/sys/module/drbd/parameters/usermode_helper';
 
 export interface Process {
-  /** The DRBD devices that it holds open. */
-  readonly minors: readonly number[];
+  /** Those that it holds open. */
+  readonly devices: readonly BlockDevice[];
   end(cause: 'killed' | 'power-off'): void;
 }
 
@@ -26,7 +30,13 @@ export class Computer {
   /** By device path. A loop device shares its image's blocks, but keeps the size that it last saw. */
   readonly loops = new Map<string, { file: string; image: Disk; disk: Disk }>();
   readonly processes = new Map<number, Process>();
-  private lastPid = 1000;
+  /** By name. */
+  readonly mapped = new Map<string, MappedDevice>();
+  /** Those of the device mapper and of NVMe, by `major:minor`. */
+  readonly stackedDevices = new Map<string, BlockDevice>();
+  readonly nvmeTarget: NvmeTarget;
+  isOn = true;
+  private lastNumber = 1000;
 
   constructor(machine: Machine, major: DrbdMajor, network: Network, varLib: Folder) {
     this.machine = machine;
@@ -41,8 +51,12 @@ export class Computer {
       '/proc/drbd': `version: ${DRBD_VERSIONS[major]}`,
       '/sys/module/drbd/version': DRBD_VERSIONS[major],
       [HELPER_PARAMETER]: 'disabled',
+      '/dev/mapper/control': '',
     };
     for (const [path, text] of Object.entries(texts)) this.files.put(path, { kind: 'text', content: `${text}\n` });
+    this.nvmeTarget = new NvmeTarget(this);
+    loadNvmeHost(this);
+    network.computers.set(machine.address, this);
   }
 
   /** The node's own drbdadm knows none of the agent's resources. A helper that does not exist does no harm. */
@@ -59,11 +73,17 @@ export class Computer {
   }
 
   addProcess(process: Process): number {
-    this.processes.set(++this.lastPid, process);
-    return this.lastPid;
+    const pid = this.nextNumber();
+    this.processes.set(pid, process);
+    return pid;
+  }
+
+  nextNumber(): number {
+    return ++this.lastNumber;
   }
 
   powerOff(): void {
+    this.isOn = false;
     this.events.close();
     for (const process of this.processes.values()) process.end('power-off');
     for (const resource of this.resources.values()) this.network.remove(resource);

@@ -4,15 +4,19 @@ import type { Disk } from './kernel/state.ts';
 export interface Folder {
   kind: 'folder';
   children: Map<string, Entry>;
+  /** In configfs, a new subfolder comes with its attributes. */
+  make?: () => Folder;
 }
 
 export type Entry =
   | Folder
-  | { kind: 'text'; content: string }
+  /** With `store`, it is an attribute of the kernel's, which acts on what is written. */
+  | { kind: 'text'; content: string; store?: (value: string) => void | Promise<void> }
   | { kind: 'link'; target: string }
   /** A regular file that holds a disk. */
   | { kind: 'image'; disk: Disk }
   | { kind: 'device'; disk: Disk; major: number; minor: number }
+  | { kind: 'stacked'; major: number; minor: number }
   | { kind: 'drbd'; minor: number };
 
 export const newFolder = (): Folder => ({ kind: 'folder', children: new Map() });
@@ -49,7 +53,7 @@ export class Files {
   makeFolder(path: string): Folder {
     const existing = this.open(path);
     if (existing?.kind === 'folder') return existing;
-    const folder = newFolder();
+    const folder = this.makeFolder(dirname(path)).make?.() ?? newFolder();
     this.put(path, folder);
     return folder;
   }

@@ -6,7 +6,6 @@ import {
   type Attachment,
   type DiskSource,
   type DrbdMajor,
-  type Guest,
   type GuestSpec,
   type Machine,
   type Machines,
@@ -15,6 +14,7 @@ import {
 } from '../machines.ts';
 import { describeContents } from '../streams/records.ts';
 import { Streams } from '../streams/streams.ts';
+import type { DiskProcess } from '../streams/writer.ts';
 import { ModelDiskProcess } from './disk-process.ts';
 import { detach } from './kernel/disks.ts';
 import { ModelNode } from './model-node.ts';
@@ -112,14 +112,6 @@ export class ModelMachines extends Streams implements Machines {
     });
   }
 
-  startGuest(spec: GuestSpec): Promise<Guest> {
-    return promised(() => {
-      const { running, machine } = this.node(spec.node);
-      const paths = spec.disks.map(({ source }) => this.guestPath(spec.node, source));
-      return this.startStream(spec, machine.site, new ModelDiskProcess(running, paths));
-    });
-  }
-
   setLink(up: boolean): Promise<void> {
     return promised(() => this.network.setLink(up));
   }
@@ -142,6 +134,19 @@ export class ModelMachines extends Streams implements Machines {
 
   close(): Promise<void> {
     return promised(() => this.byName.forEach((node) => node.powerOff()));
+  }
+
+  protected async openDisks({ node, disks }: Omit<GuestSpec, 'vm'>): Promise<DiskProcess> {
+    const paths = disks.map(({ source }) => this.guestPath(node, source));
+    const process = new ModelDiskProcess(this.node(node).running, paths);
+    try {
+      for (const [position, { source }] of disks.entries())
+        if ('path' in source && source.isFilesystem) await process.mount(position);
+    } catch (error) {
+      process.release();
+      throw error;
+    }
+    return process;
   }
 
   private node(name: string): ModelNode {

@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { CommandResult, NodeHost } from '@site-recovery/agent';
+import type { CommandResult, NodeHost, RunOptions } from '@site-recovery/agent';
 import type { DrbdMajor, Machine } from '../machines.ts';
 import { Exit, parseArguments, type Command } from './commands/command.ts';
 import { deviceCommands } from './commands/devices.ts';
+import { dmsetup } from './commands/dmsetup.ts';
 import { drbdadm } from './commands/drbdadm.ts';
 import { drbdsetup } from './commands/drbdsetup.ts';
+import { fileSystemCommands } from './commands/e2fsprogs.ts';
 import { fileCommands } from './commands/files.ts';
 import { drbdmeta } from './commands/metadata.ts';
 import { Computer } from './computer.ts';
@@ -12,7 +14,7 @@ import { newFolder } from './files.ts';
 import type { Network } from './network.ts';
 
 const COMMANDS = new Map<string, Command>(
-  Object.entries({ drbdadm, drbdmeta, drbdsetup, ...fileCommands, ...deviceCommands }),
+  Object.entries({ drbdadm, drbdmeta, drbdsetup, dmsetup, ...fileCommands, ...deviceCommands, ...fileSystemCommands }),
 );
 
 /** A node whose kernel and programs are modelled. */
@@ -44,9 +46,13 @@ export class ModelNode implements NodeHost {
     this.computer = undefined;
   }
 
-  async run(command: string, args: readonly string[]): Promise<CommandResult> {
+  async run(command: string, args: readonly string[], { timeoutMs, input }: RunOptions = {}): Promise<CommandResult> {
     await nextTurn();
-    return this.execute(command, args);
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(new Error(`${command} did not finish in ${timeoutMs} ms`));
+      const deadline = timeoutMs ? setTimeout(giveUp, timeoutMs) : undefined;
+      this.execute(command, args, input).then(resolve, reject).finally(() => clearTimeout(deadline));
+    });
   }
 
   async stream(
@@ -59,7 +65,7 @@ export class ModelNode implements NodeHost {
     if (signal.aborted) return;
     const { options, operands } = parseArguments(args);
     const follows = command === 'drbdsetup' && operands[0] === 'events2' && !options.has('now');
-    for (const line of this.execute(command, args).stdout.split('\n').slice(0, -1)) onLine(line);
+    void this.programOf(command)(this.running, args, onLine);
     if (!follows) return;
     await new Promise<void>((onEnd) => {
       const resource = operands[1] === 'all' ? undefined : operands[1];
@@ -81,13 +87,17 @@ export class ModelNode implements NodeHost {
     this.running.files.put(path, { kind: 'text', content });
   }
 
-  private execute(command: string, args: readonly string[]): CommandResult {
+  private programOf(command: string): Command {
     const program = COMMANDS.get(command);
     if (!program) throw new Error(`cannot start ${command}: the model has no such program`);
+    return program;
+  }
+
+  private async execute(command: string, args: readonly string[], input?: string): Promise<CommandResult> {
     const lines: string[] = [];
     const output = (): string => lines.map((line) => `${line}\n`).join('');
     try {
-      program(this.running, args, (line) => lines.push(line));
+      await this.programOf(command)(this.running, args, (line) => lines.push(line), input);
       return { exitCode: 0, stdout: output(), stderr: '' };
     } catch (error) {
       if (!(error instanceof Exit)) throw error;

@@ -1,3 +1,4 @@
+import type { Computer } from './computer.ts';
 import type { EventFeed } from './events.ts';
 import { isRecovering, meet, negotiate, recover, silence, timeOut } from './kernel/connection.ts';
 import { isBlocked } from './kernel/io.ts';
@@ -22,6 +23,8 @@ interface Member {
 /** The link between the sites, and the clock of the kernel model. A resource at rest costs nothing. */
 export class Network {
   syncBytesPerSecond: number | undefined;
+  /** The latest boot at each address. */
+  readonly computers = new Map<string, Computer>();
   private linkUp = true;
   private readonly members = new Map<Resource, Member>();
   private readonly endpoints = new Map<string, Resource>();

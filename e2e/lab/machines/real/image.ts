@@ -13,6 +13,7 @@ const HOST_PROGRAMS = [
   'lsfd',
   'stat',
   'ln',
+  'readlink',
   'rm',
   'mkdir',
   'truncate',

@@ -3,7 +3,6 @@ import { Exit, notModelled, parseArguments, type Command } from './command.ts';
 
 const LOOP_MAJOR = 7;
 const SECTOR_BYTES = 512;
-export const DRBD_MAJOR = 147;
 
 function loopsOver({ files, loops }: Computer, file: string): string[] {
   const entry = files.open(file);
@@ -54,7 +53,7 @@ const losetup: Command = (computer, args, print) => {
 /** The parts of util-linux and procps that the agent uses. */
 export const deviceCommands: Record<string, Command> = {
   losetup,
-  blockdev({ files, minors }, args, print) {
+  blockdev({ files, minors, stackedDevices }, args, print) {
     const { options, operands } = parseArguments(args);
     if (!options.has('getsize64')) throw notModelled(`blockdev ${args.join(' ')}`);
     for (const path of operands) {
@@ -62,7 +61,8 @@ export const deviceCommands: Record<string, Command> = {
       const drbd = entry?.kind === 'drbd' ? minors.get(entry.minor)?.device : undefined;
       if (!entry) throw new Exit(1, `blockdev: cannot open ${path}: No such file or directory`);
       if (drbd?.role === 'Secondary') throw new Exit(1, `blockdev: cannot open ${path}: Wrong medium type`);
-      const sized = entry.kind === 'device' ? entry.disk : drbd;
+      const stacked = entry.kind === 'stacked' ? stackedDevices.get(`${entry.major}:${entry.minor}`) : undefined;
+      const sized = entry.kind === 'device' ? entry.disk : (drbd ?? stacked);
       if (!sized) throw new Exit(1, 'blockdev: ioctl error on BLKGETSIZE64: Inappropriate ioctl for device');
       print(String(sized.sizeBytes));
       if (options.has('getss')) print(String((entry.kind === 'device' && entry.disk.sectorBytes) || SECTOR_BYTES));
@@ -79,8 +79,12 @@ export const deviceCommands: Record<string, Command> = {
     const query = parseArguments(args, ['o', 'Q']).options.get('Q') ?? '';
     const wanted = query.split(' or ').map((test) => /^\(?MAJ:MIN == "(\d+:\d+)"\)?$/.exec(test)?.[1]);
     if (wanted.includes(undefined)) throw notModelled(`lsfd's query ${query}`);
-    for (const [pid, { minors }] of processes) {
-      for (const minor of minors) if (wanted.includes(`${DRBD_MAJOR}:${minor}`)) print(String(pid));
+    for (const [pid, { devices }] of processes) {
+      for (const { number } of devices) if (wanted.includes(number)) print(String(pid));
     }
+  },
+  modprobe({ files }, [module = '']) {
+    if (files.open(`/etc/modprobe.d/no-${module}.conf`)) throw new Exit(1, `modprobe: FATAL: Module ${module} not found`);
+    files.makeFolder(`/sys/module/${module}`);
   },
 };

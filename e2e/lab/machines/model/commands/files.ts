@@ -1,10 +1,11 @@
 import { dirname } from 'node:path/posix';
+import { errorMessage } from '@site-recovery/kube';
 import { BLOCK_BYTES } from '../../streams/records.ts';
+import { DRBD_MAJOR } from '../block/block-device.ts';
 import type { Entry } from '../files.ts';
 import type { Disk } from '../kernel/state.ts';
 import { newDisk } from '../volumes.ts';
 import { Exit, notModelled, parseArguments, type Command } from './command.ts';
-import { DRBD_MAJOR } from './devices.ts';
 
 const MISSING = 'No such file or directory';
 
@@ -14,6 +15,7 @@ const TYPE_NAMES: Record<Entry['kind'], string> = {
   image: 'regular file',
   link: 'symbolic link',
   device: 'block special file',
+  stacked: 'block special file',
   drbd: 'block special file',
 };
 
@@ -21,7 +23,7 @@ const allocatedBytes = ({ isFilled, sizeBytes, blocks }: Disk): number =>
   isFilled ? sizeBytes : blocks.size * BLOCK_BYTES;
 
 function statField(field: string, path: string, entry: Entry): string {
-  const major = entry.kind === 'device' ? entry.major : entry.kind === 'drbd' ? DRBD_MAJOR : 0;
+  const major = 'major' in entry ? entry.major : entry.kind === 'drbd' ? DRBD_MAJOR : 0;
   const size = entry.kind === 'image' ? entry.disk.sizeBytes : entry.kind === 'text' ? entry.content.length : 0;
   const minor = 'minor' in entry ? entry.minor : 0;
   const value = {
@@ -49,13 +51,48 @@ export const fileCommands: Record<string, Command> = {
     if (missing.length > 0)
       throw new Exit(1, missing.map((path) => `stat: cannot statx '${path}': ${MISSING}`).join('\n'));
   },
-  dd({ files }, args) {
+  async dd({ files }, args, _print, input = '') {
     const { if: from = '', of: to = '' } = Object.fromEntries(
       args.map((argument) => argument.split('=', 2) as [string, string]),
     );
+    const target = files.open(to);
+    if (!target && args.some((argument) => argument.includes('nocreat')))
+      throw new Exit(1, `dd: failed to open '${to}': ${MISSING}`);
+    // The model's disks have no caches to flush.
+    if (from === '/dev/null') return;
+    if (!from && target?.kind === 'text') {
+      try {
+        await target.store?.(input);
+      } catch (error) {
+        throw new Exit(1, `dd: error writing '${to}': ${errorMessage(error)}`);
+      }
+      target.content = input;
+      return;
+    }
     const entry = files.open(from);
     if (entry?.kind !== 'text') throw notModelled(`dd ${args.join(' ')}`);
     files.put(to, { ...entry });
+  },
+  grep({ files }, args, print) {
+    const [flags, ...rest] = args;
+    const names = rest.flatMap((argument) => /^--include=(.*)$/.exec(argument)?.[1]?.replace('*', '.*') ?? []);
+    const [pattern, ...folders] = rest.slice(names.length);
+    if (flags !== '-rsHZ' || pattern !== '.') throw notModelled(`grep ${args.join(' ')}`);
+    const included = new RegExp(`/(${names.join('|')})$`);
+    const search = (path: string, entry: Entry | undefined): void => {
+      if (entry?.kind === 'folder') entry.children.forEach((child, name) => search(`${path}/${name}`, child));
+      if (entry?.kind === 'text' && entry.content.trim() && included.test(path)) print(`${path}\0${entry.content.trim()}`);
+    };
+    for (const folder of folders) search(folder, files.open(folder));
+  },
+  readlink({ files }, [path = ''], print) {
+    const entry = files.peek(path);
+    if (entry?.kind !== 'link') throw new Exit(1);
+    print(entry.target);
+  },
+  rmdir({ files }, [path = '']) {
+    if (files.peek(path)?.kind !== 'folder') throw new Exit(1, `rmdir: failed to remove '${path}': ${MISSING}`);
+    files.remove(path);
   },
   uname: ({ machine }, _args, print) => print(machine.name),
   ls({ files }, args, print) {
