@@ -2,7 +2,7 @@
 import type { KubeClient, ObjectName } from '@site-recovery/kube';
 import { SUBRESOURCE_GROUP } from '../lab/kubevirt/registration.ts';
 
-export type VmAction = 'start' | 'stop' | 'restart' | 'addvolume' | 'removevolume' | 'freeze' | 'unfreeze';
+export type VmAction = 'start' | 'stop' | 'restart' | 'migrate' | 'addvolume' | 'removevolume' | 'freeze' | 'unfreeze';
 
 /** `virtualmachineinstances` changes only the running instance, as virtctl does without `--persist`. */
 export type ActionTarget = 'virtualmachines' | 'virtualmachineinstances';

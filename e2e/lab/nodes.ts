@@ -12,6 +12,8 @@ const HYPERV = 'vpindex runtime reset synic synictimer frequencies reenlightenme
 const VIRTUALIZATION_LABELS = {
   'kubevirt.io/schedulable': 'true',
   'machine-type.node.kubevirt.io/q35': 'true',
+  'host-model-cpu.node.kubevirt.io/Skylake-Server': 'true',
+  'cpu-model-migration.node.kubevirt.io/Skylake-Server': 'true',
   'cpu-vendor.node.kubevirt.io/Intel': 'true',
   'cpu-timer.node.kubevirt.io/tsc-frequency': '2000000000',
   'cpu-timer.node.kubevirt.io/tsc-scalable': 'true',

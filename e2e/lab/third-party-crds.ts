@@ -44,6 +44,7 @@ const OUTLINES: Outline[] = [
     shortNames: ['vmi', 'vmis'],
     columns: { Phase: '.status.phase', NodeName: '.status.nodeName', Ready: READY },
   },
+  { api: KUBEVIRT, kind: 'VirtualMachineInstanceMigration', shortNames: ['vmim'], hasStatus: true, columns: { Phase: '.status.phase', VMI: '.spec.vmiName' } },
   { api: INSTANCETYPE, kind: 'VirtualMachineInstancetype' },
   { api: INSTANCETYPE, kind: 'VirtualMachineClusterInstancetype', clusterScoped: true },
   { api: INSTANCETYPE, kind: 'VirtualMachinePreference' },
@@ -58,6 +59,7 @@ const OUTLINES: Outline[] = [
   { api: CDI, kind: 'DataSource', hasStatus: true },
   { api: CDI, kind: 'StorageProfile', clusterScoped: true, hasStatus: true },
   { api: VM_SNAPSHOT, kind: 'VirtualMachineSnapshot', hasStatus: true },
+  { api: VM_SNAPSHOT, kind: 'VirtualMachineSnapshotContent', hasStatus: true },
   { api: VM_SNAPSHOT, kind: 'VirtualMachineRestore', hasStatus: true },
   { api: 'clone.kubevirt.io/v1beta1', kind: 'VirtualMachineClone', hasStatus: true },
   { api: 'export.kubevirt.io/v1beta1', kind: 'VirtualMachineExport', hasStatus: true },
@@ -77,10 +79,8 @@ const OUTLINES: Outline[] = [
 
 /** The real virt-api and virt-controller do not start until they can list these too. */
 const WATCHED_BY_KUBEVIRT: Outline[] = [
-  { api: KUBEVIRT, kind: 'VirtualMachineInstanceMigration' },
   { api: KUBEVIRT, kind: 'VirtualMachineInstancePreset' },
   { api: KUBEVIRT, kind: 'VirtualMachineInstanceReplicaSet' },
-  { api: VM_SNAPSHOT, kind: 'VirtualMachineSnapshotContent' },
   { api: 'backup.kubevirt.io/v1alpha1', kind: 'VirtualMachineBackup' },
   { api: 'backup.kubevirt.io/v1alpha1', kind: 'VirtualMachineBackupTracker' },
   { api: 'pool.kubevirt.io/v1beta1', kind: 'VirtualMachinePool' },

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 
 /** Only there to end a hang, so it leaves room for a machine that is several times slower than usual. */
-const PATIENCE_MS = Number(process.env.LAB_PATIENCE_SECONDS ?? 180) * 1000;
+export const PATIENCE_MS = Number(process.env.LAB_PATIENCE_SECONDS ?? 180) * 1000;
 
 export interface WaitOptions<T> {
   /** When the value is good. The default is any truthy value. */

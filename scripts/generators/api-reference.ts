@@ -27,7 +27,7 @@ function typeOf(schema: JsonSchema): string {
   if (schema.enum) return schema.enum.map(code).join(', ');
   if (schema['x-kubernetes-int-or-string']) return 'quantity';
   if (schema.format === 'date-time') return 'time';
-  if (schema.additionalProperties) return 'map of strings';
+  if (schema.additionalProperties) return `map of ${(schema.additionalProperties as JsonSchema).type}s`;
   if (schema.items) return schema.items.type === 'object' ? 'list' : `list of ${schema.items.type}s`;
   const { minimum, maximum } = schema as { minimum?: number; maximum?: number };
   if (minimum === undefined) return schema.type ?? '';

@@ -4,7 +4,7 @@ import type { CommandResult, NodeHost } from '@site-recovery/agent';
 export const MISHAPS = ['is killed before', 'is killed after', 'is wrongly told of a failure of'] as const;
 export type Mishap = (typeof MISHAPS)[number];
 
-const PROBE = /^(drbdsetup events2|ls|stat|blockdev|lsfd|losetup -n|uname) /;
+const PROBE = /^(drbdsetup events2|ls|stat|grep|readlink|dmsetup (info|table|status)|blockdev|lsfd|losetup -n|uname) /;
 
 /** Such as `drbdadm connect`. */
 const verbOf = (command: string, args: readonly string[]): string => {

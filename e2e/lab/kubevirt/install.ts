@@ -47,7 +47,7 @@ export const VIRTUALIZATION: Manifest[] = [
     apiVersion: 'kubevirt.io/v1',
     kind: 'KubeVirt',
     metadata: { namespace: KUBEVIRT_NAMESPACE, name: 'kubevirt' },
-    spec: { configuration: CONFIGURATION },
+    spec: { configuration: CONFIGURATION, workloadUpdateStrategy: { workloadUpdateMethods: ['LiveMigrate'] } },
   },
   {
     apiVersion: `${SCC_GROUP}/v1`,

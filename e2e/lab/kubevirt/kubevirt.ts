@@ -13,6 +13,9 @@ import { waitFor } from '../wait-for.ts';
 import { KUBEVIRT_NAMESPACE } from './account.ts';
 import { serveVirtApi } from './api/server.ts';
 import { Cdi } from './cdi.ts';
+import { MigrationController } from './controller/migration-controller.ts';
+import { RestoreController } from './controller/restores.ts';
+import { SnapshotController } from './controller/snapshots.ts';
 import { VmController } from './controller/vm-controller.ts';
 import { VmiController } from './controller/vmi-controller.ts';
 import { Handler } from './node/handler.ts';
@@ -78,6 +81,9 @@ export class KubeVirt {
   private startStandIns(): Promise<number> {
     const { options, scheduler, serving } = this.parts;
     new VmController(this.virt);
+    new MigrationController(this.virt);
+    new SnapshotController(this.virt);
+    new RestoreController(this.virt);
     new VmiController(this.virt, options.launcherPods === false ? scheduler : undefined);
     return serveVirtApi(this.virt, this.handler, serving);
   }

@@ -70,7 +70,23 @@ export interface Condition {
   lastTransitionTime?: string;
 }
 
+export interface MigrationState {
+  migrationUid: string;
+  sourceNode?: string;
+  targetNode: string;
+  targetPod: string;
+  targetNodeAddress?: string;
+  startTimestamp?: string;
+  targetNodeDomainReadyTimestamp?: string;
+  endTimestamp?: string;
+  abortRequested?: boolean;
+  abortStatus?: string;
+  completed?: boolean;
+  failed?: boolean;
+}
+
 export interface VmiStatus {
+  migrationState?: MigrationState;
   phase?: string;
   phaseTransitionTimestamps?: { phase: string; phaseTransitionTimestamp: string }[];
   nodeName?: string;
@@ -119,6 +135,8 @@ export interface VmStatus {
   preferenceRef?: Matcher & { controllerRevisionRef?: Named };
   stateChangeRequests?: PowerRequest[];
   volumeRequests?: VolumeRequest[];
+  snapshotInProgress?: string;
+  restoreInProgress?: string;
 }
 
 interface VmSpec {
@@ -136,6 +154,7 @@ export type VmManifest = Custom<VmSpec, VmStatus>;
 export type VmiManifest = Custom<VmiSpec, VmiStatus>;
 export type Vm = Stored<VmManifest>;
 export type Vmi = Stored<VmiManifest>;
+export type MigrationManifest = Custom<{ vmiName: string }, { phase?: string }>;
 export type DataVolume = Custom<DataVolumeSpec, { phase?: string }>;
 
 export function kindOf<T>(api: string, kind: string, plural = `${kind.toLowerCase()}s`): Resource<T> {
@@ -145,6 +164,7 @@ export function kindOf<T>(api: string, kind: string, plural = `${kind.toLowerCas
 
 export const VMS = kindOf<VmManifest>('kubevirt.io/v1', 'VirtualMachine');
 export const VMIS = kindOf<VmiManifest>('kubevirt.io/v1', 'VirtualMachineInstance');
+export const MIGRATIONS = kindOf<MigrationManifest>('kubevirt.io/v1', 'VirtualMachineInstanceMigration');
 export const DATA_VOLUMES = kindOf<DataVolume>('cdi.kubevirt.io/v1beta1', 'DataVolume');
 export const DATA_SOURCES = kindOf<Custom<{ source: object }, never>>('cdi.kubevirt.io/v1beta1', 'DataSource');
 export const NETWORKS = kindOf<Custom<{ config?: string }, never>>(
@@ -155,6 +175,11 @@ export const NETWORKS = kindOf<Custom<{ config?: string }, never>>(
 
 export const MATCHERS = ['instancetype', 'preference'] as const;
 export const STATE_LABEL = 'persistent-state-for';
+
+export const MIGRATION_JOB_LABEL = 'kubevirt.io/migrationJobUID';
+
+export const isMigratable = ({ status }: Vmi): boolean =>
+  status?.conditions?.some(({ type, status }) => type === 'LiveMigratable' && status === 'True') ?? false;
 
 export const hasEnded = ({ status }: Vmi): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 

@@ -10,7 +10,7 @@ export const VIRT_API_HOST = 'virt-api.lab.invalid';
 
 export interface Webhook {
   name: string;
-  /** virt-api's own. Those that end in `-mutate` change objects. */
+  /** virt-api's own. Those with `-mutate` in it change objects. */
   path: string;
   group?: string;
   resource: string;
@@ -22,6 +22,7 @@ export interface Webhook {
 export const WEBHOOKS = {
   vmDefaults: { name: 'virtualmachines-mutator', path: '/virtualmachines-mutate', resource: 'virtualmachines' },
   vmRules: { name: 'virtualmachine-validator', path: '/virtualmachines-validate', resource: 'virtualmachines' },
+  migrations: { name: 'migration-create-validator', path: '/migration-validate-create', resource: 'virtualmachineinstancemigrations', operations: ['CREATE'] },
   evictions: {
     name: 'virt-launcher-eviction-interceptor',
     path: '/pod-eviction-validate',
@@ -38,7 +39,7 @@ export function virtApiRegistration(webhooks: readonly Webhook[], port: number, 
     kind: `${kind}WebhookConfiguration`,
     metadata: { name },
     webhooks: webhooks
-      .filter(({ path }) => path.endsWith('-mutate') === mutates)
+      .filter(({ path }) => path.includes('-mutate') === mutates)
       .map(({ name, path, group = 'kubevirt.io', resource, operations = ['CREATE', 'UPDATE'], onlyIf }) => ({
         name: `${name}.kubevirt.io`,
         clientConfig: { url: `https://${LOCALHOST}:${port}${path}`, caBundle },

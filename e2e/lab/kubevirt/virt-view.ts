@@ -1,6 +1,7 @@
 import { keyOf, type Cache, type Pod, type Stored } from '@site-recovery/kube';
 import type { ClusterView } from '../cluster-view.ts';
-import { DATA_VOLUMES, STATE_LABEL, VMIS, type DataVolume, type Vmi, type VmiManifest } from './objects.ts';
+import { isFinished } from '../pods/pod-status.ts';
+import { DATA_VOLUMES, STATE_LABEL, VMIS, type DataVolume, type Vm, type Vmi, type VmiManifest } from './objects.ts';
 
 export const ROLE_LABEL = 'kubevirt.io';
 export const POD_ROLES = { launcher: 'virt-launcher', attachment: 'hotplug-disk', handler: 'virt-handler' } as const;
@@ -30,6 +31,13 @@ export class VirtView {
     return this.cluster.pods.byIndex('owner', metadata.uid);
   }
 
+  /** The one on the VMI's node. Migrations leave others behind. */
+  currentLauncherOf(vmi: Vmi): Stored<Pod> | undefined {
+    const { nodeName } = vmi.status ?? {};
+    const candidates = this.podsOf(vmi).filter(({ spec }) => !nodeName || spec?.nodeName === nodeName);
+    return candidates.find((pod) => !isFinished(pod)) ?? candidates[0];
+  }
+
   vmiKeyOf(pod: Pod): string | undefined {
     const name = ownerOf(pod)?.name;
     const owner = name && keyOf({ ...pod.metadata, name });
@@ -39,7 +47,7 @@ export class VirtView {
   }
 
   /** The claim with a VM's TPM and EFI state. */
-  stateClaimOf(vmi: Vmi): string | undefined {
+  stateClaimOf(vmi: Vm | Vmi): string | undefined {
     return this.cluster.claims.byIndex(STATE_LABEL, keyOf(vmi))[0]?.metadata.name;
   }
 }

@@ -4,10 +4,10 @@ import { Account } from '../account.ts';
 import { refusal, serveJson } from '../json-server.ts';
 import { askGuestAgent } from '../node/guest-agents.ts';
 import type { Handler } from '../node/handler.ts';
-import type { Vm } from '../objects.ts';
+import type { MigrationManifest, Vm } from '../objects.ts';
 import { SUBRESOURCE_GROUP, WEBHOOKS } from '../registration.ts';
 import type { VirtView } from '../virt-view.ts';
-import { objectionToEvicting } from './evictions.ts';
+import { objectionToEvicting, objectionToMigrating } from './evictions.ts';
 import { Subresources, VM_ACTIONS } from './subresources.ts';
 import { faultsOf, withDefaults } from './vm-admission.ts';
 
@@ -48,6 +48,10 @@ export function serveVirtApi(virt: VirtView, handler: Handler, serving: KeyPair)
   async function admit(path: string, review: Review): Promise<object> {
     if (path === WEBHOOKS.evictions.path)
       return verdict(429, await objectionToEvicting(virt, account, keyOf(review), review.dryRun ?? false));
+    if (path === WEBHOOKS.migrations.path) {
+      const name = (review.object as unknown as MigrationManifest).spec.vmiName;
+      return verdict(422, objectionToMigrating(virt.vmis.get({ namespace: review.namespace, name })));
+    }
     if (review.object.metadata.deletionTimestamp) return { allowed: true };
     if (path === WEBHOOKS.vmDefaults.path) return mutate(review);
     return verdict(422, [...faultsOf(review.object, review.oldObject ?? undefined)].join(', '));

@@ -1,4 +1,4 @@
-// What virtctl's start, stop, restart, addvolume and removevolume call.
+// What virtctl's start, stop, restart, migrate, addvolume and removevolume call.
 import { isConflict, type KubeClient, type ObjectName } from '@site-recovery/kube';
 import type { Account } from '../account.ts';
 import { refusal } from '../json-server.ts';
@@ -7,6 +7,7 @@ import {
   claimBehind,
   hasEnded,
   isHotplugged,
+  MIGRATIONS,
   strategyOf,
   switched,
   VMIS,
@@ -59,7 +60,7 @@ function volumeRequest(action: string, body: unknown, { volumes = [] }: VmiSpec)
   return { addVolumeOptions: { name, disk: Object.assign(disk, { name }), volumeSource } };
 }
 
-export const VM_ACTIONS = ['start', 'stop', 'restart', 'addvolume', 'removevolume'];
+export const VM_ACTIONS = ['start', 'stop', 'restart', 'migrate', 'addvolume', 'removevolume'];
 
 export class Subresources {
   constructor(
@@ -84,6 +85,10 @@ export class Subresources {
   /** Throws a refusal, or returns the write. */
   private changeVm(vm: Vm, vmi: Vmi | undefined, action: string, body: unknown): () => Promise<unknown> {
     const { status = {} } = vm;
+    if (action === 'migrate') {
+      const metadata = { namespace: vm.metadata.namespace, generateName: 'kubevirt-migrate-vm-' };
+      return () => this.account.create(MIGRATIONS, { metadata, spec: { vmiName: vm.metadata.name } });
+    }
     if (action.endsWith('volume')) {
       const volumeRequests = [...(status.volumeRequests ?? []), volumeRequest(action, body, vm.spec.template.spec)];
       return () => this.account.update(VMS, vm, { status: { ...status, volumeRequests } }, 'status');

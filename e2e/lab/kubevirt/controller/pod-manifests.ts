@@ -1,7 +1,7 @@
 // The pods of a VMI. They run nothing: they are scheduled, mount what the guest needs, and can be evicted.
 import { createHash } from 'node:crypto';
 import { ownerReference, pods, type Pod, type Stored, type Volume as PodVolume } from '@site-recovery/kube';
-import { claimBehind, isHotplugged, VMIS, type Vm, type Vmi, type Volume } from '../objects.ts';
+import { claimBehind, isHotplugged, MIGRATION_JOB_LABEL, VMIS, type Vm, type Vmi, type Volume } from '../objects.ts';
 import { POD_ROLES, ROLE_LABEL } from '../virt-view.ts';
 
 export interface Sidecar {
@@ -77,6 +77,21 @@ export function launcherPod(vmi: Vmi, stateClaim: string | undefined): Pod {
         claim(stateClaim),
       ]),
     },
+  };
+}
+
+export function targetPod(vmi: Vmi, stateClaim: string | undefined, migration: { metadata: { uid: string } }): Pod {
+  const { uid } = migration.metadata;
+  const { metadata, spec } = launcherPod(vmi, stateClaim);
+  const { podAntiAffinity } = spec?.affinity ?? {};
+  const terms = [
+    ...(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
+    { labelSelector: { matchLabels: { 'kubevirt.io/created-by': vmi.metadata.uid } }, topologyKey: 'kubernetes.io/hostname' },
+  ];
+  const affinity = { ...spec?.affinity, podAntiAffinity: { ...podAntiAffinity, requiredDuringSchedulingIgnoredDuringExecution: terms } };
+  return {
+    metadata: { ...metadata, name: `${metadata.name}-${uid.slice(0, 5)}`, labels: { ...metadata.labels, [MIGRATION_JOB_LABEL]: uid } },
+    spec: spec && { ...spec, affinity },
   };
 }
 

@@ -30,7 +30,7 @@ function printable(vm: Vm, vmi: Vmi | undefined, { provisioning }: Findings): st
   return reasons.includes('Unschedulable') ? 'ErrorUnschedulable' : 'Starting';
 }
 
-/** What a running guest cannot take on. It cannot migrate, so that includes processors and memory. */
+/** What a running guest cannot take on. Only the real KubeVirt hot-plugs processors and memory. */
 function fixedAtStart({ template, instancetype, preference }: Vm['spec']): object {
   const unplug = (spec: VmiSpec, name: string): VmiSpec => afterVolumeRequest(spec, { removeVolumeOptions: { name } });
   const plugged = (template.spec.volumes ?? []).filter(isHotplugged).map(({ name }) => name);

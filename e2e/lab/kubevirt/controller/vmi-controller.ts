@@ -57,14 +57,16 @@ export class VmiController {
   private async sync(key: string): Promise<ReconcileResult> {
     const vmi = this.virt.vmis.get(key);
     if (!vmi) return undefined;
-    const [launcher] = this.virt.podsOf(vmi);
+    const launchers = this.virt.podsOf(vmi);
+    const launcher = this.virt.currentLauncherOf(vmi);
     const { deletionTimestamp } = vmi.metadata;
-    if (launcher) await this.attach(vmi, launcher);
-    if (launcher && deletionTimestamp && !launcher.metadata.deletionTimestamp)
-      await this.account.delete(pods, launcher);
+    for (const pod of launchers) {
+      await this.attach(vmi, pod);
+      if (deletionTimestamp && !pod.metadata.deletionTimestamp) await this.account.delete(pods, pod);
+    }
 
     const status = await this.advance(vmi, launcher);
-    const isNeeded = !hasEnded(vmi) || launcher !== undefined;
+    const isNeeded = !hasEnded(vmi) || launchers.length > 0;
     const metadata =
       isNeeded && deletionTimestamp ? vmi.metadata : withFinalizer(vmi.metadata, VMI_FINALIZER, isNeeded);
     await this.account.update(VMIS, vmi, { metadata, status });
@@ -150,8 +152,9 @@ export class VmiController {
 
   /** One pod holds all the hot-plugged claims. Its forerunner goes once it runs. */
   private async attach(vmi: Vmi, launcher: Stored<Pod>): Promise<void> {
-    if (!hasEnded(vmi) && (launcher.status?.phase !== 'Running' || launcher.metadata.deletionTimestamp)) return;
-    const volumes = hasEnded(vmi) ? [] : (vmi.spec.volumes ?? []).filter(isHotplugged);
+    const isOver = hasEnded(vmi) || isFinished(launcher);
+    if (!isOver && (launcher.status?.phase !== 'Running' || launcher.metadata.deletionTimestamp)) return;
+    const volumes = isOver ? [] : (vmi.spec.volumes ?? []).filter(isHotplugged);
     const wanted = volumes.length > 0 ? attachmentPod(launcher, volumes) : undefined;
     const existing = this.virt.podsOf(launcher);
     const current = existing.find(({ metadata }) => metadata.name === wanted?.metadata.name);

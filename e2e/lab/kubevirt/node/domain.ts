@@ -4,7 +4,8 @@ import { jsonEqual, keyOf, type Logger } from '@site-recovery/kube';
 import type { Guest, GuestDisk, Machines } from '../../machines/machines.ts';
 import { newPodAddress } from '../../network/loopback.ts';
 import { AGENT_ANNOTATION, BOOT_ANNOTATION, SERVE_ANNOTATION } from '../../options.ts';
-import type { Vmi, VmiStatus } from '../objects.ts';
+import type { MigrationState, Vmi, VmiStatus } from '../objects.ts';
+import { Arrival } from './arrival.ts';
 import { serveGuestPorts } from './guest-ports.ts';
 
 export type Outcome = 'Succeeded' | 'Failed';
@@ -21,10 +22,14 @@ export interface DomainParts {
 export class Domain {
   readonly address = newPodAddress();
   readonly interfaces: NonNullable<VmiStatus['interfaces']>;
+  /** The names of the pods that it has migrated out of. */
+  readonly formerLaunchers = new Set<string | undefined>();
   disks: readonly GuestDisk[] = [];
   booted = false;
   frozen = false;
   outcome?: Outcome;
+  /** Its latest migration. */
+  arrival?: Arrival;
   private guest?: Guest;
   private ending?: Outcome;
   private replugging = false;
@@ -35,7 +40,9 @@ export class Domain {
   constructor(
     private readonly parts: DomainParts,
     readonly vmi: Vmi,
-    readonly node: string,
+    public node: string,
+    /** The name of the pod that it runs in. */
+    public launcher: string | undefined,
   ) {
     this.interfaces = (vmi.spec.domain.devices.interfaces ?? []).map(({ name, macAddress }) => ({
       name,
@@ -49,6 +56,25 @@ export class Domain {
     return this.booted && !this.outcome && this.annotation(AGENT_ANNOTATION) === 'true';
   }
 
+  get isEnding(): boolean {
+    return (this.ending ?? this.outcome) !== undefined;
+  }
+
+  /** Without `disks`, the target is gone already. */
+  beginMigration(state: MigrationState, disks: readonly GuestDisk[] | undefined): void {
+    if (this.replugging) return;
+    this.arrival?.abort();
+    const opening = disks && this.guest?.prepareMigration({ node: state.targetNode, disks });
+    const arrival: Arrival = new Arrival(state, opening ?? Promise.reject(new Error('no target')), () => {
+      if (arrival.hasArrived) {
+        this.formerLaunchers.add(this.launcher);
+        Object.assign(this, { node: state.targetNode, launcher: state.targetPod });
+      }
+      this.parts.changed();
+    });
+    this.arrival = arrival;
+  }
+
   /** Rejects, with the cause, if a disk does not open. */
   async start(disks: readonly GuestDisk[]): Promise<void> {
     await this.write(disks);
@@ -59,7 +85,7 @@ export class Domain {
 
   /** A write stream has a fixed set of disks, so the guest goes on in a new one. */
   replug(disks: readonly GuestDisk[]): void {
-    if (this.ending || this.outcome || this.replugging || jsonEqual(disks, this.disks)) return;
+    if (this.isEnding || this.replugging || this.arrival?.isOver === false || jsonEqual(disks, this.disks)) return;
     this.replugging = true;
     void this.guest
       ?.stop()
@@ -113,6 +139,7 @@ export class Domain {
 
   private finish(outcome: Outcome): void {
     this.outcome ??= outcome;
+    this.arrival?.abort();
     clearTimeout(this.bootTimer);
     for (const server of this.servers.splice(0)) server.close();
     this.parts.changed();

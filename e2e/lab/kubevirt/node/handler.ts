@@ -15,9 +15,10 @@ import { claimBehind, hasEnded, isHotplugged, VMIS, type Vmi, type VmiStatus } f
 import type { VirtView } from '../virt-view.ts';
 import { Domain, type Outcome } from './domain.ts';
 import { guestDisks, STATE_DISK } from './guest-disks.ts';
+import { migratability, tendMigration, withMigration } from './migrations.ts';
 
 const RETRY_MS = 300;
-const NOT_MIGRATABLE = { status: 'False', reason: 'NotMigratable', message: "the lab's guests cannot migrate" };
+const MIGRATION_POLL_MS = 50;
 
 /** virt-handler, for all of a site's nodes: runs a guest for each VMI that has been handed to a node. */
 export class Handler {
@@ -58,7 +59,8 @@ export class Handler {
   }
 
   powerChanged(node: string): void {
-    for (const vmi of this.virt.vmis.list()) if (vmi.status?.nodeName === node) this.controller.add(keyOf(vmi));
+    for (const vmi of this.virt.vmis.list())
+      if ([vmi.status?.nodeName, vmi.status?.migrationState?.targetNode].includes(node)) this.controller.add(keyOf(vmi));
   }
 
   private async sync(key: string): Promise<ReconcileResult> {
@@ -69,9 +71,14 @@ export class Handler {
         if (!domain.outcome) return void domain.end('Failed');
         this.domains.delete(key);
       }
-      const node = vmi?.status?.nodeName;
+      const current = this.domains.get(key);
+      const node = current?.node ?? vmi?.status?.nodeName;
+      if (!vmi || !node || hasEnded(vmi)) return undefined;
+      if (this.machines.isPoweredOn(node)) return await this.tend(vmi, node);
       // Nobody can tell that a guest has ended until its node is back, or someone removes its pod by force.
-      return vmi && node && !hasEnded(vmi) && this.machines.isPoweredOn(node) ? await this.tend(vmi, node) : undefined;
+      // Only a migration's target notices.
+      if (current) tendMigration(vmi, current, { pod: undefined, disks: () => [] });
+      return current && (await this.report(vmi, withMigration(vmi.status ?? {}, current)));
     } finally {
       for (const listener of this.listeners) listener(key);
     }
@@ -79,11 +86,12 @@ export class Handler {
 
   private async tend(vmi: Vmi, node: string): Promise<ReconcileResult> {
     const key = keyOf(vmi);
-    const [launcher] = this.virt.podsOf(vmi).filter(({ status }) => status?.phase === 'Running');
+    let domain = this.domains.get(key);
+    const running = this.virt.podsOf(vmi).filter(({ status }) => status?.phase === 'Running');
+    const launcher = running.find(({ metadata, spec }) => (domain ? metadata.name === domain.launcher : spec?.nodeName === node));
     const isLeaving = vmi.metadata.deletionTimestamp ?? launcher?.metadata.deletionTimestamp;
     const isOrphaned = this.launcherPods && !launcher;
     const mounted = this.mountedClaims(vmi, launcher);
-    let domain = this.domains.get(key);
     if (!domain) {
       if (isLeaving || isOrphaned) return this.report(vmi, inPhase(vmi.status, 'Failed'));
       const plugged = (vmi.spec.volumes ?? []).filter(isHotplugged);
@@ -93,7 +101,7 @@ export class Handler {
         log: this.virt.cluster.log,
         changed: (): void => this.controller.add(key),
       };
-      domain = new Domain(parts, vmi, node);
+      domain = new Domain(parts, vmi, node, launcher?.metadata.name);
       try {
         await domain.start(guestDisks(this.virt, vmi, mounted));
       } catch (error) {
@@ -105,7 +113,14 @@ export class Handler {
     }
     if (isLeaving || isOrphaned) void domain.end(isOrphaned ? 'Failed' : 'Succeeded');
     else domain.replug(this.pluggedDisks(vmi, domain, mounted));
-    return this.report(vmi, this.statusOf(vmi, domain));
+    const { targetPod, targetNode = node } = vmi.status?.migrationState ?? {};
+    const target = running.find(({ metadata }) => metadata.name === targetPod && !metadata.deletionTimestamp);
+    tendMigration(vmi, domain, {
+      pod: this.machines.isPoweredOn(targetNode) ? target : undefined,
+      disks: (pod) => guestDisks(this.virt, vmi, this.mountedClaims(vmi, pod)),
+    });
+    await this.report(vmi, withMigration(this.statusOf(vmi, domain), domain));
+    return domain.arrival?.isOver === false ? { requeueAfterMs: MIGRATION_POLL_MS } : undefined;
   }
 
   private mountedClaims(vmi: Vmi, launcher: Stored<Pod> | undefined): string[] {
@@ -128,11 +143,12 @@ export class Handler {
     return [...kept, ...added];
   }
 
-  private statusOf({ status = {}, spec }: Vmi, domain: Domain): VmiStatus {
+  private statusOf(vmi: Vmi, domain: Domain): VmiStatus {
+    const { status = {}, spec } = vmi;
     const conditions = withConditions(status.conditions, {
       ...(!this.launcherPods && { Ready: { status: domain.booted && !domain.outcome ? 'True' : 'False' } }),
       Synchronized: false,
-      LiveMigratable: NOT_MIGRATABLE,
+      LiveMigratable: migratability(this.virt, vmi),
       AgentConnected: domain.hasAgent && { status: 'True' },
     });
     // The real virt-controller keeps an attachment pod until its volumes read as unmounted.

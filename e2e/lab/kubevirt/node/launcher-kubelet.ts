@@ -7,6 +7,7 @@ import {
   pods,
   timestamp,
   type Controller,
+  type PersistentVolume,
   type Pod,
   type ReconcileResult,
   type Stored,
@@ -18,8 +19,9 @@ import { LINGER_ANNOTATION } from '../../options.ts';
 import { isFinished, podStatus, withReadiness, type ContainerState } from '../../pods/pod-status.ts';
 import { boundVolume, claimsOf } from '../../pods/scheduler.ts';
 import type { Attachments } from '../../storage/attachments.ts';
-import { hasEnded, NETWORKS } from '../objects.ts';
+import { hasEnded, MIGRATION_JOB_LABEL, NETWORKS, type Vmi } from '../objects.ts';
 import { POD_ROLES, roleOf, type VirtView } from '../virt-view.ts';
+import type { Domain } from './domain.ts';
 import type { Handler } from './handler.ts';
 
 const RETRY_MS = 300;
@@ -38,6 +40,17 @@ export interface LauncherParts {
   machines: Machines;
   attachments: Attachments;
   handler: Handler;
+}
+
+/** For a pod that has no guest in it: whether none will come. */
+function isLeftOut({ metadata, spec }: Stored<Pod>, { status = {} }: Vmi, domain: Domain | undefined): boolean {
+  const { nodeName, migrationState } = status;
+  if (!nodeName) return metadata.deletionTimestamp !== undefined;
+  if (nodeName === spec?.nodeName) return false;
+  const job = metadata.labels?.[MIGRATION_JOB_LABEL];
+  if (domain?.arrival?.state.targetPod === metadata.name && !domain.arrival.isOver) return false;
+  if (metadata.deletionTimestamp || domain?.formerLaunchers.has(metadata.name)) return true;
+  return migrationState !== undefined && migrationState.migrationUid === job && migrationState.failed === true;
 }
 
 /** What kubelet and the network plugin do for launcher and attachment pods. */
@@ -85,6 +98,7 @@ export class LauncherKubelet {
       const volumes = claimsOf(pod).flatMap(
         (name) => boundVolume(this.view, this.view.claims.get({ namespace, name })) ?? [],
       );
+      if (pod.metadata.labels?.[MIGRATION_JOB_LABEL]) await this.checkDevices(node, volumes);
       this.parts.attachments.reserve(uid, node, volumes);
     } catch (error) {
       await this.enter(pod, { waiting: { reason: 'ContainerCreating', message: errorMessage(error) } });
@@ -93,6 +107,14 @@ export class LauncherKubelet {
     const run = { uid, startedAt: timestamp() };
     this.runs.set(keyOf(pod), run);
     return this.follow(pod, run);
+  }
+
+  /** A guest that starts tries its disks again and again instead, which costs less. */
+  private async checkDevices(node: string, volumes: PersistentVolume[]): Promise<void> {
+    for (const path of volumes.flatMap(({ spec }) => spec?.local?.path ?? [])) {
+      const { exitCode } = await this.parts.machines.host(node).run('stat', ['-L', '-c', '%F', path]);
+      if (exitCode !== 0) throw new Error(`path ${path} does not exist`);
+    }
   }
 
   private async checkSandbox({ metadata: { namespace = '' }, spec }: Pod): Promise<void> {
@@ -120,9 +142,10 @@ export class LauncherKubelet {
 
     const key = virt.vmiKeyOf(pod) ?? '';
     const [vmi, domain] = [virt.vmis.get(key), handler.domainOf(key)];
-    const isOver = !domain && (!vmi || hasEnded(vmi) || (deletionTimestamp && !vmi.status?.nodeName));
+    const isHost = domain?.launcher === pod.metadata.name;
+    const isOver = !isHost && (!vmi || hasEnded(vmi) || isLeftOut(pod, vmi, domain));
     if (!isOver) {
-      await this.enter(pod, running, domain?.booted && !domain.outcome);
+      await this.enter(pod, running, isHost && domain.booted && !domain.outcome);
       // No news comes of a guest whose VMI is gone.
       return !vmi || hasEnded(vmi) ? { requeueAfterMs: RETRY_MS } : undefined;
     }
@@ -130,7 +153,7 @@ export class LauncherKubelet {
     const leftMs = run.endedAt + Number(annotations?.[LINGER_ANNOTATION] ?? LINGER_MS) - Date.now();
     if (leftMs > 0) return { requeueAfterMs: leftMs };
     if (deletionTimestamp) return this.remove(pod);
-    const exitCode = vmi?.status?.phase === 'Succeeded' ? 0 : 1;
+    const exitCode = vmi?.status?.phase === 'Succeeded' || vmi?.status?.phase === 'Running' ? 0 : 1;
     await this.enter(pod, { terminated: { exitCode, startedAt: run.startedAt, finishedAt: timestamp() } });
     return this.release(keyOf(pod));
   }

@@ -53,7 +53,9 @@ export class Files {
   makeFolder(path: string): Folder {
     const existing = this.open(path);
     if (existing?.kind === 'folder') return existing;
-    const folder = this.makeFolder(dirname(path)).make?.() ?? newFolder();
+    const parent = this.makeFolder(dirname(path));
+    const born = parent.children.get(basename(path));
+    const folder = born?.kind === 'folder' ? born : (parent.make?.() ?? newFolder());
     this.put(path, folder);
     return folder;
   }

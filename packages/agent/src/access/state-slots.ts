@@ -38,7 +38,7 @@ export class StateSlots {
 
   private async keepOnlyCurrent(): Promise<Slot> {
     const ages = await this.ages();
-    const slot = await currentSlot(ages, (each) => this.hasMark(each));
+    const slot = currentSlot(ages, !ages.includes(undefined) && (await this.hasMark(earlierSlot(ages))));
     if (ages[otherSlot(slot)] !== undefined) await this.wipe(otherSlot(slot));
     // A mark from before the VM was protected would make its next migration look finished.
     if (ages[slot] !== undefined && (await this.hasMark(slot)))

@@ -19,7 +19,6 @@ export const slotNumberOf = (label: string): number => Number(label.replace(LABE
 /** The earlier file system, which holds the state unless it has the mark and there is a later one. */
 export const earlierSlot = ([first, second]: SlotAges): Slot => ((second ?? Infinity) < (first ?? Infinity) ? 1 : 0);
 
-export async function currentSlot(ages: SlotAges, hasMark: (slot: Slot) => Promise<boolean>): Promise<Slot> {
-  const earlier = earlierSlot(ages);
-  return !ages.includes(undefined) && (await hasMark(earlier)) ? otherSlot(earlier) : earlier;
-}
+/** `isMarked` is of the earlier one. */
+export const currentSlot = (ages: SlotAges, isMarked: boolean): Slot =>
+  isMarked && !ages.includes(undefined) ? otherSlot(earlierSlot(ages)) : earlierSlot(ages);

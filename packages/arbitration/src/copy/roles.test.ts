@@ -40,7 +40,7 @@ const DISCONNECT = { name: 'disconnect', operations: [{ do: 'disconnect' }] };
 
 const stepDown = (...parting) => ({
   name: 'stepDown',
-  before: { ...RECONFIRM, serving: [], resuming: false },
+  before: { ...RECONFIRM, serving: [], resuming: false, tenure: 'own.3' },
   operations: [
     { do: 'unlink', volumes: [0, 1] },
     { do: 'killWriters' },

@@ -33,7 +33,7 @@ const rule = (name, cases) => specify(name, AT_REST, (facts) => volumes[name](si
 
 const create = (lapsed) => ({
   name: 'create',
-  before: { ...RECONFIRM, lapsed, resuming: false, fenced: true },
+  before: { ...RECONFIRM, lapsed, resuming: false, fenced: true, tenure: 'own.3', handedOver: false },
   operations: [{ do: 'create' }],
 });
 const UNCLAIMED = memory({ claimedEpoch: 1 });

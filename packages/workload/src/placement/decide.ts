@@ -83,13 +83,20 @@ function disksInUse({ resource }: Facts): string[] {
   return [...resource.spec.volumes, ...placed].map(({ disk }) => disk);
 }
 
+/** Undefined where the scheduler is to choose. */
+function intendedNode(facts: Facts): string | undefined {
+  const { spec, status } = facts.resource;
+  const way = wayToVm(facts);
+  return status?.placement?.node ?? spec.scheduling?.initialNode ?? (way?.by === 'nothing' ? undefined : way?.node);
+}
+
 /** Holders are made afresh for each placement, so that all of them are on one node. */
 const hasStrayHolders: Check = (facts) => {
   const { resource, holders } = facts;
   const placement = resource.status?.placement;
   const wanted = new Set(disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk, placement?.alternateHolders)));
   const incoming = incomingHolderNames(facts);
-  const node = placement?.node ?? resource.spec.scheduling?.initialNode;
+  const node = intendedNode(facts);
   // A pod's constraints cannot change, and the VM's may have, to get it a node.
   const asksInVain = ({ metadata, spec }: Pod): boolean =>
     !spec?.nodeName && metadata.annotations?.[ANNOTATIONS.schedulingDigest] !== schedulingDigest(resource);
@@ -142,14 +149,9 @@ const hasMisclassedMetadata: Check = (facts) => anyOf('remove', { claims: miscla
 
 const lacksHolders: Check = (facts) => {
   const { resource, claims, holders, image } = facts;
-  const { volumes, scheduling } = resource.spec;
+  const { volumes } = resource.spec;
   const { placement } = resource.status ?? {};
-  const way = placement ? undefined : wayToVm(facts);
-  const node =
-    placement?.node ??
-    scheduling?.initialNode ??
-    holders.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
-    (way?.by === 'nothing' ? undefined : way?.node);
+  const node = intendedNode(facts) ?? holders.find(({ spec }) => spec?.nodeName)?.spec?.nodeName;
   // The first holder picks the node, and the others follow it.
   const next = node ? volumes : volumes.slice(0, 1);
   return anyOf('create', {

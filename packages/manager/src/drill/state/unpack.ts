@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { cp, mkdtemp, open, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
-import { currentSlot, MIGRATED_MARK, slotNumberOf, type Slot } from '@site-recovery/arbitration';
+import { currentSlot, earlierSlot, MIGRATED_MARK, slotNumberOf, type Slot } from '@site-recovery/arbitration';
 import { errorMessage } from '@site-recovery/kube';
 
 export const UNPACK_STATE = 'unpack-state';
@@ -31,14 +31,16 @@ async function replayJournal(device: string): Promise<void> {
   });
 }
 
+async function hasMark(device: string): Promise<boolean> {
+  await replayJournal(device);
+  return (await run('debugfs', ['-R', `stat ${MIGRATED_MARK}`, device])).stdout.includes('Inode:');
+}
+
 /** The file system that has the state, as e2fsprogs names it. A VM that has never run has none. */
 async function findState(whole: string, slotBytes: number): Promise<string | undefined> {
   const nameOf = (slot: Slot): string => `${whole}?offset=${slot * slotBytes}`;
   const ages = [await slotNumberAt(whole, 0), slotBytes > 0 ? await slotNumberAt(whole, slotBytes) : undefined] as const;
-  const slot = await currentSlot(ages, async (earlier) => {
-    await replayJournal(nameOf(earlier));
-    return (await run('debugfs', ['-R', `stat ${MIGRATED_MARK}`, nameOf(earlier)])).stdout.includes('Inode:');
-  });
+  const slot = currentSlot(ages, !ages.includes(undefined) && (await hasMark(nameOf(earlierSlot(ages)))));
   return ages[slot] === undefined ? undefined : nameOf(slot);
 }
 
