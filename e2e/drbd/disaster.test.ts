@@ -55,9 +55,8 @@ const onNodeOf = async (site: SiteName, command: string, ...args: string[]) =>
 /** Holds the VMs still meanwhile. Only a write that was already under way can still land. */
 async function expectEqualDisks() {
   const writersOn = async (site: SiteName) => {
-    const copies = await lab.cluster(site).list(drbdResources);
-    const minors = copies.flatMap(({ status }) => status!.placement!.volumes.map(({ minor }) => minor));
-    const query = minors.map((minor) => `(MAJ:MIN == "147:${minor}")`).join(' or ');
+    const devices = await onNodeOf(site, 'dmsetup', 'info', '-c', '--noheadings', '-o', 'major,minor');
+    const query = (devices.match(/\d+:\d+/g) ?? ['none']).map((number) => `(MAJ:MIN == "${number}")`).join(' or ');
     return (await onNodeOf(site, 'lsfd', '-n', '-r', '-o', 'PID', '-Q', query)).split('\n').filter(Boolean);
   };
   const writers = await Promise.all(SITES.map(async (site) => ({ site, pids: await writersOn(site) })));

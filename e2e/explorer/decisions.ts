@@ -47,6 +47,16 @@ export const WITHOUT = {
     ...facts,
     spec: { ...facts.spec, discardEpoch: facts.spec.record?.epoch },
   })),
+  'stopping-exports': dropping('stopExport'),
+  'waiting-for-old-exports': misleadingAgent((facts) => {
+    const { access } = facts;
+    const exports = access?.paths.exports.filter(({ isListening }) => isListening) ?? [];
+    return { ...facts, access: access && { ...access, paths: { ...access.paths, exports } } };
+  }),
+  'handing-over': misleadingAgent((facts) => {
+    const memory = facts.drbd ? facts.memory : { ...facts.memory, handedOver: false };
+    return { ...facts, memory };
+  }),
   'asking-before-deleting': {
     ...PRODUCT,
     assess: (view) => ({ ...product.assess(view), redundantClaims: view.stored?.removal?.claims ?? [] }),

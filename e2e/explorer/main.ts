@@ -13,13 +13,14 @@ const options = new Command('npm run explore --')
   .description("Drives arbitration's own decisions through faults and stale reads, and checks the promises.")
   .option('--walks <count>', 'how many walks to take', wholeNumber, 10_000)
   .option('--seed <number>', "the first walk's seed", wholeNumber, 1)
+  .option('--migration', 'give each site two nodes, between which the VM migrates')
   .option('--exhaustive', 'visit every state within --faults and --requests, instead of walking')
   .option('--faults <count>', 'with --exhaustive, the most faults', wholeNumber, 1)
   .option('--requests <count>', 'with --exhaustive, the most failovers and unprotects', wholeNumber, 0)
   .addOption(new Option('--drbd <version>', 'the DRBD that is modelled').choices(['9', '8.4']).default('9'))
   .addOption(new Option('--without <rule>', 'take a rule out, to see what it is for').choices(Object.keys(WITHOUT)))
   .parse()
-  .opts<Bound & { walks: number; seed: number; exhaustive?: true; drbd: string; without?: keyof typeof WITHOUT }>();
+  .opts<Bound & { walks: number; seed: number; exhaustive?: true; migration?: true; drbd: string; without?: keyof typeof WITHOUT }>();
 
 const decisions = options.without ? WITHOUT[options.without] : PRODUCT;
 const major = options.drbd === '9' ? 9 : 8;
@@ -33,17 +34,17 @@ function searchEverything(): string {
 }
 
 function takeWalks(): string {
-  const totals = { faults: 0, failovers: 0, acknowledged: 0, deletedReplicas: 0, keptReplicas: 0 };
+  const totals = { faults: 0, migrations: 0, failovers: 0, acknowledged: 0, deletedReplicas: 0, keptReplicas: 0 };
   let walks = 0;
   for (; walks < options.walks && !process.exitCode; walks++) {
-    const result = walk(options.seed + walks, decisions, major);
+    const result = walk(options.seed + walks, decisions, major, options.migration);
     for (const key of Object.keys(totals) as (keyof typeof totals)[]) totals[key] += result[key];
     if (!result.violation) continue;
     console.log(`${result.trace.join('\n')}\n\nSeed ${result.seed}: ${result.violation}`);
     process.exitCode = 1;
   }
-  const { faults, failovers, acknowledged, deletedReplicas, keptReplicas } = totals;
-  return `${walks} walks, ${faults} faults, ${failovers} failovers, ${acknowledged} acknowledged writes, ${deletedReplicas} replicas deleted and ${keptReplicas} kept`;
+  const { faults, migrations, failovers, acknowledged, deletedReplicas, keptReplicas } = totals;
+  return `${walks} walks, ${faults} faults, ${migrations} migrations, ${failovers} failovers, ${acknowledged} acknowledged writes, ${deletedReplicas} replicas deleted and ${keptReplicas} kept`;
 }
 
 const summary = options.exhaustive ? searchEverything() : takeWalks();

@@ -7,6 +7,14 @@ import type { World } from './world.ts';
 
 export type Move = (world: World, site: Site, random: Random) => void;
 
+export interface Repertoire {
+  work: Record<string, [weight: number, Move]>;
+  faults: Record<string, Move>;
+  requests: Record<string, Move>;
+  changes: Record<string, Move>;
+  repairs: Record<string, Move>;
+}
+
 export const FAILOVER = { name: 'failover', zoneUid: 'zone' };
 
 /** The ordinary work of each party, with how often it gets a turn. */
@@ -255,6 +263,8 @@ export const CHANGES: Record<string, Move> = {
     manager.catchUp();
   },
 };
+
+export const ON_ONE_NODE: Repertoire = { work: WORK, faults: FAULTS, requests: REQUESTS, changes: CHANGES, repairs: REPAIRS };
 
 export const protectAgain: Move = (world, site) => {
   const isWhole = world.both.every(({ reachable, isDestroyed }) => reachable && !isDestroyed);

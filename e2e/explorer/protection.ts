@@ -50,7 +50,7 @@ export class Protection {
     const { decisions, manager, writes } = this.world;
     writes.isHeld = true;
     writes.stop(active);
-    if (active.machine.guest) return false;
+    if (active.machine.guest ?? active.nodes?.launchers.known[0]) return false;
     const { record } = decisions.assess(view);
     if (!record || record.unverified) return true;
     manager.swap(decisions.askRemoval(view, wanted).next);

@@ -1,9 +1,10 @@
-import type { ClusterId, DrbdResource, DrbdVolume, Placement, ReplicaReport } from '@site-recovery/api';
+import type { ClusterId, DrbdResource, DrbdVolume, Placement, ReplicaReport, Visit, Visitor } from '@site-recovery/api';
 import { freshMemory, type Facts, type Memory, type Operation, type Step } from '@site-recovery/arbitration';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import { Refusal } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES, Machine } from './machine.ts';
+import type { Nodes } from './migration/nodes.ts';
 import { BrokenPromise } from './writes.ts';
 
 const MAX_MOVES_PER_RECONCILE = 500;
@@ -13,6 +14,8 @@ export interface Version {
   spec: DrbdResource['spec'];
   placement: Placement;
   report?: ReplicaReport;
+  visits?: Visit[];
+  visitors?: Record<string, Visitor>;
   isDeleting?: boolean;
   isGone?: boolean;
   /** Its node has been deleted, and no other can reach its disks. */
@@ -36,7 +39,7 @@ type Progress =
   | { at: 'read' }
   | { at: 'decide'; facts: Facts }
   | { at: 'operate'; step: Step; left: Operation[] }
-  | { at: 'report'; report: ReplicaReport };
+  | { at: 'report'; report: ReplicaReport; facts?: Facts };
 
 /** A workload cluster: its API server, and its agent, which runs the product's decisions one small move at a time. */
 export class Site {
@@ -49,6 +52,8 @@ export class Site {
   abandoned = false;
   /** Its disks are gone for good, with a node or with the whole site. */
   isDestroyed = false;
+  /** Only where VMs migrate. */
+  nodes?: Nodes;
   private readonly decisions: Decisions;
   private readonly say: (line: string) => void;
   private memory?: Memory;
@@ -118,7 +123,8 @@ export class Site {
   moveToAnotherNode(): void {
     const { placement } = this.latest;
     const port = placement.port + 1;
-    this.write({ placement: { ...placement, id: `${this.id}-${port}`, port, releaseRequested: undefined } });
+    const node = this.nodes?.moveCopy() ?? placement.node;
+    this.write({ placement: { volumes: [], id: `${this.id}-${port}`, node, port } });
     this.restartAgent({ forget: true });
     this.say('moves to another node');
   }
@@ -144,7 +150,7 @@ export class Site {
     if (progress.at === 'read') pass.progress = { at: 'decide', facts: this.observe(pass.version) };
     else if (progress.at === 'decide') pass.progress = this.decide(progress.facts, resting);
     else if (progress.at === 'operate') pass.progress = this.operate(progress, resting, commandFails);
-    else this.publish(progress.report);
+    else this.publish(progress);
   }
 
   /** With an up-to-date cache, and nothing else happening meanwhile. */
@@ -164,24 +170,26 @@ export class Site {
     return this.memory;
   }
 
-  private observe({ spec, placement, isDeleting = false }: Version): Facts {
+  private observe(version: Version): Facts {
+    const { spec, placement, isDeleting = false } = version;
     const memory = this.remember();
     if (!memory.offered || memory.confirmed) this.interrupted = false;
     return {
       spec,
       deleting: isDeleting,
       placement: placement.id,
-      endpoint: { address: this.id, port: placement.port },
+      endpoint: { address: placement.node, port: placement.port },
       backings: new Map(spec.volumes.map(({ number }) => [number, this.machine.disk(number).data.sizeBytes])),
       memory,
       drbd: this.machine.read(),
       interrupted: this.interrupted,
+      access: this.nodes?.accessOf(version),
     };
   }
 
   private decide(facts: Facts, resting: Set<string>): Progress {
     const step = this.decisions.nextStep(facts, (name) => resting.has(name));
-    if (!step) return { at: 'report', report: this.decisions.reportOf(facts) };
+    if (!step) return { at: 'report', report: this.decisions.reportOf(facts), facts: this.nodes && facts };
     this.say(`agent: ${step.name}`);
     const memory = this.remember(step.before);
     if (step.operations.length > 0) return { at: 'operate', step, left: step.operations };
@@ -198,6 +206,7 @@ export class Site {
     try {
       if (fails) throw new Refusal(20, 'injected failure');
       const volumes = this.pass?.version.spec.volumes ?? [];
+      this.nodes?.perform(operation);
       this.machine.perform(operation, { fenced: this.memory?.fenced ?? true, volumes });
       this.say(`  ${Object.values(operation).join(' ')}`);
       return { at: 'operate', step, left: rest };
@@ -209,8 +218,9 @@ export class Site {
     }
   }
 
-  private publish(report: ReplicaReport): void {
+  private publish({ report, facts }: Progress & { at: 'report' }): void {
     this.pass = undefined;
+    if (facts) this.nodes?.publishOwnVisit(facts);
     if (JSON.stringify(report) !== JSON.stringify(this.latest.report)) this.write({ report });
   }
 }

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { DrbdMajor } from '../lab/machines/machines.ts';
 import type { Decisions } from './decisions.ts';
 import { DISK_BYTES } from './machine.ts';
-import { abandon, CHANGES, FAILOVER, FAULTS, protectAgain, REPAIRS, REQUESTS, WORK, type Move } from './moves.ts';
+import { MIGRATING } from './migration/moves.ts';
+import { abandon, FAILOVER, ON_ONE_NODE, protectAgain, type Move, type Repertoire } from './moves.ts';
 import { Random } from './random.ts';
 import { World } from './world.ts';
 import { BrokenPromise } from './writes.ts';
@@ -18,6 +19,7 @@ export interface Walk {
   acknowledged: number;
   failovers: number;
   faults: number;
+  migrations: number;
   deletedReplicas: number;
   keptReplicas: number;
 }
@@ -36,7 +38,15 @@ export function runRound(world: World): void {
     site.finishReconcile();
     world.runKernel(site, 2 * DISK_BYTES);
     world.runControlPlanes(site);
-    if (site.latest.placement.releaseRequested) writes.stop(site);
+    const { nodes } = site;
+    nodes?.runControlPlane();
+    nodes?.refreshVisitorCache();
+    nodes?.runVisitor();
+    nodes?.schedule(nodes.withCopy);
+    nodes?.launchers.switchOver();
+    // A drain ends the VM. A copy that follows its VM must do without that.
+    const { releaseRequested, successor } = site.latest.placement;
+    if (releaseRequested && !(successor && nodes?.launchers.mustKeepRunning)) writes.stop(site);
     else writes.runGuest(site);
     world.check();
   }
@@ -82,12 +92,12 @@ function invalidateDiscardedCopy({ both }: World): void {
  * Once everything is repaired, the VM must write again on two equal copies, and all the user does is answer a
  * divergence. Where a copy is gone for good they delete the request instead, and that must come to its end.
  */
-function recover(world: World, random: Random): void {
+function recover(world: World, random: Random, { repairs }: Repertoire): void {
   const { manager, decisions, writes, protection, both } = world;
   world.say('everything is repaired');
   protection.isEnding ||= both.some(({ isDestroyed, latest }) => isDestroyed || latest.isDeleting);
   for (let round = 0; round < MAX_RECOVERY_ROUNDS; round++) {
-    for (const site of world.both) for (const repair of Object.values(REPAIRS)) repair(world, site, random);
+    for (const site of world.both) for (const repair of Object.values(repairs)) repair(world, site, random);
     manager.swap(decisions.cancelHandover(manager.view()).next);
     if (round >= MAX_RECOVERY_ROUNDS / 2 && world.hasLostMemory) vouchForActiveCopy(world);
     if (round === MAX_RECOVERY_ROUNDS / 2 && world.wasCutAsSyncEnded) invalidateDiscardedCopy(world);
@@ -103,40 +113,42 @@ function recover(world: World, random: Random): void {
 }
 
 /** Each walk has its own mix: some parties are slow, and only some kinds of trouble occur, but those occur often. */
-function mixOfMoves(random: Random): { name?: string; weight: number; move: Move }[] {
+function mixOfMoves(random: Random, repertoire: Repertoire): { name?: string; weight: number; move: Move }[] {
   const some = (moves: Record<string, Move>, share: number, total: number): ReturnType<typeof mixOfMoves> => {
     const chosen = Object.entries(moves).filter(() => random.chance(share));
     return chosen.map(([name, move]) => ({ name, move, weight: total / chosen.length }));
   };
   return [
-    ...Object.values(WORK).map(([weight, move]) => ({ move, weight: weight * random.pick([0.2, 1, 1, 1, 3]) })),
+    ...Object.values(repertoire.work).map(([weight, move]) => ({ move, weight: weight * random.pick([0.2, 1, 1, 1, 3]) })),
     { move: runRound, weight: random.pick([0, 0.3, 1]) },
-    ...some(FAULTS, 0.3, random.pick([0.1, 0.2, 0.6])),
-    ...some(REQUESTS, 0.5, random.pick([0.5, 2, 4])),
-    ...some(CHANGES, 0.2, random.pick([0.05, 0.2])),
+    ...some(repertoire.faults, 0.3, random.pick([0.1, 0.2, 0.6])),
+    ...some(repertoire.requests, 0.5, random.pick([0.5, 2, 4])),
+    ...some(repertoire.changes, 0.2, random.pick([0.05, 0.2])),
     { move: protectAgain, weight: 1 },
-    ...some(REPAIRS, 0.9, random.pick([0.3, 1, 4])),
+    ...some(repertoire.repairs, 0.9, random.pick([0.3, 1, 4])),
   ];
 }
 
-export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk {
+export function walk(seed: number, decisions: Decisions, major: DrbdMajor, migrates = false): Walk {
   const random = new Random(seed);
   const world = new World(decisions, major, random.pick([1, 2]), random.chance(0.15) ? 'Continue' : 'Arbitrate');
   world.hasLocalStorage = random.chance(0.3);
-  const moves = mixOfMoves(random);
+  if (migrates) world.addNodes(!world.hasLocalStorage);
+  const repertoire = migrates ? MIGRATING : ON_ONE_NODE;
+  const moves = mixOfMoves(random, repertoire);
   let faults = 0;
   let violation: string | undefined;
   try {
-    if (random.chance(0.85)) recover(world, random);
+    if (random.chance(0.85)) recover(world, random, repertoire);
     for (let count = 0; count < MOVES_PER_WALK; count++) {
       const { name, move } = random.weighted(moves);
       const site = random.pick(world.both);
       if (name) world.say(`* ${name} ${site.id}`);
-      if (name && name in FAULTS) faults++;
+      if (name && name in repertoire.faults) faults++;
       move(world, site, random);
       world.check();
     }
-    recover(world, random);
+    recover(world, random, repertoire);
   } catch (error) {
     if (!(error instanceof BrokenPromise)) throw error;
     violation = error.message;
@@ -149,6 +161,7 @@ export function walk(seed: number, decisions: Decisions, major: DrbdMajor): Walk
     acknowledged: world.writes.acknowledged,
     failovers,
     faults,
+    migrations: world.both.reduce((sum, { nodes }) => sum + (nodes?.launchers.migrations ?? 0), 0),
     deletedReplicas: world.protection.deletedReplicas,
     keptReplicas: world.protection.keptReplicas,
   };

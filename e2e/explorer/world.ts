@@ -6,6 +6,7 @@ import { advanceResync } from '../lab/machines/model/kernel/resync.ts';
 import { outOfSyncBytes, type Device, type Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Decisions } from './decisions.ts';
 import { Manager } from './manager.ts';
+import { Nodes } from './migration/nodes.ts';
 import { Protection } from './protection.ts';
 import { Site, volumeNumbered } from './site.ts';
 import { Writes } from './writes.ts';
@@ -38,6 +39,13 @@ export class World {
     this.sites = { cluster1: siteOf('cluster1'), cluster2: siteOf('cluster2') };
     this.both = CLUSTER_IDS.map((id) => this.sites[id]);
     this.manager = new Manager(this.sites, decisions, say);
+  }
+
+  addNodes(canFollow: boolean): void {
+    for (const site of this.both) {
+      site.nodes = new Nodes(site, this.writes, this.decisions, (line) => this.say(`${site.id} ${line}`));
+      site.nodes.canFollow = canFollow;
+    }
   }
 
   say(line: string): void {

@@ -1,7 +1,7 @@
 // The VM, and the promises about what it has been told is written.
 import type { ClusterId } from '@site-recovery/api';
 import { isBlocked, readableDisk, submit, write } from '../lab/machines/model/kernel/io.ts';
-import type { Resource } from '../lab/machines/model/kernel/state.ts';
+import type { Device, Resource } from '../lab/machines/model/kernel/state.ts';
 import type { Site } from './site.ts';
 
 export class BrokenPromise extends Error {}
@@ -66,17 +66,26 @@ export class Writes {
     const { machine } = site;
     const { drbd, guest } = machine;
     if (site.id === this.plainSite && machine.powered) return this.writePlain(site);
+    if (site.nodes) return site.nodes.runGuest();
     if (!drbd) return;
     if (!guest) return this.start(site);
     if (guest.dead) return this.stop(site);
     // A VM that was frozen through a failover, and that the user has failed back to, goes on as the latest run.
-    if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRun(site, readsThrough(drbd));
+    if (!isBlocked(drbd) && this.awaitsAcceptedLoss(site)) guest.run = this.beginRunOn(site, drbd);
     const device = guest.devices[this.count % guest.devices.length];
+    if (device && this.writeOnce(site, guest.run, drbd, device) === 'failed') guest.dead = true;
+  }
+
+  writeOnce(site: Site, run: number, drbd: Resource, device: Device): ReturnType<typeof write> {
     // Nobody is owed this one, but the two copies must come to agree on it.
-    if (device) submit(drbd, device, --this.unanswered, 'in flight');
-    const outcome = device && write(drbd, device, this.count + 1, 'written');
-    if (outcome === 'failed') guest.dead = true;
-    if (device && outcome === 'done') this.acknowledge(site, guest.run, device.volume);
+    submit(drbd, device, --this.unanswered, 'in flight');
+    const outcome = write(drbd, device, this.count + 1, 'written');
+    if (outcome === 'done') this.acknowledge(site, run, device.volume);
+    return outcome;
+  }
+
+  beginRunOn(site: Site, drbd: Resource): number {
+    return this.beginRun(site, readsThrough(drbd));
   }
 
   returnToPlainDisks(site: Site): void {
@@ -92,7 +101,8 @@ export class Writes {
   }
 
   /** A VM that is stuck in a write cannot exit. */
-  stop({ machine }: Site): void {
+  stop({ machine, nodes }: Site): void {
+    nodes?.stopVm();
     if (!machine.guest || !machine.drbd || isBlocked(machine.drbd)) return;
     for (const device of machine.guest.devices) device.openCount--;
     machine.guest = undefined;
@@ -133,7 +143,7 @@ export class Writes {
     });
     if (!drbd || !opens || isBlocked(drbd)) return;
     const opened = devices.filter(({ volume }) => latest.spec.volumes.some(({ number }) => number === volume));
-    machine.guest = { run: this.beginRun(site, readsThrough(drbd)), devices: opened, dead: false };
+    machine.guest = { run: this.beginRunOn(site, drbd), devices: opened, dead: false };
     for (const device of opened) device.openCount++;
   }
 

@@ -36,9 +36,10 @@ export function newRunErrors(resource: DrbdResource | undefined): FieldError[] {
 }
 
 export function migrationErrors(resource: DrbdResource | undefined): FieldError[] {
-  const { visits = [], mobility } = resource?.status ?? {};
+  const { visits = [], mobility, placement } = resource?.status ?? {};
   if (resource && mobility !== 'Migratable')
     return [forbidden('metadata.name', 'this VM cannot migrate; the LiveMigratable condition of its ProtectionRequest says why')];
+  if (placement?.successor) return notYet(`the VM's copy is still following it to node ${placement.successor}`);
   const last = visits.find(({ hasEnded }) => hasEnded) ?? (visits.length > 1 ? visits[0] : undefined);
   return last ? stillOpen(last.node) : [];
 }

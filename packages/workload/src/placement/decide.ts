@@ -13,7 +13,7 @@ import {
 import { hasFinalizer, jsonEqual, type PersistentVolume, type PersistentVolumeClaim, type Pod } from '@site-recovery/kube';
 import { freePort, minorSource } from './allocate.ts';
 import { hasEnded, holderOf, isFenced, isTerminating, named, type Facts } from './facts.ts';
-import { followsVm, holdsUpDrain, incomingHolderNames, wayToVm } from './following.ts';
+import { followsVm, holdsUpDrain, incomingHolderNames, nodeOfVm, wayToVm } from './following.ts';
 import * as frontends from './frontends.ts';
 import { holderPod, schedulingDigest } from './holder.ts';
 import { anyOf, wait, type Check, type Step } from './step.ts';
@@ -66,9 +66,13 @@ const agentsAreNotTold: Check = ({ resource: { metadata, status } }) => {
   return isTold ? undefined : { do: 'label', labels };
 };
 
+/** A release cannot be called off. One that was only to follow the VM is left until the VM next stops or moves. */
+const hasVmReturned = (facts: Facts): boolean =>
+  nodeOfVm(facts) === facts.resource.status?.placement?.node && ![facts.resource, ...facts.holders].some(isTerminating);
+
 const awaitsRelease: Check = (facts) => {
   const placement = facts.resource.status?.placement;
-  if (!placement || !isLeaving(facts)) return undefined;
+  if (!placement || !isLeaving(facts) || hasVmReturned(facts)) return undefined;
   return wait(
     'Releasing',
     `The copy leaves node ${placement.node} once the agent there has let go of it: its VM must be stopped or gone to a node that the copy can follow it to, and the other copy current. If the node is off for good, delete it or taint it out-of-service.`,

@@ -11,7 +11,7 @@ type Way = { node: string } & ({ by: 'live' | 'cold' } | { by: 'nothing'; cause:
 const isShared = ({ spec }: PersistentVolume): boolean => spec?.accessModes?.includes('ReadWriteMany') ?? false;
 
 /** The one node that the VM is on. */
-function nodeOfVm(facts: Pick<Facts, 'resource' | 'consumers' | 'nodeNamed'>): string | undefined {
+export function nodeOfVm(facts: Pick<Facts, 'resource' | 'consumers' | 'nodeNamed'>): string | undefined {
   const { status, spec } = facts.resource;
   const [launcher, other] = launchersOf(facts).filter((pod) => !isFenced(facts.nodeNamed(pod.spec?.nodeName ?? '')));
   const isStaying = launcher && !other && !isArriving(launcher) && !isTerminating(launcher);
