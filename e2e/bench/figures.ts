@@ -12,6 +12,7 @@ const TARGETS: Record<string, Target> = {
   thaw300: atMost(1),
   admissionVsExpress: atMost(1.1),
   admissionVsPepr: { text: '< 1', isMet: (value) => value < 1 },
+  migrationPauseSeconds: atMost(5),
   idleWrites: atMost(0),
   managerRssMiB100: atMost(150),
   managerRssMiB1000: atMost(250),

@@ -1,6 +1,6 @@
 // npm run bench. docs/performance.md gives the method.
 import { errorMessage } from '@site-recovery/kube';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { startLab, type RunningLab } from '../harness/standalone.ts';
 import { admissionMedians, installPepr } from './admission.ts';
 import { Estate } from './estate.ts';
@@ -15,12 +15,14 @@ import {
   unplannedFailover,
 } from './measurements.ts';
 import { rssMiB } from './meters.ts';
+import { migrationFigures } from './migration.ts';
 
-const { json, quick } = new Command('npm run bench --')
+const { json, quick, migration } = new Command('npm run bench --')
   .option('--json', 'print the figures as one JSON object')
   .option('--quick', 'leave out what needs more than 100 VMs')
+  .addOption(new Option('--migration <drbd>', 'measure only migration, on this DRBD').choices(['model', 'real']))
   .parse()
-  .opts<{ json?: boolean; quick?: boolean }>();
+  .opts<{ json?: boolean; quick?: boolean; migration?: 'model' | 'real' }>();
 
 const figures = new Figures();
 
@@ -71,7 +73,7 @@ async function measure(lab: RunningLab, following: AbortController): Promise<voi
     throw new Error(`${lost} writes were lost, and ${dualWriters} guests wrote beside another`);
 }
 
-try {
+async function measureEstate(): Promise<void> {
   if (!quick) await installPepr();
   const zoneSpec = { replication: { maxConcurrentSyncs: 100 } };
   const lab = await startLab('bench', { launcherPods: false, zoneSpec }, console.error);
@@ -80,6 +82,11 @@ try {
     following.abort();
     return lab.down();
   });
+}
+
+try {
+  if (!migration) await measureEstate();
+  figures.add(await migrationFigures(migration ?? 'model'));
   console.log(json ? JSON.stringify(figures.values) : figures.table());
 } catch (error) {
   console.error(errorMessage(error));

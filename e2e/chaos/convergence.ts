@@ -1,7 +1,9 @@
 // What must be true once everything is healed. Each check returns what is not.
 import {
+  AWAY_FROM_VM,
   drbdResources,
   failoverRequests,
+  findCondition,
   isInFlight,
   LABELS,
   protectionRequests,
@@ -46,6 +48,18 @@ async function resourcesUpOn(lab: RunningLab, site: Site): Promise<number> {
   return states.flatMap(({ stdout }) => stdout.match(/^exists resource /gm) ?? []).length;
 }
 
+/** Only a VM that its copy cannot follow is away from it, and nothing else is exported. */
+async function visitTroubles(lab: RunningLab, site: Site): Promise<string[]> {
+  const visited = (await lab.cluster(site).list(drbdResources)).filter(({ status }) => status?.visits);
+  const unsettled = visited.filter((each) => findCondition(each, AWAY_FROM_VM)?.reason !== 'CannotFollow');
+  const nodes = (await lab.nodes()).filter((node) => node.site === site);
+  const listings = await Promise.all(nodes.map(({ name }) => lab.runOnNode(name, 'ls', ['/sys/kernel/config/nvmet/subsystems'])));
+  return [
+    ...unsettled.map(({ metadata, status }) => `${metadata.name} has the visits ${JSON.stringify(status?.visits)}`),
+    ...miscount('exports', listings.flatMap(({ stdout }) => stdout.match(/\n/g) ?? []).length, visited.length),
+  ];
+}
+
 /** Each VM runs where it belongs, and the site holds what its protected VMs need and nothing else. */
 async function siteTroubles(
   lab: RunningLab,
@@ -82,6 +96,7 @@ async function siteTroubles(
     ...miscount('claims', (await cluster.list(persistentVolumeClaims, { metadataOnly: true })).length, claims),
     ...miscount('PersistentVolumes', (await cluster.list(persistentVolumes, { metadataOnly: true })).length, claims),
     ...miscount('DRBD resources on the nodes', await resourcesUpOn(lab, site), guarded.length),
+    ...(await visitTroubles(lab, site)),
   ].map((trouble) => `${site}: ${trouble}`);
 }
 

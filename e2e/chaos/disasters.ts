@@ -4,6 +4,7 @@ import { firstDiskOf } from '../harness/failed-disk.ts';
 import type { RunningLab } from '../harness/standalone.ts';
 import { EMERGENCIES } from './emergencies.ts';
 import type { Disaster } from './plan.ts';
+import { restore } from './restore.ts';
 
 async function during(begin: () => Promise<unknown>, work: () => Promise<unknown>, end: () => unknown): Promise<void> {
   await begin();
@@ -53,6 +54,8 @@ export async function bringAbout(lab: RunningLab, disaster: Disaster): Promise<v
       );
     case 'pause manager':
       return pauseManager(lab, disaster.forMs);
+    case 'restore':
+      return restore(lab);
     case 'emergency':
       return EMERGENCIES[disaster.command](lab);
   }

@@ -1,6 +1,7 @@
 // What `kubectl drain` does, without its limit of five requests a second.
-import { LABELS } from '@site-recovery/api';
+import { AWAY_FROM_VM, drbdResources, findCondition, LABELS, vmId } from '@site-recovery/api';
 import { ignoreNotFound, nodes, objectPath, pause, pods, type Pod } from '@site-recovery/kube';
+import { virtualMachineInstances } from '@site-recovery/kubevirt';
 import { inFlight, waitFor, type Cluster } from '../harness/standalone.ts';
 import { NAMESPACE } from './plan.ts';
 
@@ -37,6 +38,10 @@ export async function finishDrains(site: Cluster): Promise<void> {
     const stragglers = async (): Promise<Pod[]> => {
       const tenants = await podsOn(site, metadata.name);
       const leaving = new Set(tenants.filter((pod) => pod.metadata.deletionTimestamp).map(vmOf));
+      // A VM that its copy cannot follow has to be moved back, as its status says, or restarted.
+      const stranded = (await site.list(drbdResources)).filter((each) => findCondition(each, AWAY_FROM_VM)?.reason === 'CannotFollow');
+      for (const resource of stranded.filter((each) => leaving.has(vmId(each.metadata))))
+        await site.delete(virtualMachineInstances, resource.metadata);
       return tenants.filter((pod) => vmOf(pod) && leaving.has(vmOf(pod)));
     };
     // A holder that is merely being dismissed has a second's grace.

@@ -6,11 +6,21 @@ import {
   protectionRequestFor,
   requestOf,
   testFailoverFor,
+  type Cluster,
   type RunningLab,
 } from '../harness/standalone.ts';
+import { startMigration } from '../harness/migrations.ts';
+import { MIGRATIONS } from '../lab/kubevirt/objects.ts';
 import { bringAbout } from './disasters.ts';
 import { abandonedDrain } from './drain.ts';
 import { SITES, type Action } from './plan.ts';
+
+async function migrate(site: Cluster, { vm, cancelAfterMs }: Action & { kind: 'migrate' }): Promise<void> {
+  const { metadata } = await startMigration(site, vm);
+  if (cancelAfterMs === undefined) return;
+  await pause(cancelAfterMs);
+  await site.delete(MIGRATIONS, metadata);
+}
 
 /** Resolves once any fault that it brought about is healed. It rejects if the clusters refuse it. */
 export async function perform(lab: RunningLab, action: Action): Promise<unknown> {
@@ -32,6 +42,8 @@ export async function perform(lab: RunningLab, action: Action): Promise<unknown>
       return abandonedDrain(lab.cluster(action.site), action.node, action.forMs);
     case 'crash':
       return Promise.any(SITES.map((site) => lab.crashVm(site, keyOf(action.vm))));
+    case 'migrate':
+      return Promise.any(SITES.map((site) => migrate(lab.cluster(site), action)));
     case 'kill':
       return lab.kill(action.program, { cluster: action.cluster });
     case 'restart API server':

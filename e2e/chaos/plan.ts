@@ -14,6 +14,12 @@ const vms = (prefix: string, length: number): VmName[] =>
 /** For the emergency commands. It is in no group, so that no failover goes against its user's word. */
 export const RESCUED_VM: VmName = { namespace: NAMESPACE, name: 'rescued' };
 
+/** It is in no group either, so that it stays where its snapshot is. */
+export const RESTORED_VM: VmName = { namespace: NAMESPACE, name: 'restored' };
+
+/** Its claims are ReadWriteMany. */
+export const canMigrate = ({ name }: VmName): boolean => /-[02]$/.test(name);
+
 export const isOnLocalStorage = ({ name }: VmName): boolean => /^(group0-|loose-1$)/.test(name);
 
 export interface Fleet {
@@ -28,7 +34,7 @@ export function fleetOf(groupCount: number, groupSize: number): Fleet {
   const names = Array.from({ length: groupCount }, (_, index) => `group${index}`);
   const groups = names.map((name) => ({ name, members: vms(name, groupSize) }));
   const loose = vms('loose', 2 * groupSize);
-  return { groups, loose, all: [...groups.flatMap(({ members }) => members), ...loose, RESCUED_VM] };
+  return { groups, loose, all: [...groups.flatMap(({ members }) => members), ...loose, RESCUED_VM, RESTORED_VM] };
 }
 
 export type Action =
@@ -37,6 +43,7 @@ export type Action =
   | { kind: 'drill'; group: string }
   | { kind: 'drain'; site: Site; node: string; forMs: number }
   | { kind: 'crash'; vm: VmName }
+  | { kind: 'migrate'; vm: VmName; cancelAfterMs?: number }
   | { kind: 'kill'; program: Program; cluster: ClusterName }
   | { kind: 'restart API server'; cluster: ClusterName }
   | { kind: 'cut'; target: CutTarget; forMs: number }
@@ -47,6 +54,7 @@ export type Disaster =
   | { kind: 'fail disk'; vm: VmName; site: Site; forMs: number }
   | { kind: 'long cut'; target: CutTarget; forMs: number }
   | { kind: 'stop manager' | 'pause manager'; forMs: number }
+  | { kind: 'restore' }
   | { kind: 'emergency'; command: 'resume' | 'promote' | 'unprotect' };
 
 export type Step = Action & { atMs: number; isDisaster?: true };
@@ -66,6 +74,7 @@ const MIX: Record<Ordinary, number> = {
   kill: 3,
   'restart API server': 1,
   cut: 2,
+  migrate: 8,
 };
 
 /** The seed fixes what is done and when. It cannot fix how the processes interleave. */
@@ -89,6 +98,8 @@ export function planOf({ groups, loose, all }: Fleet, seed: number, durationMs: 
         return { kind, site, node: `${site}-node${1 + below(2)}`, forMs };
       case 'crash':
         return { kind, vm: pick(all) };
+      case 'migrate':
+        return { kind, vm: pick(all.filter(canMigrate)), cancelAfterMs: pick([undefined, undefined, below(1500)]) };
       case 'kill': {
         const program = pick(PROGRAMS);
         return { kind, program, cluster: program === 'operator' || program === 'manager' ? 'manager' : site };
@@ -112,6 +123,7 @@ export function planOf({ groups, loose, all }: Fleet, seed: number, durationMs: 
       { kind: 'long cut', target: pick(CUT_TARGETS), forMs: LONG_MS },
       { kind: 'pause manager', forMs: pick([forMs, LONG_MS]) },
       { kind: 'emergency', command: 'promote' },
+      { kind: 'restore' },
     ];
     return inTurn[seed % inTurn.length] as Disaster;
   }

@@ -15,7 +15,7 @@ import { finishDrains } from './drain.ts';
 import { Forgone } from './emergencies.ts';
 import { deleteKeptReplicas } from './kept-replicas.ts';
 import { perform } from './perform.ts';
-import { isOnLocalStorage, NAMESPACE, planOf, SITES, type Fleet } from './plan.ts';
+import { canMigrate, isOnLocalStorage, NAMESPACE, planOf, SITES, type Fleet } from './plan.ts';
 
 const INSIST_MS = 20_000;
 const zone = { namespace: ZONE_NAMESPACE };
@@ -45,7 +45,8 @@ export async function populate(lab: RunningLab, fleet: Fleet): Promise<void> {
   await inFlight(16, fleet.all, (vm) => {
     const volumeMode = vm.name.endsWith('-1') ? 'Filesystem' : 'Block';
     const storageClassName = isOnLocalStorage(vm) ? LOCAL_STORAGE_CLASS : NETWORK_STORAGE_CLASS;
-    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode, storageClassName });
+    const instanceSpec = { evictionStrategy: 'LiveMigrateIfPossible' };
+    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode, storageClassName, shared: canMigrate(vm), instanceSpec });
   });
   const guarded = fleet.all.filter((vm) => fleet.loose.indexOf(vm) < fleet.loose.length / 2);
   await inFlight(8, guarded, (vm) => lab.manager.create(protectionRequests, protectionRequestFor(vm)));

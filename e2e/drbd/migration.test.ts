@@ -37,12 +37,14 @@ async function checksumOn(site: SiteName, vm: VmName) {
 
 step('two VMs are protected on the first node', async () => {
   await cordon(lab.cluster1, SECOND);
-  const objects: any[] = vmWithDisks(windows, { shared: true });
+  // It has never run, since these nodes have no Filesystem volume for KubeVirt's own state claim.
+  const objects: any[] = vmWithDisks(windows, { shared: true, runStrategy: 'Halted' });
   objects.at(-1).spec.template.spec.domain.devices.tpm = { persistent: true };
   await lab.cluster1.createAll(objects);
-  await Promise.all([lab.untilRunning(windows, 'cluster1'), lab.createVm(away, { shared: true, storageClassName: 'node-local' })]);
+  await lab.createVm(away, { shared: true, storageClassName: 'node-local' });
   await Promise.all([lab.protect(windows), lab.protect(away)]);
   await lab.createGroup('shop', [windows, away]);
+  await setRunning(windows, true);
   await cordon(lab.cluster1, SECOND, false);
   expect(await verdictOn(lab, windows, 'cluster1')).toEqual(INTACT);
 });

@@ -229,7 +229,7 @@ describe('the chart', () => {
   });
 });
 
-// The machine has no DRBD module, so a link to the backing device stands in for /dev/drbdN.
+// The machine has neither DRBD nor the device mapper, so a link to the backing device stands in for theirs.
 describe('as a workload cluster', () => {
   const settings = { ...DEFAULT_SETTINGS, image: `${IMAGE_REPOSITORY}:installed` };
   const site = {
@@ -239,7 +239,7 @@ describe('as a workload cluster', () => {
     moduleLoader: { enabled: false },
   } as const;
   const vm = { namespace: 'default', name: 'vm', uid: randomUUID() };
-  const resource: any = { metadata: vm, spec: {} };
+  const resource: any = { metadata: vm, spec: {}, status: { mobility: 'Migratable' } };
   const bytes = 16 * 2 ** 20;
   let agent: any;
 
@@ -344,6 +344,27 @@ describe('as a workload cluster', () => {
 
   test("the agent finds a holder's block device and disk.img, and a pod reads and writes each through its frontend's link", async () => {
     await Promise.all([holdAndOpen('Block', 0), holdAndOpen('Filesystem', 1)]);
+  });
+
+  test('a pod whose frontend has no device yet waits for it, and starts once the link is there', async () => {
+    const volume: any = { number: 2, disk: 'late', claimBytes: bytes };
+    const front = frontend(resource, volume, NODE_NAME);
+    await cluster.create(persistentVolumes, front.volume);
+    const claim = await cluster.create(persistentVolumeClaims, unowned(front.claim));
+    const container = { name: 'guest', image: settings.image, command: ['head', '--bytes=1', '/dev/disk'], volumeDevices: [{ name: 'disk', devicePath: '/dev/disk' }] };
+    const { metadata } = await cluster.create(pods, {
+      metadata: { namespace: vm.namespace, name: 'guest-late' },
+      spec: {
+        restartPolicy: 'Never',
+        securityContext: { runAsUser: 0 },
+        containers: [container],
+        volumes: [{ name: 'disk', persistentVolumeClaim: { claimName: claim.metadata.name } }],
+      },
+    });
+    const complaints = () => cluster.list(events, { namespace: vm.namespace, fieldSelector: { 'involvedObject.name': metadata.name, type: 'Warning' } });
+    await waitFor('kubelet to miss the device', complaints, { until: (found) => found.some(({ message }) => message.includes(`${vm.uid}-2`)) });
+    await agent.run('ln', ['-s', backingLinks(resourceName(vm), 0).dataPath, frontendDevicePath(vm.uid, 2)]);
+    await cluster.untilPhase(pods, metadata, 'Succeeded');
   });
 
   test('a deleted holder that DRBD does not use ends at once, despite its long grace period', async () => {

@@ -71,7 +71,7 @@ test('a cut link, a cancel, and a killed agent, workload and manager restart no 
   await Promise.all([lab.cut('link'), lab.kill('agent'), lab.kill('workload'), lab.kill('manager')]);
   for (const { metadata } of await lab.cluster1.list(MIGRATIONS, { namespace: 'survivors' }))
     await lab.cluster1.delete(MIGRATIONS, metadata);
-  await forEach(vms, (vm) => lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.inSync === false));
+  await forEach(vms, (vm) => lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.mayBeAhead));
   await forEach(vms, (vm) => lab.untilWriting(vm, 'cluster1'));
   await lab.heal('link');
   await expectIntact(vms, 'cluster1');
@@ -102,7 +102,7 @@ test('an unplanned failover, while the old site runs on, never gives two writers
   await untilCopyIsOn(lab.cluster1, vms.following, TARGET);
   await forEach(vms, (vm) => lab.untilProtected(vm));
   await lab.cut('cluster1');
-  await lab.failover('unplanned', 'cluster2', { failoverType: 'unplanned' });
+  await lab.failover('unplanned', 'cluster2', { mode: 'unplanned' });
   await forEach(vms, (vm) => lab.untilWriting(vm, 'cluster2'));
   await lab.heal('cluster1');
   await expectIntact(vms, 'cluster2');

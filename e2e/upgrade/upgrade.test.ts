@@ -18,21 +18,26 @@ import {
   testFailoverFor,
   unrest,
   useLab,
+  vmWithDisks,
   waitFor,
   type SiteName,
 } from '../harness/index.ts';
+import { migrate, untilCopyIsOn } from '../harness/migrations.ts';
 import { INTACT, untilNoTrace, untilReason, verdictOn } from '../harness/protection.ts';
 import { releaseOfImage } from '../lab/release.ts';
 import { RELEASES } from './releases.ts';
 
 const named = (namespace: string) => ({ namespace, name: 'vm' });
 const [steady, moved, diverged, syncing, roaming] = ['steady', 'moved', 'diverged', 'syncing', 'roaming'].map(named);
+const [restarted, failedOver] = ['restarted', 'failed-over'].map(named);
 const HOMES = new Map<typeof steady, SiteName>([
   [steady, 'cluster1'],
   [moved, 'cluster2'],
   [diverged, 'cluster2'],
   [syncing, 'cluster1'],
 ]);
+
+const MIGRATES = { shared: true, instanceSpec: { evictionStrategy: 'LiveMigrate' } };
 
 describe.each(RELEASES)('from %s', (release) => {
   const lab = useLab({ release });
@@ -61,6 +66,14 @@ describe.each(RELEASES)('from %s', (release) => {
     return [...new Set(components)].filter((component) => component && component !== 'holder').sort();
   }
 
+  async function protectWithTpm(vm) {
+    const objects: any[] = vmWithDisks(vm, MIGRATES);
+    objects.at(-1).spec.template.spec.domain.devices.tpm = { persistent: true };
+    await lab.cluster1.createAll(objects);
+    await lab.untilRunning(vm, 'cluster1');
+    await lab.protect(vm);
+  }
+
   async function roam(mode: 'planned' | 'unplanned') {
     const { status } = await untilAtRest(roaming);
     const target = status.record.active === 'cluster1' ? 'cluster2' : 'cluster1';
@@ -78,6 +91,8 @@ describe.each(RELEASES)('from %s', (release) => {
         lab.protectedVm('steady', { disks: 2 }),
         lab.protectedVm('moved', { volumeMode: 'Filesystem' }),
         ...['diverged', 'roaming'].map((name) => lab.protectedVm(name)),
+        protectWithTpm(restarted),
+        lab.protectedVm(failedOver.namespace, MIGRATES),
       ]);
       await lab.failover('moved', 'cluster2');
       await untilAtRest(moved);
@@ -131,6 +146,24 @@ describe.each(RELEASES)('from %s', (release) => {
     expect((await lasting()).vms).toEqual(before.vms);
     await lab.manager.delete(testFailovers, drill.metadata);
     await lab.cluster2.untilGone(namespaces, { name: drill.status.sandboxes[0].namespace });
+  });
+
+  step('a VM can migrate after its next restart or failover, and status says so until then', async () => {
+    async function moveToNewPath(vm, site: SiteName, cause: () => Promise<unknown>) {
+      await lab.cluster2.until(drbdResources, vm, ({ status }) => status.mobility === 'Migratable');
+      await untilReason(lab, vm, 'RestartPending', 'LiveMigratable');
+      await untilAtRest(vm);
+      await cause();
+      await untilReason(lab, vm, 'LiveMigratable', 'LiveMigratable');
+      await lab.untilWriting(vm, site);
+      expect((await lab.untilRunning(vm, site)).spec.evictionStrategy).toBe('LiveMigrate');
+      await untilCopyIsOn(lab.cluster(site), vm, await migrate(lab.cluster(site), vm));
+      expect(await verdictOn(lab, vm, site)).toEqual(INTACT);
+    }
+    await Promise.all([
+      moveToNewPath(restarted, 'cluster1', () => lab.crashVm('cluster1', keyOf(restarted))),
+      moveToNewPath(failedOver, 'cluster2', () => lab.failover(failedOver.namespace, 'cluster2')),
+    ]);
   });
 
   step('drills, both kinds of failover, disk changes and protecting all work', async () => {

@@ -63,7 +63,7 @@ describe('the restart', () => {
 
   test('gives DRBD the disk only once the VM is down, and at its last size', () => {
     const facts = factsBeforeRestart();
-    facts.active.vm = onFrontends(held(facts.active.vm, 'Restart'), ['root'], { uuid: 'uuid' });
+    facts.active.vm = onFrontends(held(facts.active.vm, 'Restart'), ['root'], { uuid: 'uuid' }, 'AnyNode');
     expect(outcome(facts)).toBe('Restarting');
     facts.active.vmi = undefined;
     expect(outcome(facts)).toBe('attach on cluster1');

@@ -48,7 +48,7 @@ const sideOf = (site: Side['site'], vm: VirtualMachine, claim: PersistentVolumeC
 
 /** A running VM that is Protected, and for which nothing is left to do. */
 export function protectedFacts(): Facts {
-  const vm = letGo(onFrontends(plainVm(), ['root'], { uuid: 'uuid' }));
+  const vm = letGo(onFrontends(plainVm(), ['root'], { uuid: 'uuid' }, 'AnyNode'));
   const standby = held(vm, 'Standby');
   standby.metadata.labels = { ...standby.metadata.labels, [LABELS.copy]: 'true' };
   const facts: Facts = {
@@ -64,7 +64,7 @@ export function protectedFacts(): Facts {
   };
   facts.active.vmi = { metadata, spec: vm.spec.template.spec, status: { phase: 'Running' } };
   for (const side of [facts.active, facts.replica]) {
-    const status = { conditions: [{ type: 'Placed', status: 'True' }] } as DrbdResource['status'];
+    const status = { mobility: 'AnyNode', conditions: [{ type: 'Placed', status: 'True' }] } as DrbdResource['status'];
     side.resource = { metadata: { ...metadata }, spec: specFor(facts, side, vm, [{ ...volume }]), status };
   }
   return facts;

@@ -1,4 +1,4 @@
-import { FINALIZERS, LABELS } from '@site-recovery/api';
+import { FINALIZERS } from '@site-recovery/api';
 import { freePort, minorSource, parsePortRange } from './allocate.ts';
 import { majorAndMinor } from './await-release.ts';
 import { nextStep } from './decide.ts';
@@ -27,6 +27,7 @@ function cluster(neighbours = []) {
     consumers: [],
     claims: [0, 1].map((number) => ({ metadata: { name: `data${number}` }, spec: { volumeName: `pv${number}` } })),
     frontendVolumes: [],
+    heldVolumes: [],
     nodeNamed: (name) => nodes.get(name),
     placementsOn: () => neighbours,
     image: 'image',
@@ -52,7 +53,8 @@ function cluster(neighbours = []) {
       });
       const { pods = [], claims = [], volumes = [] } = step.objects ?? {};
       if (step.do === 'addFinalizer') resource.metadata.finalizers = [FINALIZERS.placement];
-      else if (step.do === 'labelNode') resource.metadata.labels = { [LABELS.node]: step.value };
+      else if (step.do === 'label') resource.metadata.labels = step.labels;
+      else if (step.do === 'note') Object.assign(resource.status, step.status);
       else if (step.do === 'place') resource.status.placement = step.placement;
       else if (step.do === 'create') {
         for (const pod of pods) {
@@ -188,7 +190,7 @@ describe('after a move from node a to node b', () => {
   test('the old claim is waited for while that pod ends', () => {
     const { pod, stepWith } = moved({ oldClaimStays: true });
     expect(stepWith(pod({ deletionTimestamp: NOW }))).toMatchObject({
-      problem: { message: expect.stringContaining('still leads to the node that the copy has left') },
+      problem: { message: expect.stringContaining('is made anew once no pod uses it') },
     });
   });
 
