@@ -12,10 +12,12 @@ export async function migrationFigures(drbd: DrbdKind): Promise<Record<string, n
   try {
     const vm = await lab.protectedVm('bench', { shared: true });
     const seconds: number[] = [];
-    const migrateWithCopy = async (): Promise<unknown> => untilCopyIsOn(lab.cluster1, vm, await migrate(lab.cluster1, vm));
+    const migrateWithCopy = async (): Promise<unknown> =>
+      untilCopyIsOn(lab.cluster1, vm, await migrate(lab.cluster1, vm));
     while (seconds.length < MIGRATIONS) seconds.push(await secondsFor(migrateWithCopy));
     const { longestStallMs, lost, dualWriters } = await lab.auditVm(keyOf(vm));
-    if (lost + dualWriters > 0) throw new Error(`${lost} writes were lost, and ${dualWriters} guests wrote beside another`);
+    if (lost + dualWriters > 0)
+      throw new Error(`${lost} writes were lost, and ${dualWriters} guests wrote beside another`);
     return { migrationPauseSeconds: longestStallMs / 1000, migrationSeconds: median(seconds) };
   } finally {
     await lab.down();

@@ -53,7 +53,9 @@ async function visitTroubles(lab: RunningLab, site: Site): Promise<string[]> {
   const visited = (await lab.cluster(site).list(drbdResources)).filter(({ status }) => status?.visits);
   const unsettled = visited.filter((each) => findCondition(each, AWAY_FROM_VM)?.reason !== 'CannotFollow');
   const nodes = (await lab.nodes()).filter((node) => node.site === site);
-  const listings = await Promise.all(nodes.map(({ name }) => lab.runOnNode(name, 'ls', ['/sys/kernel/config/nvmet/subsystems'])));
+  const listings = await Promise.all(
+    nodes.map(({ name }) => lab.runOnNode(name, 'ls', ['/sys/kernel/config/nvmet/subsystems'])),
+  );
   return [
     ...unsettled.map(({ metadata, status }) => `${metadata.name} has the visits ${JSON.stringify(status?.visits)}`),
     ...miscount('exports', listings.flatMap(({ stdout }) => stdout.match(/\n/g) ?? []).length, visited.length),

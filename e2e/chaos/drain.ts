@@ -39,7 +39,9 @@ export async function finishDrains(site: Cluster): Promise<void> {
       const tenants = await podsOn(site, metadata.name);
       const leaving = new Set(tenants.filter((pod) => pod.metadata.deletionTimestamp).map(vmOf));
       // A VM that its copy cannot follow has to be moved back, as its status says, or restarted.
-      const stranded = (await site.list(drbdResources)).filter((each) => findCondition(each, AWAY_FROM_VM)?.reason === 'CannotFollow');
+      const stranded = (await site.list(drbdResources)).filter(
+        (each) => findCondition(each, AWAY_FROM_VM)?.reason === 'CannotFollow',
+      );
       for (const resource of stranded.filter((each) => leaving.has(vmId(each.metadata))))
         await site.delete(virtualMachineInstances, resource.metadata);
       return tenants.filter((pod) => vmOf(pod) && leaving.has(vmOf(pod)));

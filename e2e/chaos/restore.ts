@@ -29,7 +29,8 @@ export async function restore(lab: RunningLab): Promise<void> {
   await insistOn('the VM to stop', () => virtctl(site, 'stop', vm));
   await site.untilGone(virtualMachineInstances, vm);
   const { lost, dualWriters } = await lab.auditVm(keyOf(vm));
-  if (lost + dualWriters > 0) throw new Error(`${keyOf(vm)} had lost ${lost} writes, and had ${dualWriters} second writers`);
+  if (lost + dualWriters > 0)
+    throw new Error(`${keyOf(vm)} had lost ${lost} writes, and had ${dualWriters} second writers`);
   await insistOn('a restore', () => restoreSnapshot(site, snapshot, vm.name));
   await lab.forgetVm(keyOf(vm));
   await deleteReplacedClaim(lab, spec.volumes[0]?.backingClaim ?? '');

@@ -46,7 +46,14 @@ export async function populate(lab: RunningLab, fleet: Fleet): Promise<void> {
     const volumeMode = vm.name.endsWith('-1') ? 'Filesystem' : 'Block';
     const storageClassName = isOnLocalStorage(vm) ? LOCAL_STORAGE_CLASS : NETWORK_STORAGE_CLASS;
     const instanceSpec = { evictionStrategy: 'LiveMigrateIfPossible' };
-    return lab.createVm(vm, { disks: disksOf(vm), size: '8Mi', volumeMode, storageClassName, shared: canMigrate(vm), instanceSpec });
+    return lab.createVm(vm, {
+      disks: disksOf(vm),
+      size: '8Mi',
+      volumeMode,
+      storageClassName,
+      shared: canMigrate(vm),
+      instanceSpec,
+    });
   });
   const guarded = fleet.all.filter((vm) => fleet.loose.indexOf(vm) < fleet.loose.length / 2);
   await inFlight(8, guarded, (vm) => lab.manager.create(protectionRequests, protectionRequestFor(vm)));

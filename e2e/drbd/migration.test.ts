@@ -49,21 +49,26 @@ step('two VMs are protected on the first node', async () => {
   expect(await verdictOn(lab, windows, 'cluster1')).toEqual(INTACT);
 });
 
-step('a VM with a TPM writes on through two migrations, its copy follows, and the disks are equal afterwards', async () => {
-  const run = await runOf(windows);
-  const replica = await recordCopy(lab, windows, 'cluster2');
-  for (const node of [SECOND, FIRST]) {
-    expect(await migrate(lab.cluster1, windows)).toBe(node);
-    await untilCopyIsOn(lab.cluster1, windows, node);
-    await untilInSync(windows);
-    expect(await verdictOn(lab, windows, 'cluster1')).toEqual(INTACT);
-  }
-  expect(await runOf(windows)).toBe(run);
-  const lags = (await replica()).flatMap(({ status }) => status!.replica!.volumes.map((each) => each.outOfSyncBytes ?? 0));
-  expect(Math.max(...lags)).toBeLessThan(8 * MIB);
-  await setRunning(windows, false);
-  expect(await checksumOn('cluster2', windows)).toBe(await checksumOn('cluster1', windows));
-});
+step(
+  'a VM with a TPM writes on through two migrations, its copy follows, and the disks are equal afterwards',
+  async () => {
+    const run = await runOf(windows);
+    const replica = await recordCopy(lab, windows, 'cluster2');
+    for (const node of [SECOND, FIRST]) {
+      expect(await migrate(lab.cluster1, windows)).toBe(node);
+      await untilCopyIsOn(lab.cluster1, windows, node);
+      await untilInSync(windows);
+      expect(await verdictOn(lab, windows, 'cluster1')).toEqual(INTACT);
+    }
+    expect(await runOf(windows)).toBe(run);
+    const lags = (await replica()).flatMap(({ status }) =>
+      status!.replica!.volumes.map((each) => each.outOfSyncBytes ?? 0),
+    );
+    expect(Math.max(...lags)).toBeLessThan(8 * MIB);
+    await setRunning(windows, false);
+    expect(await checksumOn('cluster2', windows)).toBe(await checksumOn('cluster1', windows));
+  },
+);
 
 step('its state is found again after a third migration and a restart', async () => {
   await setRunning(windows, true);
@@ -87,8 +92,13 @@ step('a VM away from its copy writes with no agent, waits through a cut link, an
   await lab.heal('link');
   await untilInSync(away);
 
-  await lab.cluster1.patch(persistentVolumeClaims, { ...away, name: 'away-disk0' }, { spec: { resources: { requests: { storage: '32Mi' } } } });
-  const size = async () => Number((await lab.runOnNode(SECOND, 'blockdev', ['--getsize64', await deviceOf(away)])).stdout);
+  await lab.cluster1.patch(
+    persistentVolumeClaims,
+    { ...away, name: 'away-disk0' },
+    { spec: { resources: { requests: { storage: '32Mi' } } } },
+  );
+  const size = async () =>
+    Number((await lab.runOnNode(SECOND, 'blockdev', ['--getsize64', await deviceOf(away)])).stdout);
   await waitFor('the device to grow', size, { until: (bytes) => bytes === 32 * MIB });
   expect(await verdictOn(lab, away, 'cluster1')).toEqual(INTACT);
   expect(await runOf(away)).toBe(run);
@@ -111,7 +121,8 @@ step('a fenced node that still runs cannot write through the other', async () =>
   await untilCopyIsOn(lab.cluster1, away, FIRST);
   await migrate(lab.cluster1, away);
   const device = await deviceOf(away);
-  const write = () => lab.runOnNode(SECOND, 'dd', ['if=/dev/zero', `of=${device}`, 'bs=4096', 'seek=1000', 'count=1', 'oflag=direct']);
+  const write = () =>
+    lab.runOnNode(SECOND, 'dd', ['if=/dev/zero', `of=${device}`, 'bs=4096', 'seek=1000', 'count=1', 'oflag=direct']);
   expect((await write()).exitCode).toBe(0);
 
   await lab.stop('agent', { node: SECOND });
@@ -130,7 +141,11 @@ step("a restore replaces a VM's only disk, on both sites", async () => {
   const snapshot = await takeSnapshot(lab.cluster1, away);
   await setRunning(away, false);
   await restoreSnapshot(lab.cluster1, snapshot, away.name);
-  await lab.cluster2.until(drbdResources, away, ({ spec, status }) => spec.volumes[0]?.number === 1 && status?.replica?.inSync);
+  await lab.cluster2.until(
+    drbdResources,
+    away,
+    ({ spec, status }) => spec.volumes[0]?.backingClaim.startsWith('restore-') && status?.replica?.inSync,
+  );
   await untilInSync(away);
   expect(await checksumOn('cluster2', away)).toBe(await checksumOn('cluster1', away));
   await lab.forgetVm(keyOf(away));

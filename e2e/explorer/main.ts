@@ -20,7 +20,16 @@ const options = new Command('npm run explore --')
   .addOption(new Option('--drbd <version>', 'the DRBD that is modelled').choices(['9', '8.4']).default('9'))
   .addOption(new Option('--without <rule>', 'take a rule out, to see what it is for').choices(Object.keys(WITHOUT)))
   .parse()
-  .opts<Bound & { walks: number; seed: number; exhaustive?: true; migration?: true; drbd: string; without?: keyof typeof WITHOUT }>();
+  .opts<
+    Bound & {
+      walks: number;
+      seed: number;
+      exhaustive?: true;
+      migration?: true;
+      drbd: string;
+      without?: keyof typeof WITHOUT;
+    }
+  >();
 
 const decisions = options.without ? WITHOUT[options.without] : PRODUCT;
 const major = options.drbd === '9' ? 9 : 8;

@@ -264,7 +264,13 @@ export const CHANGES: Record<string, Move> = {
   },
 };
 
-export const ON_ONE_NODE: Repertoire = { work: WORK, faults: FAULTS, requests: REQUESTS, changes: CHANGES, repairs: REPAIRS };
+export const ON_ONE_NODE: Repertoire = {
+  work: WORK,
+  faults: FAULTS,
+  requests: REQUESTS,
+  changes: CHANGES,
+  repairs: REPAIRS,
+};
 
 export const protectAgain: Move = (world, site) => {
   const isWhole = world.both.every(({ reachable, isDestroyed }) => reachable && !isDestroyed);

@@ -119,7 +119,10 @@ function mixOfMoves(random: Random, repertoire: Repertoire): { name?: string; we
     return chosen.map(([name, move]) => ({ name, move, weight: total / chosen.length }));
   };
   return [
-    ...Object.values(repertoire.work).map(([weight, move]) => ({ move, weight: weight * random.pick([0.2, 1, 1, 1, 3]) })),
+    ...Object.values(repertoire.work).map(([weight, move]) => ({
+      move,
+      weight: weight * random.pick([0.2, 1, 1, 1, 3]),
+    })),
     { move: runRound, weight: random.pick([0, 0.3, 1]) },
     ...some(repertoire.faults, 0.3, random.pick([0.1, 0.2, 0.6])),
     ...some(repertoire.requests, 0.5, random.pick([0.5, 2, 4])),

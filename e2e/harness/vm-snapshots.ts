@@ -16,12 +16,21 @@ const reference = (name: string): { apiGroup: string; kind: string; name: string
 });
 
 export function startSnapshot(site: Cluster, { namespace, name }: VmName): Promise<Stored<{ metadata: object }>> {
-  return site.create(VM_SNAPSHOTS, { metadata: { namespace, name: uniqueName(name) }, spec: { source: reference(name) } });
+  return site.create(VM_SNAPSHOTS, {
+    metadata: { namespace, name: uniqueName(name) },
+    spec: { source: reference(name) },
+  });
 }
 
-export async function untilTaken(site: Cluster, { namespace = '', name }: { namespace?: string; name: string }): Promise<TakenSnapshot> {
+export async function untilTaken(
+  site: Cluster,
+  { namespace = '', name }: { namespace?: string; name: string },
+): Promise<TakenSnapshot> {
   const { status } = await site.until(VM_SNAPSHOTS, { namespace, name }, (snapshot) => snapshot.status?.readyToUse);
-  const content = await site.until(VM_SNAPSHOT_CONTENTS, { namespace, name: status?.virtualMachineSnapshotContentName ?? '' });
+  const content = await site.until(VM_SNAPSHOT_CONTENTS, {
+    namespace,
+    name: status?.virtualMachineSnapshotContentName ?? '',
+  });
   return { namespace, name, backups: content.spec.volumeBackups ?? [] };
 }
 

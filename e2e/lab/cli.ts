@@ -58,10 +58,11 @@ cli
   .description('create a running VM on cluster1, and its namespace')
   .argument('<namespace/name>', 'the VM', vmName)
   .option('--disks <count>', 'how many disks it has', diskCount, 1)
-  .action(async (vm: VmName, { disks }: { disks: number }) => {
+  .option('--shared', 'make its claims ReadWriteMany, so that it can migrate')
+  .action(async (vm: VmName, { disks, shared }: { disks: number; shared?: true }) => {
     // Says so if no lab is up.
     await lab.nodes();
-    await lab.createVm(vm, { disks });
+    await lab.createVm(vm, { disks, shared, instanceSpec: shared && { evictionStrategy: 'LiveMigrate' } });
     console.log(`${vm.namespace}/${vm.name} is running on cluster1`);
   });
 

@@ -119,7 +119,13 @@ export class Lab {
     const { options, scratch } = this.settings;
     const directory = join(scratch, `machines-${sites[0]}`);
     mkdirSync(directory);
-    const machines = await startMachines({ drbd: options.drbd ?? 'model', secondNode: options.secondNode, sites, directory, logs: this.layout.logs });
+    const machines = await startMachines({
+      drbd: options.drbd ?? 'model',
+      secondNode: options.secondNode,
+      sites,
+      directory,
+      logs: this.layout.logs,
+    });
     for (const { name } of machines.nodes)
       await serveNode(nodeSocket(scratch, name), this.logged(name, machines.host(name)));
     return machines;

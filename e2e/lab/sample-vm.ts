@@ -38,7 +38,12 @@ export function claimManifest({ namespace, name }: VmName, options: ClaimOptions
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
     metadata: { namespace, name },
-    spec: { accessModes: [shared ? 'ReadWriteMany' : 'ReadWriteOnce'], volumeMode, storageClassName, resources: { requests: { storage: size } } },
+    spec: {
+      accessModes: [shared ? 'ReadWriteMany' : 'ReadWriteOnce'],
+      volumeMode,
+      storageClassName,
+      resources: { requests: { storage: size } },
+    },
   };
 }
 

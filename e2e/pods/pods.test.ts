@@ -351,7 +351,12 @@ describe('as a workload cluster', () => {
     const front = frontend(resource, volume, NODE_NAME);
     await cluster.create(persistentVolumes, front.volume);
     const claim = await cluster.create(persistentVolumeClaims, unowned(front.claim));
-    const container = { name: 'guest', image: settings.image, command: ['head', '--bytes=1', '/dev/disk'], volumeDevices: [{ name: 'disk', devicePath: '/dev/disk' }] };
+    const container = {
+      name: 'guest',
+      image: settings.image,
+      command: ['head', '--bytes=1', '/dev/disk'],
+      volumeDevices: [{ name: 'disk', devicePath: '/dev/disk' }],
+    };
     const { metadata } = await cluster.create(pods, {
       metadata: { namespace: vm.namespace, name: 'guest-late' },
       spec: {
@@ -361,8 +366,14 @@ describe('as a workload cluster', () => {
         volumes: [{ name: 'disk', persistentVolumeClaim: { claimName: claim.metadata.name } }],
       },
     });
-    const complaints = () => cluster.list(events, { namespace: vm.namespace, fieldSelector: { 'involvedObject.name': metadata.name, type: 'Warning' } });
-    await waitFor('kubelet to miss the device', complaints, { until: (found) => found.some(({ message }) => message.includes(`${vm.uid}-2`)) });
+    const complaints = () =>
+      cluster.list(events, {
+        namespace: vm.namespace,
+        fieldSelector: { 'involvedObject.name': metadata.name, type: 'Warning' },
+      });
+    await waitFor('kubelet to miss the device', complaints, {
+      until: (found) => found.some(({ message }) => message.includes(`${vm.uid}-2`)),
+    });
     await agent.run('ln', ['-s', backingLinks(resourceName(vm), 0).dataPath, frontendDevicePath(vm.uid, 2)]);
     await cluster.untilPhase(pods, metadata, 'Succeeded');
   });

@@ -11,10 +11,12 @@ import { Stage } from '../lab/kubevirt/contract/stage.ts';
 
 const lab = useLab({ operator: false });
 
-Object.entries({ ...power, ...needs, ...hotplug, ...migration, ...instancetypes, ...admission }).forEach(([name, play], index) => {
-  test.concurrent(name, async () => {
-    const stage = new Stage(lab, `case-${index + 1}`);
-    await stage.prepare();
-    await play(stage);
-  });
-});
+Object.entries({ ...power, ...needs, ...hotplug, ...migration, ...instancetypes, ...admission }).forEach(
+  ([name, play], index) => {
+    test.concurrent(name, async () => {
+      const stage = new Stage(lab, `case-${index + 1}`);
+      await stage.prepare();
+      await play(stage);
+    });
+  },
+);

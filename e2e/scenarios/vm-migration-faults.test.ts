@@ -35,7 +35,10 @@ async function atEveryStep(namespace: string): Promise<Fleet> {
   ]);
   await startMigration(site, vms.following);
   const placement = async () => (await site.get(drbdResources, vms.following))?.status?.placement;
-  await waitFor('the copy to follow', placement, { until: ({ successor, node }) => successor ?? node === TARGET, intervalMs: 10 });
+  await waitFor('the copy to follow', placement, {
+    until: ({ successor, node }) => successor ?? node === TARGET,
+    intervalMs: 10,
+  });
   await startMigration(site, vms.starting);
   return vms;
 }
@@ -63,7 +66,8 @@ async function expectIntactOnBothSites(vms: Fleet) {
 const halt = (vms: Fleet, site: SiteName) =>
   forEach(vms, (vm) => lab.cluster(site).patch(virtualMachines, vm, { spec: { runStrategy: 'Halted' } }));
 
-const runsOf = (vms: Fleet) => forEach(vms, async (vm) => (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid);
+const runsOf = (vms: Fleet) =>
+  forEach(vms, async (vm) => (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid);
 
 test('a cut link, a cancel, and a killed agent, workload and manager restart no VM', async () => {
   const vms = await atEveryStep('survivors');
@@ -116,7 +120,8 @@ test("a fenced node is shut out by the copy's node, with no help from its own ag
   await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
   await cordon(lab.cluster1, TARGET, false);
   await migrate(lab.cluster1, vm);
-  const exported = async () => (await lab.runOnNode(SOURCE, 'ls', ['-1', '/sys/kernel/config/nvmet/subsystems'])).stdout;
+  const exported = async () =>
+    (await lab.runOnNode(SOURCE, 'ls', ['-1', '/sys/kernel/config/nvmet/subsystems'])).stdout;
   const [{ metadata }] = await lab.cluster1.list(pods, { ...vm, fieldSelector: { 'spec.nodeName': TARGET } });
   expect(await exported()).toContain(metadata.uid);
 

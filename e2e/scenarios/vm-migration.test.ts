@@ -1,6 +1,12 @@
 // Protected VMs move between the nodes of a site, and their disks change while they run.
 import { beforeAll, describe, expect, test } from '@jest/globals';
-import { drbdResources, frontendClaimName, frontendDevicePath, parseQuantity, protectionRequests } from '@site-recovery/api';
+import {
+  drbdResources,
+  frontendClaimName,
+  frontendDevicePath,
+  parseQuantity,
+  protectionRequests,
+} from '@site-recovery/api';
 import { keyOf, nodes, persistentVolumeClaims } from '@site-recovery/kube';
 import { storageProfiles, virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
 import {
@@ -48,8 +54,14 @@ async function end(vm: VmName, site: SiteName) {
 // Nothing else shows that the class of a Filesystem claim can share the Block volume of its metadata too.
 beforeAll(async () => {
   for (const site of [lab.cluster1, lab.cluster2]) {
-    const { metadata } = await site.create(storageProfiles, { metadata: { name: NETWORK_STORAGE_CLASS }, spec: {} } as any);
-    const claimPropertySets = ['Block', 'Filesystem'].map((volumeMode) => ({ volumeMode, accessModes: ['ReadWriteMany', 'ReadWriteOnce'] }));
+    const { metadata } = await site.create(storageProfiles, {
+      metadata: { name: NETWORK_STORAGE_CLASS },
+      spec: {},
+    } as any);
+    const claimPropertySets = ['Block', 'Filesystem'].map((volumeMode) => ({
+      volumeMode,
+      accessModes: ['ReadWriteMany', 'ReadWriteOnce'],
+    }));
     await site.patch(storageProfiles, metadata, { status: { claimPropertySets } }, { subresource: 'status' });
   }
 });
@@ -65,13 +77,19 @@ describe('side by side', () => {
       const replica = await recordCopy(lab, vm, 'cluster2');
 
       await virtctl(lab.cluster1, 'migrate', vm);
-      const moved = await lab.cluster1.until(virtualMachineInstances, vm, (vmi) => vmi.status?.nodeName !== status?.nodeName);
+      const moved = await lab.cluster1.until(
+        virtualMachineInstances,
+        vm,
+        (vmi) => vmi.status?.nodeName !== status?.nodeName,
+      );
       await untilCopyIsOn(lab.cluster1, vm, moved.status!.nodeName!);
       expect(await migrateWithCopy(vm)).toBe(status?.nodeName);
       await lab.untilProtected(vm);
 
       expect(await runOf(vm)).toBe(metadata.uid);
-      const lags = (await replica()).flatMap(({ status }) => status!.replica!.volumes.map((each) => each.outOfSyncBytes ?? 0));
+      const lags = (await replica()).flatMap(({ status }) =>
+        status!.replica!.volumes.map((each) => each.outOfSyncBytes ?? 0),
+      );
       expect(Math.max(...lags)).toBeLessThan(2 * MIB);
       await lab.failover(vm.namespace, 'cluster2');
       await migrateWithCopy(vm, 'cluster2');
@@ -129,44 +147,56 @@ describe('side by side', () => {
   test.concurrent.each([
     ['comes to it', {}, true],
     ['stays', { storageClassName: LOCAL_STORAGE_CLASS }, false],
-  ])("after a failover, a VM that does not fit on its copy's node starts on another, and the copy %s", async (_, storage, follows) => {
-    const name = `unfit-${follows}`;
-    const label = (site: SiteName, node: string, value: string | null) =>
-      lab.cluster(site).patch(nodes, { name: node }, { metadata: { labels: { [name]: value } } });
-    for (const { site, name: node } of await lab.nodes()) await label(site as SiteName, node, 'fits');
-    const vm = await lab.protectedVm(name, { ...storage, instanceSpec: { nodeSelector: { [name]: 'fits' } } });
-    const unfit = await copyNodeOf(vm, 'cluster2');
-    await label('cluster2', unfit, null);
-    await lab.failover(name, 'cluster2');
-    const node = await nodeOfGuest(lab.cluster2, vm);
-    expect(node).not.toBe(unfit);
-    await (follows ? untilCopyIsOn(lab.cluster2, vm, node) : untilReason(lab, vm, 'CannotFollow', 'CopyAwayFromVM'));
-    expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
-    await lab.untilProtected(vm);
-    await label('cluster2', unfit, 'fits');
-    await lab.unprotect(vm);
-    expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
-    await lab.cluster2.delete(virtualMachines, vm);
-  });
+  ])(
+    "after a failover, a VM that does not fit on its copy's node starts on another, and the copy %s",
+    async (_, storage, follows) => {
+      const name = `unfit-${follows}`;
+      const label = (site: SiteName, node: string, value: string | null) =>
+        lab.cluster(site).patch(nodes, { name: node }, { metadata: { labels: { [name]: value } } });
+      for (const { site, name: node } of await lab.nodes()) await label(site as SiteName, node, 'fits');
+      const vm = await lab.protectedVm(name, { ...storage, instanceSpec: { nodeSelector: { [name]: 'fits' } } });
+      const unfit = await copyNodeOf(vm, 'cluster2');
+      await label('cluster2', unfit, null);
+      await lab.failover(name, 'cluster2');
+      const node = await nodeOfGuest(lab.cluster2, vm);
+      expect(node).not.toBe(unfit);
+      await (follows ? untilCopyIsOn(lab.cluster2, vm, node) : untilReason(lab, vm, 'CannotFollow', 'CopyAwayFromVM'));
+      expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+      await lab.untilProtected(vm);
+      await label('cluster2', unfit, 'fits');
+      await lab.unprotect(vm);
+      expect(await verdictOn(lab, vm, 'cluster2')).toEqual(INTACT);
+      await lab.cluster2.delete(virtualMachines, vm);
+    },
+  );
 
   test.concurrent.each([
     ["on its copy's node", false],
     ['on another node', true],
   ])('a VM %s gets a grown disk and a hot-plugged one, with no restart', async (_, isAway) => {
-    const vm = await lab.protectedVm(`changing-${isAway}`, isAway ? STAYS_BEHIND : MIGRATES, { disks: [{ name: 'extra' }] });
+    const vm = await lab.protectedVm(`changing-${isAway}`, isAway ? STAYS_BEHIND : MIGRATES, {
+      disks: [{ name: 'extra' }],
+    });
     const run = await runOf(vm);
     const node = isAway ? await migrate(lab.cluster1, vm) : await nodeOfGuest(lab.cluster1, vm);
     const size = { spec: { resources: { requests: { storage: '48Mi' } } } };
     await lab.cluster1.patch(persistentVolumeClaims, { ...vm, name: 'vm-disk0' }, size);
     const frontend = { ...vm, name: frontendClaimName('vm', 'disk0') };
-    await lab.cluster1.until(persistentVolumeClaims, frontend, ({ status }) => parseQuantity(status?.capacity?.storage) === 48 * MIB);
+    await lab.cluster1.until(
+      persistentVolumeClaims,
+      frontend,
+      ({ status }) => parseQuantity(status?.capacity?.storage) === 48 * MIB,
+    );
     const device = frontendDevicePath((await lab.cluster1.get(drbdResources, vm))!.metadata.uid, 0);
     expect((await lab.runOnNode(node, 'blockdev', ['--getsize64', device])).stdout).toBe(`${48 * MIB}\n`);
 
     const extra = { ...vm, name: 'extra' };
     await lab.cluster1.createAll(claimManifest(extra, { shared: true }));
     await virtctl(lab.cluster1, 'addvolume', vm, plugging('extra', 'extra'));
-    await waitFor('a write to reach the replica', async () => (await lab.readClaim('cluster2', keyOf(extra))).lastWrite);
+    await waitFor(
+      'a write to reach the replica',
+      async () => (await lab.readClaim('cluster2', keyOf(extra))).lastWrite,
+    );
     await lab.untilProtected(vm);
     await migrateWithCopy(vm);
     expect(await runOf(vm)).toBe(run);
@@ -185,8 +215,14 @@ describe('side by side', () => {
     await lab.untilRunning(vm, 'cluster1');
     await lab.protect(vm);
     const { metadata, status } = await lab.untilRunning(vm, 'cluster1');
-    await lab.cluster1.patch(virtualMachines, vm, { spec: { template: { spec: { domain: { cpu: { sockets: 2 } } } } } });
-    const moved = await lab.cluster1.until(virtualMachineInstances, vm, (vmi) => vmi.status?.nodeName !== status?.nodeName);
+    await lab.cluster1.patch(virtualMachines, vm, {
+      spec: { template: { spec: { domain: { cpu: { sockets: 2 } } } } },
+    });
+    const moved = await lab.cluster1.until(
+      virtualMachineInstances,
+      vm,
+      (vmi) => vmi.status?.nodeName !== status?.nodeName,
+    );
     expect(moved).toMatchObject({ metadata: { uid: metadata.uid }, spec: { domain: { cpu: { sockets: 2 } } } });
     await untilCopyIsOn(lab.cluster1, vm, moved.status!.nodeName!);
     await lab.untilProtected(vm);

@@ -3,7 +3,16 @@ import { describe, expect, test } from '@jest/globals';
 import { drbdResources, frontendClaimName } from '@site-recovery/api';
 import { keyOf, persistentVolumeClaims } from '@site-recovery/kube';
 import { virtualMachineInstances, virtualMachines, volumeSnapshots } from '@site-recovery/kubevirt';
-import { claimManifest, STORAGE_DRIVER, useLab, virtctl, vmWithDisks, waitFor, type ClaimOptions, type VmName } from '../harness/index.ts';
+import {
+  claimManifest,
+  STORAGE_DRIVER,
+  useLab,
+  virtctl,
+  vmWithDisks,
+  waitFor,
+  type ClaimOptions,
+  type VmName,
+} from '../harness/index.ts';
 import { INTACT, untilNoTrace, verdictOn } from '../harness/protection.ts';
 import { restoreSnapshot, startSnapshot, takeSnapshot, untilTaken } from '../harness/vm-snapshots.ts';
 import { VM_SNAPSHOT_CONTENTS, VM_SNAPSHOTS } from '../lab/kubevirt/controller/snapshots.ts';
@@ -28,7 +37,8 @@ async function stop(vm: VmName) {
 async function untilProtectedAnew(vm: VmName) {
   const { spec } = await lab.cluster2.until(drbdResources, vm, ({ spec: { volumes }, status }) => {
     const disks = volumes.filter(({ persistentState }) => !persistentState);
-    const areRestored = disks.length > 0 && disks.every(({ backingClaim, attach }) => attach && backingClaim.startsWith('restore-'));
+    const areRestored =
+      disks.length > 0 && disks.every(({ backingClaim, attach }) => attach && backingClaim.startsWith('restore-'));
     return areRestored && status?.replica?.inSync && status.replica.volumes.length === volumes.length;
   });
   await lab.untilProtected(vm);
@@ -52,7 +62,9 @@ describe('side by side', () => {
       const { acknowledged } = await lab.untilWriting(vm, 'cluster1');
       const snapshot = await takeSnapshot(lab.cluster1, vm);
       expect(snapshot.backups.map(({ volumeName }) => volumeName)).toEqual(['disk0', 'disk1']);
-      const saved = await Promise.all(snapshot.backups.map((each) => readSnapshot(vm, each.volumeSnapshotName, { volumeMode })));
+      const saved = await Promise.all(
+        snapshot.backups.map((each) => readSnapshot(vm, each.volumeSnapshotName, { volumeMode })),
+      );
       expect(Math.max(...saved.map(({ lastWrite }) => lastWrite))).toBeGreaterThanOrEqual(acknowledged);
 
       const firstDisk = () => lab.readClaim('cluster1', `${vm.namespace}/vm-disk0`);
@@ -81,7 +93,8 @@ describe('side by side', () => {
     const snapshot = await takeSnapshot(lab.cluster1, vm);
     expect(snapshot.backups.map(({ volumeName }) => volumeName).sort()).toEqual(['disk0', 'persistent-state-for-vm']);
     await stop(vm);
-    const copies = async () => (await lab.simulatedRuns()).filter(({ namespace, command }) => namespace === vm.namespace && command[0] === 'cp');
+    const copies = async () =>
+      (await lab.simulatedRuns()).filter(({ namespace, command }) => namespace === vm.namespace && command[0] === 'cp');
     const before = (await copies()).length;
     await restoreSnapshot(lab.cluster1, snapshot, 'vm');
     await untilProtectedAnew(vm);
@@ -118,9 +131,25 @@ describe('side by side', () => {
 
 test('where the storage cannot snapshot, the snapshot is refused with the cause', async () => {
   const vm = await lab.protectedVm('no-class');
-  await lab.cluster1.kubectl(['patch', 'volumesnapshotclass', 'standard', '--type=merge', '-p', '{"driver":"other.invalid"}']);
-  await expect(startSnapshot(lab.cluster1, vm)).rejects.toThrow(/no VolumeSnapshotClass serves .*"standard".*"vm-disk0"/);
-  await lab.cluster1.kubectl(['patch', 'volumesnapshotclass', 'standard', '--type=merge', '-p', `{"driver":"${STORAGE_DRIVER}"}`]);
+  await lab.cluster1.kubectl([
+    'patch',
+    'volumesnapshotclass',
+    'standard',
+    '--type=merge',
+    '-p',
+    '{"driver":"other.invalid"}',
+  ]);
+  await expect(startSnapshot(lab.cluster1, vm)).rejects.toThrow(
+    /no VolumeSnapshotClass serves .*"standard".*"vm-disk0"/,
+  );
+  await lab.cluster1.kubectl([
+    'patch',
+    'volumesnapshotclass',
+    'standard',
+    '--type=merge',
+    '-p',
+    `{"driver":"${STORAGE_DRIVER}"}`,
+  ]);
 });
 
 test('while the guards are down a snapshot waits, and is not taken empty', async () => {

@@ -79,7 +79,8 @@ export class Launchers {
   }
 
   noteLanding(run: number): void {
-    if (run < this.latestRun) throw new BrokenPromise('late: a write of an earlier run reached the disk under a later one');
+    if (run < this.latestRun)
+      throw new BrokenPromise('late: a write of an earlier run reached the disk under a later one');
   }
 
   private isStuck(pod: Pod): boolean {
@@ -108,7 +109,8 @@ export class Launchers {
     const ways = [...(pod.devices?.keys() ?? [])].map((volume) => this.wayOf(pod, volume));
     if (ways.includes('fails')) return this.end(pod);
     const reached = ways.flatMap((way) => (typeof way === 'string' ? [] : way.held));
-    const canRead = ({ drbd, device }: Held): boolean => device.role === 'Primary' && !isBlocked(drbd) && !!readableDisk(drbd, device);
+    const canRead = ({ drbd, device }: Held): boolean =>
+      device.role === 'Primary' && !isBlocked(drbd) && !!readableDisk(drbd, device);
     if (this.writes.isHeld || !reached[0] || reached.length < ways.length || !reached.every(canRead)) return;
     this.latestRun = pod.run = this.writes.beginRunOn(this.nodes.site, reached[0].drbd);
     this.nodes.say(`the guest starts in ${pod.id}`);

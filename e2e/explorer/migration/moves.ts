@@ -39,8 +39,11 @@ const restore: NodeMove = (_nodes, _random, { both, protection, writes }) => {
 };
 
 const addRestoredDisk: NodeMove = ({ site }, _random, { both, manager, protection }) => {
-  const isEmpty = both.every(({ latest, report, reachable }) => reachable && latest.spec.volumes.length === 0 && report?.volumes.length === 0);
-  if (isEmpty && protection.removed === 0 && manager.protectionView().stored?.active === site.id) manager.edit(site, [volumeNumbered(1, true)]);
+  const isEmpty = both.every(
+    ({ latest, report, reachable }) => reachable && latest.spec.volumes.length === 0 && report?.volumes.length === 0,
+  );
+  if (isEmpty && protection.removed === 0 && manager.protectionView().stored?.active === site.id)
+    manager.edit(site, [volumeNumbered(1, true)]);
 };
 
 export const MIGRATING: Repertoire = {

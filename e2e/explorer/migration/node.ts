@@ -83,7 +83,11 @@ export class Node {
         ...{ number, visit, sizeBytes, isOpen: openCount > 0, isLinked: true, isBroken: false },
         source: copy ? 'copy' : this.has(connection) ? 'import' : 'nothing',
       })),
-      exports: [...this.exports].map(([visit, { isListening, volumes }]) => ({ visit, isListening, volumes: sizes(volumes) })),
+      exports: [...this.exports].map(([visit, { isListening, volumes }]) => ({
+        visit,
+        isListening,
+        volumes: sizes(volumes),
+      })),
       imports: this.connections.map((each) => ({ ...each, volumes: sizes(around.reach(each)?.volumes) })),
       slotsAreSettled: true,
     };
@@ -97,7 +101,11 @@ export class Node {
       case 'pointAtCopy':
         return this.point(operation, { copy: hold(around.drbd, operation.volume, operation.sizeBytes) });
       case 'pointAtImport':
-        return this.point(operation, { connection: this.connections.find(({ visit }) => visit === operation.visit) }, operation.visit);
+        return this.point(
+          operation,
+          { connection: this.connections.find(({ visit }) => visit === operation.visit) },
+          operation.visit,
+        );
       case 'closeDevice':
         if (device?.openCount) throw busy();
         letGo(device?.copy);
@@ -117,7 +125,10 @@ export class Node {
         const held = hold(around.drbd, operation.volume, operation.sizeBytes);
         const { volumes = new Map<number, Held>(), isListening = false } = subsystem ?? {};
         letGo(volumes.get(operation.volume));
-        return void this.exports.set(operation.visit, subsystem ?? { isListening, volumes }).get(operation.visit)?.volumes.set(operation.volume, held);
+        return void this.exports
+          .set(operation.visit, subsystem ?? { isListening, volumes })
+          .get(operation.visit)
+          ?.volumes.set(operation.volume, held);
       }
       case 'startExport':
       case 'stopExport':
@@ -131,7 +142,11 @@ export class Node {
     }
   }
 
-  private point({ volume, sizeBytes }: { volume: number; sizeBytes: number }, source: Partial<MappedDevice>, visit?: string): void {
+  private point(
+    { volume, sizeBytes }: { volume: number; sizeBytes: number },
+    source: Partial<MappedDevice>,
+    visit?: string,
+  ): void {
     const device = this.devices.get(volume) ?? { visit, sizeBytes, openCount: 0 };
     letGo(device.copy);
     this.devices.set(volume, Object.assign(device, { sizeBytes, copy: undefined, connection: undefined }, source));

@@ -2,7 +2,14 @@
 // node that does not have the copy. Who is let in, and how, is the product's decision.
 import { isDeepStrictEqual } from 'node:util';
 import type { DrbdResource, Visitor } from '@site-recovery/api';
-import { isAccessOperation, type Access, type AccessOperation, type Facts, type Operation, type VisitorFacts } from '@site-recovery/arbitration';
+import {
+  isAccessOperation,
+  type Access,
+  type AccessOperation,
+  type Facts,
+  type Operation,
+  type VisitorFacts,
+} from '@site-recovery/arbitration';
 import { migrationErrors, newRunErrors } from '../../../packages/workload/src/guards/launchers.ts';
 import { Refusal } from '../../lab/machines/model/kernel/state.ts';
 import type { Decisions } from '../decisions.ts';
@@ -65,7 +72,8 @@ export class Nodes implements Surroundings {
       this.site.restartAgent();
     }
     node.powerOff();
-    for (const pod of this.launchers.pods.filter((each) => each.node === node)) Object.assign(pod, { isKilled: true, run: undefined });
+    for (const pod of this.launchers.pods.filter((each) => each.node === node))
+      Object.assign(pod, { isKilled: true, run: undefined });
   }
 
   accessOf({ placement: { node, successor }, visits }: Version): Access {
@@ -96,7 +104,14 @@ export class Nodes implements Surroundings {
     if (!node.powered || node.isFenced) return;
     const { address, exports = [] } = reportOfVersion(this.site.versions[node.cached] as Version) ?? {};
     const server = address && placement.node !== node.name ? { address, exports } : undefined;
-    const observe = (): VisitorFacts => ({ node: node.name, spec, visits, server, tenure: report?.tenure, paths: node.read(this) });
+    const observe = (): VisitorFacts => ({
+      node: node.name,
+      spec,
+      visits,
+      server,
+      tenure: report?.tenure,
+      paths: node.read(this),
+    });
     const resting = new Set<string>();
     for (let left = steps; left > 0; left--) {
       const step = this.decisions.nextVisitorStep(observe(), (name) => resting.has(name));
@@ -121,7 +136,8 @@ export class Nodes implements Surroundings {
 
   /** KubeVirt starts the VM on this node if it has no pod, and the guard lets it. */
   schedule(node: Node): void {
-    const isFree = this.launchers.known.length === 0 && !this.writes.isHeld && !this.site.latest.placement.releaseRequested;
+    const isFree =
+      this.launchers.known.length === 0 && !this.writes.isHeld && !this.site.latest.placement.releaseRequested;
     const isWanted = this.site.report?.writable && !node.isFenced;
     if (isFree && isWanted && newRunErrors(this.resource).length === 0) this.launchers.create(node, false);
   }
@@ -149,7 +165,14 @@ export class Nodes implements Surroundings {
     const { site, launchers } = this;
     const { placement, report, visits, visitors = {} } = site.latest;
     const wanted = this.decisions.nextVisits({
-      ...{ mobility: MOBILITY, visits, visitors, copyNode: placement.node, tenure: report?.tenure, copyMovesFirst: false },
+      ...{
+        mobility: MOBILITY,
+        visits,
+        visitors,
+        copyNode: placement.node,
+        tenure: report?.tenure,
+        copyMovesFirst: false,
+      },
       launchers: launchers.known.map(({ id, node, isArriving }) => ({ id, node: node.name, isArriving })),
       isFenced: (name) => this.all.some((node) => node.name === name && node.isFenced),
     });
@@ -159,13 +182,21 @@ export class Nodes implements Surroundings {
     }
     for (const pod of launchers.known) {
       if (pod.node.isFenced) pod.isForgotten = true;
-      else if (visits?.some(({ id, hasEnded }) => id === pod.id && hasEnded)) launchers.kill(pod, 'its visit was ended');
+      else if (visits?.some(({ id, hasEnded }) => id === pod.id && hasEnded))
+        launchers.kill(pod, 'its visit was ended');
     }
     const [pod, other] = launchers.known;
     const isAway = pod && !other && !pod.isArriving && !pod.isKilled && pod.node !== this.withCopy;
-    const successor = isAway && this.canFollow && site.latest.spec.record?.active === site.id ? pod.node.name : undefined;
+    const successor =
+      isAway && this.canFollow && site.latest.spec.record?.active === site.id ? pod.node.name : undefined;
     if (successor !== placement.successor)
-      site.write({ placement: { ...placement, successor, releaseRequested: placement.releaseRequested ?? (!!successor || undefined) } });
+      site.write({
+        placement: {
+          ...placement,
+          successor,
+          releaseRequested: placement.releaseRequested ?? (!!successor || undefined),
+        },
+      });
   }
 
   private get resource(): DrbdResource {
@@ -175,7 +206,12 @@ export class Nodes implements Surroundings {
 
   private publish(outcome: { visit: string; report: Visitor } | undefined): void {
     const { visits, visitors } = this.site.latest;
-    if (!outcome || !visits?.some(({ id }) => id === outcome.visit) || isDeepStrictEqual(visitors?.[outcome.visit], outcome.report)) return;
+    if (
+      !outcome ||
+      !visits?.some(({ id }) => id === outcome.visit) ||
+      isDeepStrictEqual(visitors?.[outcome.visit], outcome.report)
+    )
+      return;
     this.site.write({ visitors: { ...visitors, [outcome.visit]: outcome.report } });
   }
 }

@@ -22,7 +22,12 @@ export interface Webhook {
 export const WEBHOOKS = {
   vmDefaults: { name: 'virtualmachines-mutator', path: '/virtualmachines-mutate', resource: 'virtualmachines' },
   vmRules: { name: 'virtualmachine-validator', path: '/virtualmachines-validate', resource: 'virtualmachines' },
-  migrations: { name: 'migration-create-validator', path: '/migration-validate-create', resource: 'virtualmachineinstancemigrations', operations: ['CREATE'] },
+  migrations: {
+    name: 'migration-create-validator',
+    path: '/migration-validate-create',
+    resource: 'virtualmachineinstancemigrations',
+    operations: ['CREATE'],
+  },
   evictions: {
     name: 'virt-launcher-eviction-interceptor',
     path: '/pod-eviction-validate',

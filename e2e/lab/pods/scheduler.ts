@@ -93,7 +93,9 @@ export class Scheduler {
   private neighboursOf(pod: Pod): Placed[] {
     const { pods: all, nodes } = this.view;
     const selectable = [...aversionsOf(pod), ...attractionsOf(pod)].flatMap(({ labelSelector }) => {
-      const byLabel = Object.entries(labelSelector?.matchLabels ?? {}).map((pair) => all.byIndex('label', pair.join('=')));
+      const byLabel = Object.entries(labelSelector?.matchLabels ?? {}).map((pair) =>
+        all.byIndex('label', pair.join('=')),
+      );
       return byLabel.sort((a, b) => a.length - b.length)[0] ?? all.list();
     });
     return [...new Set([...selectable, ...all.byIndex('averse', 'true')])].flatMap((other) => {

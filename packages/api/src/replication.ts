@@ -150,7 +150,9 @@ export const replicaReport = object('What DRBD says of this copy. The agent writ
   ),
   diskFailed: optional(flag('A disk failed under this Primary, so the peer may hold writes that it lacks.')),
   tenure: optional(
-    text("Changes whenever a write that a VM on another node takes for done may be gone: at a crash, or on stepping down."),
+    text(
+      'Changes whenever a write that a VM on another node takes for done may be gone: at a crash, or on stepping down.',
+    ),
   ),
   handedOver: optional(flag('The copy has flushed its disks to leave this node, so the tenure goes on at the next.')),
   exports: optional(list('The visits that this node serves over the network.', text("A visit's ID."))),

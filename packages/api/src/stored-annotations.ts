@@ -53,7 +53,9 @@ export const originals = defineAnnotation(
     templateOrder: optional(
       list("The names of all the VM's templates, where some have stayed in its spec.", text('A name.')),
     ),
-    mobility: optional(oneOf("The DRBDResource's. With Migratable, the VM keeps the next two in its spec.", MOBILITIES)),
+    mobility: optional(
+      oneOf("The DRBDResource's. With Migratable, the VM keeps the next two in its spec.", MOBILITIES),
+    ),
     evictionStrategy: optional(text("The VM's own.")),
     deschedulerEvict: optional(text('The value of the annotation that invites the descheduler.')),
     pinned: foreign<object>('The UUID, serial and MAC addresses that were added to the spec.'),

@@ -17,7 +17,8 @@ export const besideHolders = (vm: VmReference): V1PodAffinityTerm => ({
 const isTie = ({ labelSelector }: V1PodAffinityTerm): boolean =>
   labelSelector?.matchLabels?.[LABELS.component] === COMPONENTS.holder && LABELS.protected in labelSelector.matchLabels;
 
-export const isTiedToHolders = ({ affinity }: Scheduled): boolean => affinity?.podAffinity?.[REQUIRED]?.some(isTie) ?? false;
+export const isTiedToHolders = ({ affinity }: Scheduled): boolean =>
+  affinity?.podAffinity?.[REQUIRED]?.some(isTie) ?? false;
 
 export function untieFromHolders(spec: Scheduled): void {
   if (!isTiedToHolders(spec)) return;
@@ -30,5 +31,8 @@ export function untieFromHolders(spec: Scheduled): void {
 
 export function requireNeighbour(spec: Scheduled, term: V1PodAffinityTerm): void {
   const { podAffinity } = spec.affinity ?? {};
-  spec.affinity = { ...spec.affinity, podAffinity: { ...podAffinity, [REQUIRED]: [...(podAffinity?.[REQUIRED] ?? []), term] } };
+  spec.affinity = {
+    ...spec.affinity,
+    podAffinity: { ...podAffinity, [REQUIRED]: [...(podAffinity?.[REQUIRED] ?? []), term] },
+  };
 }

@@ -112,7 +112,12 @@ export function templatesToSave(
 }
 
 /** Puts exactly these disks on their frontend claims, and pins this identity besides what is pinned already. */
-export function onFrontends(vm: VirtualMachine, disks: readonly string[], identity: Identity = {}, mobility?: Mobility): VirtualMachine {
+export function onFrontends(
+  vm: VirtualMachine,
+  disks: readonly string[],
+  identity: Identity = {},
+  mobility?: Mobility,
+): VirtualMachine {
   const before = originalOf(vm);
   const result = onPlainDisks(vm);
   if (before) result.metadata.annotations = { ...vm.metadata.annotations };

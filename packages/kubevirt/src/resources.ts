@@ -28,7 +28,11 @@ export const virtualMachineInstances = resource<VirtualMachineInstance>(
   'VirtualMachineInstance',
   'virtualmachineinstances',
 );
-export const virtualMachineSnapshots = resource<VirtualMachineSnapshot>(VM_SNAPSHOTS, 'VirtualMachineSnapshot', 'virtualmachinesnapshots');
+export const virtualMachineSnapshots = resource<VirtualMachineSnapshot>(
+  VM_SNAPSHOTS,
+  'VirtualMachineSnapshot',
+  'virtualmachinesnapshots',
+);
 export const virtualMachineSnapshotContents = resource<VirtualMachineSnapshotContent>(
   VM_SNAPSHOTS,
   'VirtualMachineSnapshotContent',

@@ -36,7 +36,8 @@ export function stateVolumeName(vmName: string): string {
   return `${PERSISTENT_STATE_LABEL.slice(0, room)}-${fnv32a(PERSISTENT_STATE_LABEL)}-${vmName}`;
 }
 
-export const asPlainVm = (vm: VirtualMachine): VirtualMachine => withoutMarks(onPlainDisks(holdOf(vm) ? letGo(vm) : vm));
+export const asPlainVm = (vm: VirtualMachine): VirtualMachine =>
+  withoutMarks(onPlainDisks(holdOf(vm) ? letGo(vm) : vm));
 
 function backupOf(content: VirtualMachineSnapshotContent, volumeName: string, { metadata, spec }: Claim): VolumeBackup {
   const { name, namespace, uid, labels, annotations } = metadata;
@@ -44,15 +45,25 @@ function backupOf(content: VirtualMachineSnapshotContent, volumeName: string, { 
   return {
     volumeName,
     volumeSnapshotName: `vmsnapshot-${content.metadata.name.replace(CONTENT_PREFIX, '')}-volume-${volumeName}`,
-    persistentVolumeClaim: { metadata: { name, namespace, uid, ...marks, ownerReferences: withoutAnchor(metadata) }, spec },
+    persistentVolumeClaim: {
+      metadata: { name, namespace, uid, ...marks, ownerReferences: withoutAnchor(metadata) },
+      spec,
+    },
   };
 }
 
 /** `claims` are those to snapshot in place of frontends, by KubeVirt's name for each volume. */
-export function plainContent(content: VirtualMachineSnapshotContent, vm: VirtualMachine, claims: Map<string, Claim>): VirtualMachineSnapshotContent {
+export function plainContent(
+  content: VirtualMachineSnapshotContent,
+  vm: VirtualMachine,
+  claims: Map<string, Claim>,
+): VirtualMachineSnapshotContent {
   const others = (content.spec.volumeBackups ?? [])
     .filter(({ volumeName }) => !claims.has(volumeName))
-    .map((backup) => ({ ...backupOf(content, backup.volumeName, backup.persistentVolumeClaim), volumeSnapshotName: backup.volumeSnapshotName }));
+    .map((backup) => ({
+      ...backupOf(content, backup.volumeName, backup.persistentVolumeClaim),
+      volumeSnapshotName: backup.volumeSnapshotName,
+    }));
   const volumeBackups = [...others, ...[...claims].map(([name, claim]) => backupOf(content, name, claim))];
   const plain = asPlainVm(vm);
   const metadata = { ...plain.metadata, ownerReferences: withoutAnchor(plain.metadata) };
@@ -73,7 +84,15 @@ export function restoredVm(incoming: VirtualMachine, stored: VirtualMachine): Vi
   const isUnchanged = ({ name, claim }: { name: string; claim: string }): boolean =>
     before?.volumes.some((volume) => volume.name === name && claimOf(volume) === claim) ?? false;
   const kept = plainDisksOf(plain).filter(isUnchanged);
-  const result = held(onFrontends(plain, kept.map(({ name }) => name), before?.pinned, before?.mobility), 'Restart');
+  const result = held(
+    onFrontends(
+      plain,
+      kept.map(({ name }) => name),
+      before?.pinned,
+      before?.mobility,
+    ),
+    'Restart',
+  );
   const original = originalOf(result);
   if (original) saveOriginal(result, { ...original, renamedNetworks: before?.renamedNetworks });
   saveHold(result, { purpose: 'Restart', ...runPolicyOf(stored), restored: true });

@@ -47,7 +47,8 @@ export const goesStraightToFrontend = (volume: Volume, vm: VirtualMachine): bool
 
 /** A disk that is plugged into a running VM never opens its own claim, so DRBD can take it with no restart. */
 function pluggedVolumes({ incoming, stored, original, mayPlug }: Write): Volume[] {
-  const isNew = (name: string): boolean => ![...volumesOf(stored), ...original.volumes].some((each) => each.name === name);
+  const isNew = (name: string): boolean =>
+    ![...volumesOf(stored), ...original.volumes].some((each) => each.name === name);
   return volumesOf(incoming).filter(
     (volume) => isNew(volume.name) && mayPlug(volume.name) && goesStraightToFrontend(volume, incoming),
   );
@@ -137,7 +138,11 @@ function keepHeld(result: VirtualMachine, stored: VirtualMachine): void {
 }
 
 /** Applying the original manifest again changes nothing. */
-export function keepProtected(incoming: VirtualMachine, stored: VirtualMachine, mayPlug: Write['mayPlug'] = () => false): VirtualMachine {
+export function keepProtected(
+  incoming: VirtualMachine,
+  stored: VirtualMachine,
+  mayPlug: Write['mayPlug'] = () => false,
+): VirtualMachine {
   const result = structuredClone(incoming);
   copyAllMarks(stored, result);
   const original = originalOf(stored);

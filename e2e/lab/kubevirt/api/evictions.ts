@@ -21,7 +21,8 @@ export async function objectionToEvicting(
   const migrates = evictionStrategy.startsWith('LiveMigrate') && isMigratable(vmi);
   if (evictionStrategy === 'LiveMigrate' && !migrates) return `VMI ${name} is to migrate, and is not live-migratable`;
   if (evictionStrategy !== 'External' && !migrates) return undefined;
-  if (!dryRun && vmi.status?.nodeName === pod.spec?.nodeName) await account.patch(VMIS, vmi.metadata, { status: { evacuationNodeName: pod.spec?.nodeName } });
+  if (!dryRun && vmi.status?.nodeName === pod.spec?.nodeName)
+    await account.patch(VMIS, vmi.metadata, { status: { evacuationNodeName: pod.spec?.nodeName } });
   return `VMI ${name} is marked for evacuation`;
 }
 

@@ -109,7 +109,8 @@ export class MigrationController {
     const hasPlugged = !vmi.spec.volumes?.some(isHotplugged) || this.virt.podsOf(pod).some(isRunning);
     const { nodeName: targetNode = '' } = pod.spec ?? {};
     const migrationState = { migrationUid, targetNode, targetPod: pod.metadata.name, sourceNode: vmi.status?.nodeName };
-    if (isRunning(pod) && hasPlugged) await this.account.update(VMIS, vmi, { status: { ...vmi.status, migrationState } });
+    if (isRunning(pod) && hasPlugged)
+      await this.account.update(VMIS, vmi, { status: { ...vmi.status, migrationState } });
     return 'Scheduling';
   }
 }

@@ -86,11 +86,21 @@ export function targetPod(vmi: Vmi, stateClaim: string | undefined, migration: {
   const { podAntiAffinity } = spec?.affinity ?? {};
   const terms = [
     ...(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
-    { labelSelector: { matchLabels: { 'kubevirt.io/created-by': vmi.metadata.uid } }, topologyKey: 'kubernetes.io/hostname' },
+    {
+      labelSelector: { matchLabels: { 'kubevirt.io/created-by': vmi.metadata.uid } },
+      topologyKey: 'kubernetes.io/hostname',
+    },
   ];
-  const affinity = { ...spec?.affinity, podAntiAffinity: { ...podAntiAffinity, requiredDuringSchedulingIgnoredDuringExecution: terms } };
+  const affinity = {
+    ...spec?.affinity,
+    podAntiAffinity: { ...podAntiAffinity, requiredDuringSchedulingIgnoredDuringExecution: terms },
+  };
   return {
-    metadata: { ...metadata, name: `${metadata.name}-${uid.slice(0, 5)}`, labels: { ...metadata.labels, [MIGRATION_JOB_LABEL]: uid } },
+    metadata: {
+      ...metadata,
+      name: `${metadata.name}-${uid.slice(0, 5)}`,
+      labels: { ...metadata.labels, [MIGRATION_JOB_LABEL]: uid },
+    },
     spec: spec && { ...spec, affinity },
   };
 }

@@ -22,12 +22,15 @@ interface Restore {
 
 export const VM_RESTORES = kindOf<Restore>(SNAPSHOT_API, 'VirtualMachineRestore');
 
-const claimNameOf = ({ metadata }: Stored<Restore>, volumeName: string): string => `restore-${metadata.uid}-${volumeName}`;
+const claimNameOf = ({ metadata }: Stored<Restore>, volumeName: string): string =>
+  `restore-${metadata.uid}-${volumeName}`;
 
 function restoredSpec(restore: Stored<Restore>, { spec }: VmManifest, backups: Backup[]): VmManifest['spec'] {
   const volumes = spec.template.spec.volumes?.map(({ name, ...source }) => {
     const persistentVolumeClaim = { ...source.persistentVolumeClaim, claimName: claimNameOf(restore, name) };
-    return backups.some(({ volumeName }) => volumeName === name) ? { name, persistentVolumeClaim } : { name, ...source };
+    return backups.some(({ volumeName }) => volumeName === name)
+      ? { name, persistentVolumeClaim }
+      : { name, ...source };
   });
   const template = { ...spec.template, spec: { ...spec.template.spec, volumes } };
   return { ...spec, running: undefined, runStrategy: 'Halted', template };
@@ -61,7 +64,11 @@ export class RestoreController {
     for (const backup of volumeBackups) await this.restoreClaim(restore, backup, vm);
     const spec = restoredSpec(restore, source.virtualMachine, volumeBackups);
     const annotations = { ...(vm ?? source.virtualMachine).metadata.annotations, [LAST_RESTORE]: `${name}-${uid}` };
-    if (!vm) await this.account.create(VMS, { metadata: { ...target, labels: source.virtualMachine.metadata.labels, annotations }, spec });
+    if (!vm)
+      await this.account.create(VMS, {
+        metadata: { ...target, labels: source.virtualMachine.metadata.labels, annotations },
+        spec,
+      });
     else if (vm.metadata.annotations?.[LAST_RESTORE] !== annotations[LAST_RESTORE])
       await this.account.update(VMS, vm, { metadata: { ...vm.metadata, annotations }, spec });
     for (const claim of await client.list(persistentVolumeClaims, { namespace, labelSelector: { [CLEAN_UP]: uid } }))
@@ -74,7 +81,8 @@ export class RestoreController {
   private async restoreClaim(restore: Stored<Restore>, backup: Backup, vm: Vm | undefined): Promise<void> {
     const { namespace, uid } = restore.metadata;
     const name = claimNameOf(restore, backup.volumeName);
-    const { metadata, spec: { accessModes, resources, storageClassName, volumeMode } = {} } = backup.persistentVolumeClaim;
+    const { metadata, spec: { accessModes, resources, storageClassName, volumeMode } = {} } =
+      backup.persistentVolumeClaim;
     const isState = backup.volumeName.startsWith(STATE_LABEL);
     const replaced = isState && vm && this.virt.stateClaimOf(vm);
     if (replaced && replaced !== name) {
@@ -86,6 +94,8 @@ export class RestoreController {
     const annotations = { ...Object.fromEntries(kept), 'restore.kubevirt.io/name': restore.metadata.name };
     const dataSource = { apiGroup: 'snapshot.storage.k8s.io', kind: 'VolumeSnapshot', name: backup.volumeSnapshotName };
     const spec = { accessModes, resources, storageClassName, volumeMode, dataSource };
-    await this.account.create(persistentVolumeClaims, { metadata: { namespace, name, labels, annotations }, spec }).catch(ignoreAlreadyExists);
+    await this.account
+      .create(persistentVolumeClaims, { metadata: { namespace, name, labels, annotations }, spec })
+      .catch(ignoreAlreadyExists);
   }
 }

@@ -61,7 +61,8 @@ export class SnapshotController {
     const lock = { status: { snapshotInProgress: name } };
     const vm = await this.account.patch(VMS, { namespace, name: snapshot.spec.source.name }, lock, 'status');
     const target = { namespace, name: `vmsnapshot-content-${uid}` };
-    const content = (await client.get(VM_SNAPSHOT_CONTENTS, target)) ?? (await this.createContent(snapshot, target, vm));
+    const content =
+      (await client.get(VM_SNAPSHOT_CONTENTS, target)) ?? (await this.createContent(snapshot, target, vm));
     const readyToUse = !!content && (await this.snapshotVolumes(content));
     if (readyToUse) await this.unlock(snapshot);
     const phase = readyToUse ? 'Succeeded' : 'InProgress';
@@ -77,11 +78,18 @@ export class SnapshotController {
   }
 
   /** A claim that no class can snapshot is left out, with no word. A refusal is tried again. */
-  private async createContent(snapshot: Stored<Snapshot>, target: ObjectMeta, vm: Vm): Promise<Stored<Content> | undefined> {
+  private async createContent(
+    snapshot: Stored<Snapshot>,
+    target: ObjectMeta,
+    vm: Vm,
+  ): Promise<Stored<Content> | undefined> {
     const { client, claims, classes } = this.virt.cluster;
     const drivers = (await client.list(SNAPSHOT_CLASSES)).map(({ driver }) => driver);
     const sources = [
-      ...(vm.spec.template.spec.volumes ?? []).map((volume) => ({ volumeName: volume.name, name: claimBehind(volume) })),
+      ...(vm.spec.template.spec.volumes ?? []).map((volume) => ({
+        volumeName: volume.name,
+        name: claimBehind(volume),
+      })),
       { volumeName: `${STATE_LABEL}-${vm.metadata.name}`, name: this.virt.stateClaimOf(vm) },
     ];
     const volumeBackups = sources.flatMap(({ volumeName, name = '' }): Backup[] => {
@@ -89,7 +97,13 @@ export class SnapshotController {
       if (!claim || !drivers.includes(classes.get(claim.spec?.storageClassName ?? '')?.provisioner ?? '')) return [];
       const { namespace, labels, annotations } = claim.metadata;
       const persistentVolumeClaim = { metadata: { namespace, name, labels, annotations }, spec: claim.spec };
-      return [{ volumeName, volumeSnapshotName: `vmsnapshot-${snapshot.metadata.uid}-volume-${volumeName}`, persistentVolumeClaim }];
+      return [
+        {
+          volumeName,
+          volumeSnapshotName: `vmsnapshot-${snapshot.metadata.uid}-volume-${volumeName}`,
+          persistentVolumeClaim,
+        },
+      ];
     });
     const source = { virtualMachine: { metadata: { ...vm.metadata, managedFields: undefined }, spec: vm.spec } };
     const metadata = { ...target, ownerReferences: [ownerReference(VM_SNAPSHOTS, snapshot)] };
@@ -106,7 +120,9 @@ export class SnapshotController {
       const existing = await this.virt.cluster.client.get(VOLUME_SNAPSHOTS, { namespace, name });
       const spec = { source: { persistentVolumeClaimName: persistentVolumeClaim.metadata.name } };
       if (!existing)
-        await this.account.create(VOLUME_SNAPSHOTS, { metadata: { namespace, name, ownerReferences }, spec }).catch(ignoreAlreadyExists);
+        await this.account
+          .create(VOLUME_SNAPSHOTS, { metadata: { namespace, name, ownerReferences }, spec })
+          .catch(ignoreAlreadyExists);
       areReady &&= existing?.status?.readyToUse === true;
     }
     return areReady;

@@ -60,7 +60,8 @@ export class Handler {
 
   powerChanged(node: string): void {
     for (const vmi of this.virt.vmis.list())
-      if ([vmi.status?.nodeName, vmi.status?.migrationState?.targetNode].includes(node)) this.controller.add(keyOf(vmi));
+      if ([vmi.status?.nodeName, vmi.status?.migrationState?.targetNode].includes(node))
+        this.controller.add(keyOf(vmi));
   }
 
   private async sync(key: string): Promise<ReconcileResult> {
@@ -88,7 +89,9 @@ export class Handler {
     const key = keyOf(vmi);
     let domain = this.domains.get(key);
     const running = this.virt.podsOf(vmi).filter(({ status }) => status?.phase === 'Running');
-    const launcher = running.find(({ metadata, spec }) => (domain ? metadata.name === domain.launcher : spec?.nodeName === node));
+    const launcher = running.find(({ metadata, spec }) =>
+      domain ? metadata.name === domain.launcher : spec?.nodeName === node,
+    );
     const isLeaving = vmi.metadata.deletionTimestamp ?? launcher?.metadata.deletionTimestamp;
     const isOrphaned = this.launcherPods && !launcher;
     const mounted = this.mountedClaims(vmi, launcher);

@@ -32,7 +32,8 @@ export function tendMigration(vmi: Vmi, domain: Domain, target: Target): void {
   if (!state) return;
   const isOff = !target.pod || state.failed === true || state.abortRequested === true || domain.isEnding;
   const isNew = domain.arrival?.state.migrationUid !== state.migrationUid;
-  if (isNew && !state.completed) domain.beginMigration(state, target.pod && !isOff ? target.disks(target.pod) : undefined);
+  if (isNew && !state.completed)
+    domain.beginMigration(state, target.pod && !isOff ? target.disks(target.pod) : undefined);
   if (isOff) domain.arrival?.abort();
   else domain.arrival?.advance(Number(vmi.metadata.annotations?.[MIGRATE_ANNOTATION] ?? MIGRATE_MS));
 }
@@ -40,7 +41,8 @@ export function tendMigration(vmi: Vmi, domain: Domain, target: Target): void {
 export function withMigration(status: VmiStatus, { arrival }: Domain): VmiStatus {
   const { migrationState: known } = status;
   if (!arrival || known?.migrationUid !== arrival.state.migrationUid || known.completed) return status;
-  const abortStatus = known.abortRequested && arrival.isOver ? (arrival.hasArrived ? 'Failed' : 'Succeeded') : undefined;
+  const abortStatus =
+    known.abortRequested && arrival.isOver ? (arrival.hasArrived ? 'Failed' : 'Succeeded') : undefined;
   const migrationState = { ...known, ...arrival.progress, abortStatus };
   if (!arrival.hasArrived) return { ...status, migrationState };
   // Processors that were added to the spec come with the new launcher.

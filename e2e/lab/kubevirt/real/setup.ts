@@ -25,7 +25,12 @@ export const REAL_WEBHOOKS: Webhook[] = [
   { name: `${VMIS}-mutator`, path: `/${VMIS}-mutate`, resource: VMIS },
   { name: `${VMIS}-create-validator`, path: `/${VMIS}-validate-create`, resource: VMIS, operations: ['CREATE'] },
   { name: `${VMIS}-update-validator`, path: `/${VMIS}-validate-update`, resource: VMIS, operations: ['UPDATE'] },
-  { name: 'migrations-mutator', path: '/migration-mutate-create', resource: 'virtualmachineinstancemigrations', operations: ['CREATE'] },
+  {
+    name: 'migrations-mutator',
+    path: '/migration-mutate-create',
+    resource: 'virtualmachineinstancemigrations',
+    operations: ['CREATE'],
+  },
   { name: 'status-validator', path: '/status-validate', resource: 'virtualmachines/status' },
   ...['snapshots', 'restores'].map((what) => validating(`virtualmachine${what}`, 'snapshot.kubevirt.io')),
   ...['instancetypes', 'clusterinstancetypes', 'preferences', 'clusterpreferences'].map((what) =>

@@ -51,7 +51,9 @@ export class ModelNode implements NodeHost {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => reject(new Error(`${command} did not finish in ${timeoutMs} ms`));
       const deadline = timeoutMs ? setTimeout(giveUp, timeoutMs) : undefined;
-      this.execute(command, args, input).then(resolve, reject).finally(() => clearTimeout(deadline));
+      this.execute(command, args, input)
+        .then(resolve, reject)
+        .finally(() => clearTimeout(deadline));
     });
   }
 

@@ -25,7 +25,12 @@ export class RealDiskProcess implements DiskProcess {
     return process;
   }
 
-  private constructor(node: QemuNode, mode: string, private readonly paths: readonly string[], private readonly mounts?: Mounts) {
+  private constructor(
+    node: QemuNode,
+    mode: string,
+    private readonly paths: readonly string[],
+    private readonly mounts?: Mounts,
+  ) {
     this.job = node.start('exec', ['perl', '/lab/disks.pl', mode, ...paths], (line) => this.onReply?.(line));
     const exited = this.job.exited.catch(() => 'power-off' as const);
     void exited.then(() => mounts?.release());

@@ -1,4 +1,12 @@
-import { lookUp, type Audit, type Guest, type GuestSpec, type Machine, type Origin, type VmAudit } from '../machines.ts';
+import {
+  lookUp,
+  type Audit,
+  type Guest,
+  type GuestSpec,
+  type Machine,
+  type Origin,
+  type VmAudit,
+} from '../machines.ts';
 import { Ledger } from './ledger.ts';
 import { parseWrite, type Blocks } from './records.ts';
 import { Writer, type DiskProcess } from './writer.ts';

@@ -54,7 +54,11 @@ export async function listDevices(host: NodeHost, prefix: string): Promise<Mappe
 export async function tableOf(host: NodeHost, name: string): Promise<Table> {
   const words = (await run(host, ['dmsetup', 'table', name])).split(' ');
   const kind = words[2] === 'linear' || words[2] === 'multipath' ? words[2] : 'error';
-  return { kind, sizeBytes: Number(words[1] ?? 0) * SECTOR_BYTES, source: words.find((word) => /^\d+:\d+$/.test(word)) };
+  return {
+    kind,
+    sizeBytes: Number(words[1] ?? 0) * SECTOR_BYTES,
+    source: words.find((word) => /^\d+:\d+$/.test(word)),
+  };
 }
 
 export const hasFailedPath = async (host: NodeHost, name: string): Promise<boolean> =>

@@ -105,7 +105,9 @@ export class PathSurvey {
 
   private describe({ volume, uuid, table, isOpen, isLinked, isBroken }: SurveyedDevice): FrontendDevice {
     const slot = this.slots.find(({ number }) => number === table.source)?.slot;
-    const isImported = this.connections.some(({ namespaces }) => namespaces.some(({ device }) => device === table.source));
+    const isImported = this.connections.some(({ namespaces }) =>
+      namespaces.some(({ device }) => device === table.source),
+    );
     const isOnCopy = slot !== undefined || table.source?.startsWith(`${DRBD_MAJOR}:`);
     // A device that fails all I/O has been abandoned, and belongs to no visit any more.
     const visit = table.kind === 'error' ? undefined : ownerOf(uuid).visit;

@@ -77,7 +77,11 @@ async function point(place: PathPlace, volume: number, table: Table, visit?: str
 }
 
 /** The link goes first, since the next device that is made gets this one's number. */
-async function takeAway(place: PathPlace, volume: number, remove: (device: SurveyedDevice) => Promise<void>): Promise<void> {
+async function takeAway(
+  place: PathPlace,
+  volume: number,
+  remove: (device: SurveyedDevice) => Promise<void>,
+): Promise<void> {
   const device = deviceOf(place, volume);
   if (!device) return;
   place.survey.forget('devices');

@@ -1,4 +1,10 @@
-import { drbdResources, LABELS, type DrbdResource, type ReplicaReport, type Visitor as VisitorReport } from '@site-recovery/api';
+import {
+  drbdResources,
+  LABELS,
+  type DrbdResource,
+  type ReplicaReport,
+  type Visitor as VisitorReport,
+} from '@site-recovery/api';
 import {
   Controller,
   errorMessage,
@@ -172,7 +178,10 @@ export class Copies {
     return (await this.options.program.client.list(drbdResources, { labelSelector }))[0];
   }
 
-  private follow(resource: Stored<DrbdResource> | undefined, { visitor, lookAgainInMs }: VisitOutcome): ReconcileResult {
+  private follow(
+    resource: Stored<DrbdResource> | undefined,
+    { visitor, lookAgainInMs }: VisitOutcome,
+  ): ReconcileResult {
     if (resource && visitor) {
       const write = (): Promise<void> => this.publishVisit(resource, visitor.visit, visitor.report);
       this.reports.submit(`visit ${keyOf(resource)}`, write);
@@ -185,7 +194,12 @@ export class Copies {
     const { visits, visitors } = (resources.get(metadata) ?? visited.get(metadata))?.status ?? {};
     if (!visits?.some(({ id }) => id === visit) || jsonEqual(visitors?.[visit], report)) return;
     const status = { visitors: { [visit]: { ...report, problem: report.problem ?? null } } };
-    await program.client.patch(drbdResources, metadata, { metadata: { uid: metadata.uid }, status }, { subresource: 'status' });
+    await program.client.patch(
+      drbdResources,
+      metadata,
+      { metadata: { uid: metadata.uid }, status },
+      { subresource: 'status' },
+    );
   }
 
   private submitReport(name: string): void {

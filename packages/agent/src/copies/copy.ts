@@ -59,7 +59,13 @@ export class Copy {
   private readonly syncWatch = new SyncWatch();
   private writtenConfig?: string;
 
-  constructor(name: string, node: ReadyNode, secret: () => Promise<string>, log: Logger, paths = new PathSurvey(node.host, name, true)) {
+  constructor(
+    name: string,
+    node: ReadyNode,
+    secret: () => Promise<string>,
+    log: Logger,
+    paths = new PathSurvey(node.host, name, true),
+  ) {
     this.paths = paths;
     this.name = name;
     this.node = node;
@@ -120,7 +126,8 @@ export class Copy {
 
   private pathPlace(resourceUid: string, drbd: DrbdState | undefined): PathPlace {
     const { name: resource, node, paths: survey, secret } = this;
-    const minorOf = (volume: number): number | undefined => drbd?.volumes.find(({ number }) => number === volume)?.minor;
+    const minorOf = (volume: number): number | undefined =>
+      drbd?.volumes.find(({ number }) => number === volume)?.minor;
     return { host: node.host, address: node.address, resource, resourceUid, survey, secret, minorOf };
   }
 
@@ -177,7 +184,11 @@ export class Copy {
       const place = await this.workplace(assignment, facts, saved);
       for (const operation of step.operations) await perform(operation, place);
     };
-    const hasSucceeded = await attempt(step, operate, { pacing: this.pacing, log: this.log, seq: facts.spec.record?.seq });
+    const hasSucceeded = await attempt(step, operate, {
+      pacing: this.pacing,
+      log: this.log,
+      seq: facts.spec.record?.seq,
+    });
     return hasSucceeded ? (await this.remember(assignment, step.after)).memory : saved.memory;
   }
 

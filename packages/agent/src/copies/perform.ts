@@ -2,7 +2,13 @@ import { frontendDevicePath } from '@site-recovery/api';
 import { isAccessOperation, SIZE_TOLERANCE_BYTES, type Operation } from '@site-recovery/arbitration';
 import { performOnPaths, type PathPlace } from '../access/perform.ts';
 import { attachDisk } from '../drbd/attach.ts';
-import { commandsFor, createMetadataCommand, DRBD_MAJOR, syncRateCommand, type CommandTarget } from '../drbd/commands.ts';
+import {
+  commandsFor,
+  createMetadataCommand,
+  DRBD_MAJOR,
+  syncRateCommand,
+  type CommandTarget,
+} from '../drbd/commands.ts';
 import { markOwnWrites, seedMetadata } from '../drbd/generations.ts';
 import type { NodeHost } from '../node-host.ts';
 import { freeBacking, linkBacking, type Backing, type PlacedVolume } from '../node/backings.ts';

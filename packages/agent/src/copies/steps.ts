@@ -26,7 +26,10 @@ export async function attempt(
   try {
     await run();
   } catch (error) {
-    const problem = { reason: error instanceof NodeProblem ? error.reason : 'CommandFailed', message: errorMessage(error) };
+    const problem = {
+      reason: error instanceof NodeProblem ? error.reason : 'CommandFailed',
+      message: errorMessage(error),
+    };
     if (pacing.failed(step, problem, Date.now())) log.warn({ step, ...problem }, 'a step failed');
     return false;
   }

@@ -57,7 +57,8 @@ export class Visitor {
     const now = Date.now();
     const visitor = visitorReportOf(facts);
     if (visitor) visitor.report.problem = this.pacing.problemOf(resting, now)?.message;
-    const poll = facts.paths.imports.length === 0 ? Infinity : POLL_MS[visitor?.report.state === 'Remote' ? 'Remote' : 'Waiting'];
+    const poll =
+      facts.paths.imports.length === 0 ? Infinity : POLL_MS[visitor?.report.state === 'Remote' ? 'Remote' : 'Waiting'];
     const delay = Math.min(this.pacing.nextTryAt(resting) - now, poll);
     return { visitor, lookAgainInMs: delay === Infinity ? undefined : delay };
   }

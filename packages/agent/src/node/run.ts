@@ -45,7 +45,12 @@ export async function readAttributes(host: NodeHost, folders: string[], names: s
 }
 
 /** For a command that fails when there is nothing to find: with any exit code, or only with one of `notFound`. */
-export async function ask(host: NodeHost, line: CommandLine, notFound?: number[], timeoutMs?: number): Promise<string | undefined> {
+export async function ask(
+  host: NodeHost,
+  line: CommandLine,
+  notFound?: number[],
+  timeoutMs?: number,
+): Promise<string | undefined> {
   const result = await host.run(line[0], line.slice(1), { timeoutMs });
   if (result.exitCode === 0) return result.stdout.trim();
   if (notFound && !notFound.includes(result.exitCode)) throw failure(line, result);

@@ -31,9 +31,13 @@ const placement = object('Where this copy lives. The workload control plane writ
   id: text('Names this stay on this node.'),
   node: text('The node.'),
   port: integer('The replication port.'),
-  releaseRequested: optional(flag('The node is being drained, or the VM has left it, and the copy waits for leave to move.')),
+  releaseRequested: optional(
+    flag('The node is being drained, or the VM has left it, and the copy waits for leave to move.'),
+  ),
   successor: optional(text("The VM's node, once holders have the copy's volumes attached there too.")),
-  alternateHolders: optional(flag('The holders have the second of two names, which they take in turn as the copy moves.')),
+  alternateHolders: optional(
+    flag('The holders have the second of two names, which they take in turn as the copy moves.'),
+  ),
   volumes: list(
     'The volumes that a running holder pod keeps on the node.',
     object('One volume.', {
@@ -64,7 +68,10 @@ export const drbdResources = defineKind({
     maxSyncRate: optional(integer('The most bytes a second that a sync of this VM may send.')),
     disks: diskPolicies,
     mobility: optional(
-      oneOf("Whether the VM can start on any node, or also migrate. Without it, it runs only on its copy's node.", MOBILITIES),
+      oneOf(
+        "Whether the VM can start on any node, or also migrate. Without it, it runs only on its copy's node.",
+        MOBILITIES,
+      ),
     ),
     scheduling: optional(
       object('Where the VM can run, and so where its copy may live.', {

@@ -1,13 +1,45 @@
 import { specify } from '../cases.fixture.ts';
 import { nextStep } from '../copy/decide.ts';
-import { APART, DELETING, disk, DOWN, DRAINING, drbd, GRANTED, HANDOVER, memory, NOT_ACTIVE, ONE_DEVICE, ONE_DISK, REPLICA, SECONDARY, SIZE, UNPROMOTED } from '../copy/facts.fixture.ts';
+import {
+  APART,
+  DELETING,
+  disk,
+  DOWN,
+  DRAINING,
+  drbd,
+  GRANTED,
+  HANDOVER,
+  memory,
+  NOT_ACTIVE,
+  ONE_DEVICE,
+  ONE_DISK,
+  REPLICA,
+  SECONDARY,
+  SIZE,
+  UNPROMOTED,
+} from '../copy/facts.fixture.ts';
 import { freshMemory } from '../copy/memory.ts';
 import { reportOf } from '../copy/report.ts';
 import { situationOf } from '../copy/situation.ts';
 import * as volumes from '../copy/volumes.ts';
 import * as host from './host.ts';
 import { isAccessOperation } from './operations.ts';
-import { AWAY, device, devices, exported, exportedSlot, exports, HERE, HOSTING, OPEN, paths, SLOT_BYTES, slotted, THERE, visits } from './paths.fixture.ts';
+import {
+  AWAY,
+  device,
+  devices,
+  exported,
+  exportedSlot,
+  exports,
+  HERE,
+  HOSTING,
+  OPEN,
+  paths,
+  SLOT_BYTES,
+  slotted,
+  THERE,
+  visits,
+} from './paths.fixture.ts';
 
 const rule = (name, cases) => specify(name, HOSTING, (facts) => host[name](situationOf(facts)), cases);
 const step = (name, ...operations) => ({ name, operations });
@@ -49,7 +81,11 @@ rule('shutOut', {
     'the VM is away': AWAY,
     'a stopped export may hold I/O that is frozen': [STOPPED, FROZEN],
     'the slots are idle': slotted(),
-    'the VM has come with its device, and the copy has yet to be promoted': [SECONDARY, visits(HERE), devices(device(0, { source: 'nothing', visit: 'near' }))],
+    'the VM has come with its device, and the copy has yet to be promoted': [
+      SECONDARY,
+      visits(HERE),
+      devices(device(0, { source: 'nothing', visit: 'near' })),
+    ],
   },
   but: {
     'the VM has left': [visits(THERE), close(0, 1)],
@@ -61,8 +97,15 @@ rule('shutOut', {
     'a disk has been removed': [ONE_DISK, close(1)],
     'an export has stopped': [STOPPED, REMOVE],
     'an export has stopped, and the frozen copy has stepped down': [STOPPED, FROZEN, SECONDARY, devices(), REMOVE],
-    'an exported disk has been removed': [...AWAY, ONE_DISK, [step('withdraw', { do: 'withdrawVolume', visit: 'far', volume: 1 })]],
-    'an import is left from before the copy came': [paths({ imports: [{ visit: 'near', address: 'b', volumes: [] }] }), [step('dropImport', { do: 'dropImport', visit: 'near' })]],
+    'an exported disk has been removed': [
+      ...AWAY,
+      ONE_DISK,
+      [step('withdraw', { do: 'withdrawVolume', visit: 'far', volume: 1 })],
+    ],
+    'an import is left from before the copy came': [
+      paths({ imports: [{ visit: 'near', address: 'b', volumes: [] }] }),
+      [step('dropImport', { do: 'dropImport', visit: 'near' })],
+    ],
     'the slots have no volume any more': [...slotted(), ONE_DISK, [REMOVE_SLOTS]],
     'the slots are idle, and a failover has begun': [...slotted(), HANDOVER, [...close(0), REMOVE_SLOTS]],
     'a slot has a device': [...slotted(0), HANDOVER, close(0, 1)],
@@ -70,7 +113,8 @@ rule('shutOut', {
   },
 });
 
-const point = (volume, sizeBytes = SIZE, slot = undefined) => step(`point ${volume}`, { do: 'pointAtCopy', volume, sizeBytes, slot });
+const point = (volume, sizeBytes = SIZE, slot = undefined) =>
+  step(`point ${volume}`, { do: 'pointAtCopy', volume, sizeBytes, slot });
 const second = (change) => devices(device(0), device(1, change));
 rule('letIn', {
   given: [devices(device(0))],
@@ -97,18 +141,38 @@ rule('letIn', {
   },
 });
 
-const exportOf = (volume, sizeBytes = SIZE, slot = undefined) => ({ do: 'exportVolume', visit: 'far', volume, sizeBytes, slot });
+const exportOf = (volume, sizeBytes = SIZE, slot = undefined) => ({
+  do: 'exportVolume',
+  visit: 'far',
+  volume,
+  sizeBytes,
+  slot,
+});
 const START = { do: 'startExport', visit: 'far' };
 rule('letIn', {
   given: [visits(HERE, THERE)],
   gives: [step('export', exportOf(0), exportOf(1), START)],
-  evenIf: { 'a third node is served': [devices(), visits({ ...THERE, id: 'third', node: 'c' }, THERE), exports(exported({ visit: 'third' }))] },
+  evenIf: {
+    'a third node is served': [
+      devices(),
+      visits({ ...THERE, id: 'third', node: 'c' }, THERE),
+      exports(exported({ visit: 'third' })),
+    ],
+  },
   but: {
     'it is exported': [exports(exported()), []],
     'a disk is new': [exports(exported({ volumes: [{ number: 0, sizeBytes: SIZE }] })), [step('export', exportOf(1))]],
     'a disk has grown': [...AWAY, disk({ sizeBytes: 2 * SIZE }), [step('export', exportOf(1, 2 * SIZE))]],
-    "it is a migration's target": [...slotted(1), [step('export', exportOf(0), exportOf(1, SLOT_BYTES, { beside: 1 }), START)]],
-    'its slot is half added': [...slotted(1), exports(exportedSlot(0)), paths({ exports: { 0: { volumes: { 1: { sizeBytes: 0 } } } } }), [step('export', exportOf(1, SLOT_BYTES, 0))]],
+    "it is a migration's target": [
+      ...slotted(1),
+      [step('export', exportOf(0), exportOf(1, SLOT_BYTES, { beside: 1 }), START)],
+    ],
+    'its slot is half added': [
+      ...slotted(1),
+      exports(exportedSlot(0)),
+      paths({ exports: { 0: { volumes: { 1: { sizeBytes: 0 } } } } }),
+      [step('export', exportOf(1, SLOT_BYTES, 0))],
+    ],
   },
 });
 
@@ -116,13 +180,20 @@ const pointAtSlot = (slot) => [point(1, SLOT_BYTES, slot)];
 rule('letIn', {
   given: slotted(),
   gives: pointAtSlot('current'),
-  evenIf: { 'an earlier visit had the state': [visits(HERE), memory({ stateUsers: ['old'] })], 'no visit has had it': visits(HERE) },
+  evenIf: {
+    'an earlier visit had the state': [visits(HERE), memory({ stateUsers: ['old'] })],
+    'no visit has had it': visits(HERE),
+  },
   but: {
     'this visit has it mounted': [visits(HERE, THERE), memory({ stateUsers: ['near'] }), pointAtSlot('mounted')],
     'the guest is on another node': [visits(THERE, HERE), exports(exportedSlot(0)), pointAtSlot({ beside: 0 })],
     'its link is missing': [second({ slot: 1, sizeBytes: SLOT_BYTES, isLinked: false }), pointAtSlot(1)],
     'its device is from before the volume grew': [second({ sizeBytes: SLOT_BYTES }), pointAtSlot(0)],
-    'its device began on an import': [visits(HERE), second({ source: 'nothing', visit: 'near' }), pointAtSlot('current')],
+    'its device began on an import': [
+      visits(HERE),
+      second({ source: 'nothing', visit: 'near' }),
+      pointAtSlot('current'),
+    ],
     'the volume has yet to grow': [disk({ sizeBytes: SIZE - 1 }), pointAtSlot(undefined)],
     'DRBD has lost the volume': [ONE_DEVICE, pointAtSlot(undefined)],
   },
@@ -188,7 +259,11 @@ specify('a drained copy is leaving', HOSTING, (facts) => situationOf(facts).leav
 const LEFT = [...FOLLOWING, SECONDARY, exports()];
 specify('handOver', HOSTING, (facts) => volumes.handOver(situationOf(facts)), {
   given: LEFT,
-  gives: { name: 'handOver', operations: [0, 1].map((volume) => ({ do: 'flush', volume })), after: { handedOver: true } },
+  gives: {
+    name: 'handOver',
+    operations: [0, 1].map((volume) => ({ do: 'flush', volume })),
+    after: { handedOver: true },
+  },
   unless: {
     'no VM waits': visits(),
     'there are no devices of its own': UNSHARED,
@@ -216,15 +291,44 @@ specify('the next step', HOSTING, (facts) => nextStep(facts, () => false), {
   gives: undefined,
   but: {
     'it has no tenure': [memory({ tenure: undefined }), expect.objectContaining({ before: { tenure: 'own.3.first' } })],
-    'it has no tenure, and DRBD is down': [memory({ tenure: undefined }), DOWN, devices(), expect.objectContaining({ name: 'create' })],
-    'it comes up after a crash': [DOWN, devices(), expect.objectContaining({ before: expect.objectContaining({ tenure: 'own.3' }) })],
-    'it was handed over': [DOWN, devices(), memory({ handedOver: true }), expect.objectContaining({ before: expect.objectContaining({ tenure: 'now', handedOver: false }) })],
-    'it must step down': [...AWAY, NOT_ACTIVE, expect.objectContaining({ operations: expect.arrayContaining(STOP[0].operations) })],
-    'an export must stop, and a freeze could end': [exports(exported()), FROZEN, APART, GRANTED, memory({ mayBeAhead: true, confirmed: false, offered: false }), STOP[0]],
+    'it has no tenure, and DRBD is down': [
+      memory({ tenure: undefined }),
+      DOWN,
+      devices(),
+      expect.objectContaining({ name: 'create' }),
+    ],
+    'it comes up after a crash': [
+      DOWN,
+      devices(),
+      expect.objectContaining({ before: expect.objectContaining({ tenure: 'own.3' }) }),
+    ],
+    'it was handed over': [
+      DOWN,
+      devices(),
+      memory({ handedOver: true }),
+      expect.objectContaining({ before: expect.objectContaining({ tenure: 'now', handedOver: false }) }),
+    ],
+    'it must step down': [
+      ...AWAY,
+      NOT_ACTIVE,
+      expect.objectContaining({ operations: expect.arrayContaining(STOP[0].operations) }),
+    ],
+    'an export must stop, and a freeze could end': [
+      exports(exported()),
+      FROZEN,
+      APART,
+      GRANTED,
+      memory({ mayBeAhead: true, confirmed: false, offered: false }),
+      STOP[0],
+    ],
     'a device is missing': [devices(device(0)), point(1)],
     'a device must go': [visits(THERE), close(0)[0]],
     'a user of the state is new': [...AWAY, exports(exportedSlot(0)), noted('far')[0]],
-    'it is promoted': [UNPROMOTED, devices(), expect.objectContaining({ operations: [0, 1].map((volume) => ({ do: 'promote', volume, force: false })) })],
+    'it is promoted': [
+      UNPROMOTED,
+      devices(),
+      expect.objectContaining({ operations: [0, 1].map((volume) => ({ do: 'promote', volume, force: false })) }),
+    ],
   },
 });
 
@@ -237,7 +341,11 @@ specify('the report', HOSTING, reported, {
   evenIf: { 'an export has stopped': STOPPED, 'the VM is elsewhere': [visits(THERE), devices()] },
   but: {
     'a device is missing': [devices(device(0)), { tenure: 'now' }],
-    'it serves another node': [...AWAY, memory({ stateUsers: ['far'] }), { writable: true, tenure: 'now', exports: ['far'], stateUsers: ['far'] }],
+    'it serves another node': [
+      ...AWAY,
+      memory({ stateUsers: ['far'] }),
+      { writable: true, tenure: 'now', exports: ['far'], stateUsers: ['far'] },
+    ],
     'it has handed over': [REPLICA, memory({ handedOver: true }), { tenure: 'now', handedOver: true }],
     'there are no devices of its own': [UNSHARED, { writable: true }],
   },
@@ -249,7 +357,9 @@ test('the agent on the next node takes over the tenure from the last report', ()
 });
 
 test.each(
-  'pointAtCopy pointAtImport closeDevice abandonDevice startImport dropImport exportVolume startExport stopExport withdrawVolume removeExport settleSlots removeSlots'.split(' '),
+  'pointAtCopy pointAtImport closeDevice abandonDevice startImport dropImport exportVolume startExport stopExport withdrawVolume removeExport settleSlots removeSlots'.split(
+    ' ',
+  ),
 )('%s is an operation on paths, unlike those on DRBD', (name) => {
   expect([name, 'promote'].map((each) => isAccessOperation({ do: each }))).toEqual([true, false]);
 });

@@ -33,4 +33,5 @@ const OPERATIONS: ReadonlySet<string> = new Set<AccessOperation['do']>([
   ...(['settleSlots', 'removeSlots'] as const),
 ]);
 
-export const isAccessOperation = (operation: { do: string }): operation is AccessOperation => OPERATIONS.has(operation.do);
+export const isAccessOperation = (operation: { do: string }): operation is AccessOperation =>
+  OPERATIONS.has(operation.do);

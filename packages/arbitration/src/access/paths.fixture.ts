@@ -40,4 +40,10 @@ export const slotted = (slot?: Slot): Change[] => [
   devices(device(0), ...(slot === undefined ? [] : [device(1, { slot, sizeBytes: SLOT_BYTES })])),
 ];
 export const exportedSlot = (slot: Slot, more?: Partial<Export>): Export =>
-  exported({ volumes: [{ number: 0, sizeBytes: SIZE }, { number: 1, slot, sizeBytes: SLOT_BYTES }], ...more });
+  exported({
+    volumes: [
+      { number: 0, sizeBytes: SIZE },
+      { number: 1, slot, sizeBytes: SLOT_BYTES },
+    ],
+    ...more,
+  });

@@ -63,7 +63,10 @@ specify('nextVisitorStep', VISITING, (facts) => nextVisitorStep(facts, (name) =>
   },
 });
 
-const report = (state, ...numbers) => ({ visit: 'far', report: { state, volumes: numbers.map((number) => ({ number, sizeBytes: SIZE })) } });
+const report = (state, ...numbers) => ({
+  visit: 'far',
+  report: { state, volumes: numbers.map((number) => ({ number, sizeBytes: SIZE })) },
+});
 specify('visitorReportOf', VISITING, visitorReportOf, {
   gives: report('Remote', 0, 1),
   but: {

@@ -58,7 +58,9 @@ function beginVisit(facts: VisitorFacts): Step[] {
   if (!own) return [{ name: 'import', operations: [{ do: 'startImport', ...served }] }];
   const deviceOf = (volume: number): FrontendDevice | undefined => devices.find(({ number }) => number === volume);
   return own.volumes
-    .filter(({ number, sizeBytes }) => volumesOf(facts).includes(number) && !leadsTo(deviceOf(number), 'import', sizeBytes))
+    .filter(
+      ({ number, sizeBytes }) => volumesOf(facts).includes(number) && !leadsTo(deviceOf(number), 'import', sizeBytes),
+    )
     .map(({ number: volume, sizeBytes }) => ({
       name: `point ${volume}`,
       operations: [{ do: 'pointAtImport', volume, sizeBytes, visit: served.visit }],
@@ -72,7 +74,9 @@ function stateOf(facts: VisitorFacts, { hasEnded }: Visit): Visitor['state'] {
   const { devices, imports } = facts.paths;
   if (hasEnded) return devices.length + imports.length === 0 ? 'Closed' : 'Waiting';
   const allLeadTo = (source: string): boolean =>
-    volumesOf(facts).every((volume) => devices.some((device) => device.number === volume && leadsTo(device, source, 0)));
+    volumesOf(facts).every((volume) =>
+      devices.some((device) => device.number === volume && leadsTo(device, source, 0)),
+    );
   if (allLeadTo('copy')) return 'Local';
   return allLeadTo('import') ? 'Remote' : 'Waiting';
 }

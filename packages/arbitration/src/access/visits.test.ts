@@ -33,8 +33,14 @@ specify('who is let in', BEGINNING, nextVisits, {
     'the VM starts on another node': [{ launchers: [ARRIVED] }, [THERE]],
     'the VM cannot migrate': [{ mobility: 'AnyNode' }, [HERE]],
     'the second pod is no target': [{ launchers: [SOURCE, ARRIVED] }, [HERE]],
-    "the target's node has yet to close an earlier visit": [{ visits: [HERE, ended({ ...THERE, id: 'old' })] }, [HERE, ended({ ...THERE, id: 'old' })]],
-    'another node has yet to close an earlier visit': [{ launchers: [ARRIVED], visits: [ended(HERE)] }, [ended(HERE), THERE]],
+    "the target's node has yet to close an earlier visit": [
+      { visits: [HERE, ended({ ...THERE, id: 'old' })] },
+      [HERE, ended({ ...THERE, id: 'old' })],
+    ],
+    'another node has yet to close an earlier visit': [
+      { launchers: [ARRIVED], visits: [ended(HERE)] },
+      [ended(HERE), THERE],
+    ],
     'a known VM starts anew at home': [{ launchers: [SOURCE], visits: [ended(THERE)] }, [ended(THERE), HERE]],
   },
   unless: {
@@ -51,8 +57,15 @@ specify('how a visit ends', BEGINNING, nextVisits, {
   gives: [HERE, ended(arriving(THERE))],
   evenIf: {
     'its pod is on a fenced node': [{ launchers: [SOURCE, TARGET] }, fenced('b')],
-    'it is of another tenure': [{ launchers: [SOURCE, TARGET], visits: [HERE, ended(arriving(THERE))] }, says('far', 'Closed')],
-    'its node has yet to say that it is closed': [{ visits: [HERE, ended(arriving(THERE))] }, says('far', 'Waiting'), says('near', 'Local')],
+    'it is of another tenure': [
+      { launchers: [SOURCE, TARGET], visits: [HERE, ended(arriving(THERE))] },
+      says('far', 'Closed'),
+    ],
+    'its node has yet to say that it is closed': [
+      { visits: [HERE, ended(arriving(THERE))] },
+      says('far', 'Waiting'),
+      says('near', 'Local'),
+    ],
     'its node has said nothing': { visits: [HERE, ended(arriving(THERE))] },
   },
   but: {

@@ -65,7 +65,8 @@ export function reportOf(facts: Facts): ReplicaReport {
     connection: drbd && (now.standAlone || drbd.connection === 'Connected' ? drbd.connection : 'Connecting'),
     frozen: drbd?.frozen || undefined,
     released: isReleased(now) || undefined,
-    writable: (now.active && now.serving && now.volumes.length > 0 && (!isHosting(now) || hasDevices(now))) || undefined,
+    writable:
+      (now.active && now.serving && now.volumes.length > 0 && (!isHosting(now) || hasDevices(now))) || undefined,
     inSync: now.inSync || undefined,
     seq: record.seq || undefined,
     epoch: record.epoch || undefined,

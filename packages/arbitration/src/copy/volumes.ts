@@ -3,7 +3,15 @@ import { WHOLE_DISK_STATES } from '@site-recovery/api';
 import { liveVisits } from '../access/paths.ts';
 import { newTenure, unconfirmed } from './memory.ts';
 import type { Rule } from './roles.ts';
-import { allDisksAre, diskOf, isStaying, leftMarked, sectorMismatchOf, type Situation, type Volume } from './situation.ts';
+import {
+  allDisksAre,
+  diskOf,
+  isStaying,
+  leftMarked,
+  sectorMismatchOf,
+  type Situation,
+  type Volume,
+} from './situation.ts';
 import type { Step } from './step.ts';
 
 /** DRBD may round a size down to its block. */

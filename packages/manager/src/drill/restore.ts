@@ -128,8 +128,13 @@ async function beginUnpacking(run: DrillRun, standby: VirtualMachine, from: Pers
   const node = target.resources.get(standby.metadata)?.status?.placement?.node;
   const tolerations = standby.spec.template.spec.tolerations;
   await ensure(run, persistentVolumeClaims, to);
-  const { slotBytes } = replicatedVolumes(target, standby.metadata).find(({ persistentState }) => persistentState) ?? {};
-  await ensure(run, pods, unpackPod(drill, { from, to, slotBytes, image: requiredSetting('IMAGE'), node, tolerations }));
+  const { slotBytes } =
+    replicatedVolumes(target, standby.metadata).find(({ persistentState }) => persistentState) ?? {};
+  await ensure(
+    run,
+    pods,
+    unpackPod(drill, { from, to, slotBytes, image: requiredSetting('IMAGE'), node, tolerations }),
+  );
 }
 
 /** Call it once the sandbox is isolated. Resolves to whether the copy is whole, or still waits for its state. */

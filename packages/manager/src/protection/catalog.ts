@@ -143,7 +143,9 @@ export class Catalog {
 
   sharesBlocks(storageClass: string | undefined): boolean {
     const { claimPropertySets = [] } = this.profiles.get(storageClass ?? '')?.status ?? {};
-    return claimPropertySets.some(({ volumeMode, accessModes }) => volumeMode === 'Block' && accessModes?.includes('ReadWriteMany'));
+    return claimPropertySets.some(
+      ({ volumeMode, accessModes }) => volumeMode === 'Block' && accessModes?.includes('ReadWriteMany'),
+    );
   }
 
   /** Every VM of a namespace, as of `notBefore` or later. Requests that were applied together share one listing. */

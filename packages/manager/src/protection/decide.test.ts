@@ -162,6 +162,15 @@ test("a removed disk's replica is kept unless arbitration has found it redundant
   expect(outcome(facts)).toBe('writeResource on cluster2');
 });
 
+test('a replica that a restore has left connected, with no disk, waits its turn too', () => {
+  const facts = protectedFacts();
+  facts.replica.resource.spec.volumes = [];
+  facts.active.report.volumes[0].disk = 'Inconsistent';
+  expect(replicaVolumes(facts, true)).toMatchObject([{ attach: true }]);
+  facts.replica.report.connection = 'Connected';
+  expect(replicaVolumes(facts, true)).toMatchObject([{ attach: false }]);
+});
+
 test('the replica attaches an added disk, and drops a removed one, only after the active copy has', () => {
   const facts = protectedFacts();
   const { active, replica } = facts;

@@ -120,7 +120,9 @@ function dropBlankResource(side: Side): Plan {
   const { site, resource } = side;
   const isGoing = ({ attach, backingClaim }: DrbdVolume): boolean =>
     !attach && !!claimNamed(side, backingClaim)?.metadata.deletionTimestamp;
-  return resource && volumesOn(side).length > 0 && volumesOn(side).every(isGoing) ? { do: 'deleteResource', site, resource } : undefined;
+  return resource && volumesOn(side).length > 0 && volumesOn(side).every(isGoing)
+    ? { do: 'deleteResource', site, resource }
+    : undefined;
 }
 
 const updateReplicaResource: Planner = (facts, vm, maySync) => {
@@ -233,7 +235,9 @@ export function decide(facts: Facts, maySync: boolean): Decision {
   const { vm, resource } = active;
   const plans = [holdStandby(facts), withdrawHeldStart(replica)];
   if (active.reachable && vm?.status?.restoreInProgress) {
-    plans.push(routine('Restoring', `VirtualMachineRestore ${vm.status.restoreInProgress} is under way on ${active.name}.`));
+    plans.push(
+      routine('Restoring', `VirtualMachineRestore ${vm.status.restoreInProgress} is under way on ${active.name}.`),
+    );
   } else if (active.reachable && vm && resource && !resource.metadata.deletionTimestamp) {
     const planners = [...ON_ACTIVE, ...(replica.reachable ? ON_BOTH : [])];
     plans.push(...planners.map((planner) => planner(facts, vm, maySync)));

@@ -15,7 +15,14 @@ import { growClaim, handBack, provideClaims } from './claims/claim-actions.ts';
 import { provideDataVolumes } from './claims/data-volumes.ts';
 import { deleteClaim } from './claims/delete-claim.ts';
 import { vmNameOf, type Facts } from './facts.ts';
-import { copyStateFor, moveStateIn, moveStateOut, noteStateCopy, parkState, refusalToCopyState } from './disks/persistent-state.ts';
+import {
+  copyStateFor,
+  moveStateIn,
+  moveStateOut,
+  noteStateCopy,
+  parkState,
+  refusalToCopyState,
+} from './disks/persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
 import { takeOnDisks } from './disks/take-on-disks.ts';
 import { deleteResource, writeResource } from './disks/write-resource.ts';

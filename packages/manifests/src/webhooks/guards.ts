@@ -15,7 +15,16 @@ import {
   type Resource,
   type WebhookVerb,
 } from '@site-recovery/api';
-import { KUBEVIRT_CONTROLLER, MIGRATION_LABEL, RESTORE_CLEANUP_LABEL, virtualMachineInstances, virtualMachines, virtualMachineSnapshotContents, virtualMachineSnapshots, volumeSnapshots } from '@site-recovery/kubevirt';
+import {
+  KUBEVIRT_CONTROLLER,
+  MIGRATION_LABEL,
+  RESTORE_CLEANUP_LABEL,
+  virtualMachineInstances,
+  virtualMachines,
+  virtualMachineSnapshotContents,
+  virtualMachineSnapshots,
+  volumeSnapshots,
+} from '@site-recovery/kubevirt';
 import {
   NOT_CLEAN_UP,
   updatesOnlyOf,
@@ -92,7 +101,8 @@ const STATUS_OR_NOT_HARMLESS: V1MatchCondition = {
 // A VMI has no status subresource, so any more of its updates would hold up virt-handler.
 const NOT_SAME_VOLUMES = unless('not-the-same-volumes', IS_UPDATE, gainsNothing('?spec.?volumes'));
 
-const IS_LAUNCHER = 'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "VirtualMachineInstance")';
+const IS_LAUNCHER =
+  'object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "VirtualMachineInstance")';
 
 /** A launcher follows from a VMI, which has been judged. */
 const NOT_LAUNCHER = unless('not-a-launcher', IS_LAUNCHER);

@@ -1,5 +1,6 @@
 // A zone at a glance. This is what -o prints.
 import {
+  AWAY_FROM_VM,
   clusterName,
   findCondition,
   vmKey,
@@ -21,6 +22,10 @@ export interface VmOverview extends Verdict, Pick<RequestStatus, 'activeCluster'
   request: string;
   group?: string;
   phase: string;
+  /** An earlier release protected it, and it moves between nodes only after its next restart. */
+  awaitsRestart?: true;
+  /** Set while it runs on another node than its copy's. */
+  copyAwayFromVm?: string;
 }
 
 export interface GroupOverview extends Verdict, Omit<NonNullable<ProtectionGroup['status']>, 'conditions'> {
@@ -52,6 +57,8 @@ export function vmOverview(request: ProtectionRequest, group?: string): VmOvervi
     activeCluster,
     sync,
     sites,
+    awaitsRestart: findCondition(request, 'LiveMigratable')?.reason === 'RestartPending' || undefined,
+    copyAwayFromVm: findCondition(request, AWAY_FROM_VM)?.message,
     ...verdict,
     canFailOver: verdict.canFailOver && !metadata.deletionTimestamp,
   };

@@ -50,3 +50,13 @@ test('status names the kept replicas, and says how to clear the list', () => {
   expect(rows.map(({ text }) => text).join('\n')).toMatch(/^shop\/db-root on west\n.*remove its label .*kept-replica/m);
   expect(textOf()).not.toMatch(/kept/i);
 });
+
+test('status names the VMs that wait for a restart, and those that are away from their copies', () => {
+  const having = (name, condition) => request(name, '', { conditions: [condition] });
+  const text = textOf(
+    having('old', { type: 'LiveMigratable', reason: 'RestartPending' }),
+    having('single', { type: 'LiveMigratable', reason: 'DiskNotShared' }),
+    having('far', { type: 'CopyAwayFromVM', message: 'It cannot follow.' }),
+  );
+  expect(text).toMatch(/until it restarts\nshop\/old\n\naway from its copy +why\nshop\/far +It cannot follow.$/i);
+});

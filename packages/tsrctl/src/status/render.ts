@@ -43,6 +43,17 @@ function keptRows({ keptClaims = [] }: Overview): ProgressRow[] {
   return [...tableRows(['Kept claim'], rows), { key: 'kept', text }];
 }
 
+function mobilityRows({ virtualMachines }: Overview): ProgressRow[] {
+  const waiting = virtualMachines.filter(({ awaitsRestart }) => awaitsRestart).map(({ vm }): [string] => [vm]);
+  const away = virtualMachines.flatMap(({ vm, copyAwayFromVm }): [string, string][] =>
+    copyAwayFromVm ? [[vm, copyAwayFromVm]] : [],
+  );
+  return [
+    ...tableRows(['Tied to its node until it restarts'], waiting),
+    ...tableRows(['Away from its copy', 'Why'], away),
+  ];
+}
+
 export function overviewRows(overview: Overview): ProgressRow[] {
   const { zone, groups, virtualMachines } = overview;
   const clusters = zone.clusters.map(({ name, reachable }) =>
@@ -68,6 +79,7 @@ export function overviewRows(overview: Overview): ProgressRow[] {
     ...(virtualMachines.length > 0
       ? []
       : [{ key: 'none', text: 'No VM is protected yet: see tsrctl protect --help.' }]),
+    ...mobilityRows(overview),
     ...keptRows(overview),
     ...explanations(overview),
   ];

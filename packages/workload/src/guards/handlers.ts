@@ -37,7 +37,14 @@ import {
   resourceWriteErrors,
   startErrors,
 } from './decisions.ts';
-import { hotPlugErrors, mayPlug, pluggedIntoFrontends, usesNewToInstance, usesNewToVm, volumeRequestErrors } from './hot-plug.ts';
+import {
+  hotPlugErrors,
+  mayPlug,
+  pluggedIntoFrontends,
+  usesNewToInstance,
+  usesNewToVm,
+  volumeRequestErrors,
+} from './hot-plug.ts';
 import { operationHandlers } from './operation-handlers.ts';
 import type { GuardSources } from './sources.ts';
 
@@ -86,10 +93,14 @@ async function mapOntoFrontends(
   // The schema has not been checked yet, and it has the better message for a VM that lacks its template.
   if (!stored || protectedIdOf(stored) === undefined || !object.spec?.template?.spec?.domain?.devices) return undefined;
   // The cache may not yet know that a disk was listed.
-  const cached = usesNewToVm(object, stored).some(({ volume }) => isHotpluggable(volume)) ? undefined : resources.get(stored.metadata);
+  const cached = usesNewToVm(object, stored).some(({ volume }) => isHotpluggable(volume))
+    ? undefined
+    : resources.get(stored.metadata);
   const resource = cached ?? (await client.get(drbdResources, stored.metadata));
   if (!resource) return undefined;
-  const vm = isRestore(request) ? restoredVm(object, stored) : keepProtected(object, stored, (disk) => mayPlug(resource, disk));
+  const vm = isRestore(request)
+    ? restoredVm(object, stored)
+    : keepProtected(object, stored, (disk) => mayPlug(resource, disk));
   return anchored(vm, sources);
 }
 
@@ -97,11 +108,17 @@ async function plugIntoFrontends(
   { object, oldObject: stored }: AdmissionRequest<VirtualMachineInstance> & { object: VirtualMachineInstance },
   { client }: GuardSources,
 ): Promise<VirtualMachineInstance | undefined> {
-  const [vm, resource] = await Promise.all([client.get(virtualMachines, object.metadata), client.get(drbdResources, object.metadata)]);
+  const [vm, resource] = await Promise.all([
+    client.get(virtualMachines, object.metadata),
+    client.get(drbdResources, object.metadata),
+  ]);
   return vm && resource && pluggedIntoFrontends(object, stored, vm, resource);
 }
 
-async function vmErrors(request: AdmissionRequest<VirtualMachine>, { resources, client }: GuardSources): Promise<FieldError[]> {
+async function vmErrors(
+  request: AdmissionRequest<VirtualMachine>,
+  { resources, client }: GuardSources,
+): Promise<FieldError[]> {
   const { object, oldObject: stored } = request;
   // It is held by now, and its claims are new.
   if (isRestore(request)) return [];
@@ -178,7 +195,9 @@ async function claimErrors(
 
 export const guardHandlers = (sources: GuardSources): Handlers => ({
   ...operationHandlers(sources),
-  [webhookPath('mutate', virtualMachineInstances.kind)]: mutator<VirtualMachineInstance>((request) => plugIntoFrontends(request, sources)),
+  [webhookPath('mutate', virtualMachineInstances.kind)]: mutator<VirtualMachineInstance>((request) =>
+    plugIntoFrontends(request, sources),
+  ),
   [webhookPath('validate', drbdResources.kind)]: validator<DrbdResource>(({ oldObject }) => ({
     errors: resourceWriteErrors(oldObject),
   })),

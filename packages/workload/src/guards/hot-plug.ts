@@ -85,11 +85,18 @@ export function pluggedIntoFrontends(
   const requested = requestsOf(vm).map(({ addVolumeOptions }) => addVolumeOptions?.name);
   const plugged = usesNewToInstance(incoming, stored)
     .map(({ volume }) => volume)
-    .filter((volume) => requested.includes(volume.name) && mayPlug(resource, volume.name) && goesStraightToFrontend(volume, vm));
+    .filter(
+      (volume) =>
+        requested.includes(volume.name) && mayPlug(resource, volume.name) && goesStraightToFrontend(volume, vm),
+    );
   if (plugged.length === 0 || !originalOf(vm)) return undefined;
   const frontendOf = ({ name, persistentVolumeClaim }: Volume): Volume => ({
     name,
-    persistentVolumeClaim: { ...persistentVolumeClaim, hotpluggable: true, claimName: frontendClaimName(vm.metadata.name, name) },
+    persistentVolumeClaim: {
+      ...persistentVolumeClaim,
+      hotpluggable: true,
+      claimName: frontendClaimName(vm.metadata.name, name),
+    },
   });
   const volumes = incoming.spec.volumes?.map((volume) => (plugged.includes(volume) ? frontendOf(volume) : volume));
   return { ...incoming, spec: { ...incoming.spec, volumes } };

@@ -4,7 +4,13 @@ import { loosened, migrationErrors, newRunErrors } from './launchers.ts';
 const own = { labelSelector: { matchLabels: { app: 'cache' } }, topologyKey: 'zone' };
 const pod: any = {
   metadata: {},
-  spec: { affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [own, besideHolders({ namespace: 'shop', name: 'db' })] } } },
+  spec: {
+    affinity: {
+      podAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: [own, besideHolders({ namespace: 'shop', name: 'db' })],
+      },
+    },
+  },
 };
 const resource = (status = {}): any => ({
   spec: { mobility: 'Migratable', volumes: [{ attach: true }] },
@@ -18,10 +24,12 @@ test("a launcher prefers its copy's node, and keeps the user's own affinity", ()
   expect(JSON.stringify(spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution)).toContain('["a"]');
 });
 
-test.each([{ mobility: undefined }, { placement: undefined }, { placement: { releaseRequested: true } }, { replica: {} }])(
-  'with %j it stays tied to the holders',
-  (status) => expect(loosened(pod, resource(status))).toBeUndefined(),
-);
+test.each([
+  { mobility: undefined },
+  { placement: undefined },
+  { placement: { releaseRequested: true } },
+  { replica: {} },
+])('with %j it stays tied to the holders', (status) => expect(loosened(pod, resource(status))).toBeUndefined());
 
 test.each([
   [{}, undefined, undefined],
@@ -31,6 +39,8 @@ test.each([
   [{ mobility: 'AnyNode' }, 'being made anew', 'cannot migrate'],
   [{ placement: { successor: 'b' } }, undefined, 'still following it to node b'],
 ])('with %j a new run is told %s, and a migration %s', (status, ...expected) => {
-  const answers = [newRunErrors, migrationErrors].map((judge) => judge(resource(status)).map((error) => JSON.stringify(error)));
+  const answers = [newRunErrors, migrationErrors].map((judge) =>
+    judge(resource(status)).map((error) => JSON.stringify(error)),
+  );
   expect(answers).toEqual(expected.map((text) => (text ? [expect.stringContaining(text)] : [])));
 });

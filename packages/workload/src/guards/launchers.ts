@@ -17,13 +17,21 @@ export function loosened(pod: Pod, resource: DrbdResource | undefined): Pod | un
   requireNeighbour(spec, BESIDE_AN_AGENT);
   const { nodeAffinity } = spec.affinity ?? {};
   const preference = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [placement?.node ?? ''] }] };
-  const preferences = [...(nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? []), { weight: 100, preference }];
+  const preferences = [
+    ...(nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+    { weight: 100, preference },
+  ];
   if (placement)
-    spec.affinity = { ...spec.affinity, nodeAffinity: { ...nodeAffinity, preferredDuringSchedulingIgnoredDuringExecution: preferences } };
+    spec.affinity = {
+      ...spec.affinity,
+      nodeAffinity: { ...nodeAffinity, preferredDuringSchedulingIgnoredDuringExecution: preferences },
+    };
   return { ...pod, spec };
 }
 
-const notYet = (detail: string): FieldError[] => [forbidden('metadata.name', `${detail}; KubeVirt tries again by itself`)];
+const notYet = (detail: string): FieldError[] => [
+  forbidden('metadata.name', `${detail}; KubeVirt tries again by itself`),
+];
 
 const stillOpen = (node: string): FieldError[] =>
   notYet(`the agent on node ${node} has yet to close the VM's disks (if that node is off, taint it out-of-service)`);
@@ -32,13 +40,20 @@ const stillOpen = (node: string): FieldError[] =>
 export function newRunErrors(resource: DrbdResource | undefined): FieldError[] {
   const { visits, isConverting } = resource?.status ?? {};
   if (visits?.[0]) return stillOpen(visits[0].node);
-  return resource && (isConverting || awaitsConversion(resource)) ? notYet("the VM's frontends are being made anew") : [];
+  return resource && (isConverting || awaitsConversion(resource))
+    ? notYet("the VM's frontends are being made anew")
+    : [];
 }
 
 export function migrationErrors(resource: DrbdResource | undefined): FieldError[] {
   const { visits = [], mobility, placement } = resource?.status ?? {};
   if (resource && mobility !== 'Migratable')
-    return [forbidden('metadata.name', 'this VM cannot migrate; the LiveMigratable condition of its ProtectionRequest says why')];
+    return [
+      forbidden(
+        'metadata.name',
+        'this VM cannot migrate; the LiveMigratable condition of its ProtectionRequest says why',
+      ),
+    ];
   if (placement?.successor) return notYet(`the VM's copy is still following it to node ${placement.successor}`);
   const last = visits.find(({ hasEnded }) => hasEnded) ?? (visits.length > 1 ? visits[0] : undefined);
   return last ? stillOpen(last.node) : [];

@@ -1,7 +1,12 @@
 // KubeVirt would skip a frontend, and call the snapshot a success. So it is given the claims that hold the data.
 import { ANNOTATIONS, currentReplica, frontendClaimName, LABELS, vmId, type DrbdResource } from '@site-recovery/api';
 import { hasBadDisk } from '@site-recovery/arbitration';
-import { persistentVolumeClaims, storageClasses, type KubeClient, type PersistentVolumeClaim } from '@site-recovery/kube';
+import {
+  persistentVolumeClaims,
+  storageClasses,
+  type KubeClient,
+  type PersistentVolumeClaim,
+} from '@site-recovery/kube';
 import {
   frontendDisksOf,
   plainContent,
@@ -15,7 +20,10 @@ import { requestOf } from './decisions.ts';
 type Client = Pick<KubeClient, 'get' | 'list'>;
 
 const claimsOf = (client: Client, { metadata }: DrbdResource): Promise<PersistentVolumeClaim[]> =>
-  client.list(persistentVolumeClaims, { namespace: metadata.namespace, labelSelector: { [LABELS.protected]: vmId(metadata) } });
+  client.list(persistentVolumeClaims, {
+    namespace: metadata.namespace,
+    labelSelector: { [LABELS.protected]: vmId(metadata) },
+  });
 
 const isParked = ({ metadata }: PersistentVolumeClaim): boolean => !!metadata.annotations?.[ANNOTATIONS.parkedState];
 
@@ -24,7 +32,9 @@ function staleness(resource: DrbdResource): string | undefined {
   if (spec.record && spec.record.active !== spec.site)
     return `this is its standby, whose disks may be behind; take the snapshot where it is active (see ${requestOf(resource)})`;
   const isBad = hasBadDisk({ spec, report: currentReplica(resource), lastReport: status?.replica });
-  return isBad ? `its disks on this cluster do not have all of its writes just now (see ${requestOf(resource)})` : undefined;
+  return isBad
+    ? `its disks on this cluster do not have all of its writes just now (see ${requestOf(resource)})`
+    : undefined;
 }
 
 async function unsnapshottable(client: Client, claims: PersistentVolumeClaim[]): Promise<string | undefined> {
@@ -71,7 +81,9 @@ export async function completeContent(
   }
   if (resource?.spec.volumes.some(({ persistentState, attach }) => persistentState && attach)) {
     const { virtualMachineSnapshotName } = content.spec;
-    const copy = claims.find(({ metadata }) => metadata.annotations?.[ANNOTATIONS.stateCopiedFor] === virtualMachineSnapshotName);
+    const copy = claims.find(
+      ({ metadata }) => metadata.annotations?.[ANNOTATIONS.stateCopiedFor] === virtualMachineSnapshotName,
+    );
     if (!copy) return `its TPM and EFI state has yet to be copied for the snapshot (see ${requestOf(resource)})`;
     sources.set(stateVolumeName(vm.metadata.name), copy);
   }
@@ -79,13 +91,18 @@ export async function completeContent(
 }
 
 /** For a backup tool that snapshots the claims which the VM names. */
-export function ofBackingClaim(snapshot: VolumeSnapshot, resources: readonly DrbdResource[]): VolumeSnapshot | undefined {
+export function ofBackingClaim(
+  snapshot: VolumeSnapshot,
+  resources: readonly DrbdResource[],
+): VolumeSnapshot | undefined {
   for (const resource of resources.filter((each) => !staleness(each))) {
     const volume = resource.spec.volumes.find(
       ({ disk, persistentState }) =>
-        !persistentState && frontendClaimName(resource.metadata.name, disk) === snapshot.spec?.source?.persistentVolumeClaimName,
+        !persistentState &&
+        frontendClaimName(resource.metadata.name, disk) === snapshot.spec?.source?.persistentVolumeClaimName,
     );
-    if (volume) return { ...snapshot, spec: { ...snapshot.spec, source: { persistentVolumeClaimName: volume.backingClaim } } };
+    if (volume)
+      return { ...snapshot, spec: { ...snapshot.spec, source: { persistentVolumeClaimName: volume.backingClaim } } };
   }
   return undefined;
 }

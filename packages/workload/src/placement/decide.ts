@@ -10,7 +10,13 @@ import {
   type DrbdVolume,
   type Placement,
 } from '@site-recovery/api';
-import { hasFinalizer, jsonEqual, type PersistentVolume, type PersistentVolumeClaim, type Pod } from '@site-recovery/kube';
+import {
+  hasFinalizer,
+  jsonEqual,
+  type PersistentVolume,
+  type PersistentVolumeClaim,
+  type Pod,
+} from '@site-recovery/kube';
 import { freePort, minorSource } from './allocate.ts';
 import { hasEnded, holderOf, isFenced, isTerminating, named, type Facts } from './facts.ts';
 import { followsVm, holdsUpDrain, incomingHolderNames, nodeOfVm, wayToVm } from './following.ts';
@@ -43,7 +49,10 @@ const mayLeaveNode: Check = (facts) => {
   const { initialNode = placement.node } = resource.spec.scheduling ?? {};
   const vmHasMoved = !isOnDrbd(facts) && initialNode !== placement.node;
   if (!isFenced(node) && !vmHasMoved && !(isLeaving(facts) && isFree)) return undefined;
-  const next = placement.successor && !isTerminating(resource) ? placementOfHolders(facts, undefined, !placement.alternateHolders) : undefined;
+  const next =
+    placement.successor && !isTerminating(resource)
+      ? placementOfHolders(facts, undefined, !placement.alternateHolders)
+      : undefined;
   return next?.do === 'place' ? next : { do: 'place', placement: undefined };
 };
 
@@ -98,7 +107,9 @@ function intendedNode(facts: Facts): string | undefined {
 const hasStrayHolders: Check = (facts) => {
   const { resource, holders } = facts;
   const placement = resource.status?.placement;
-  const wanted = new Set(disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk, placement?.alternateHolders)));
+  const wanted = new Set(
+    disksInUse(facts).map((disk) => holderPodName(resource.metadata.name, disk, placement?.alternateHolders)),
+  );
   const incoming = incomingHolderNames(facts);
   const node = intendedNode(facts);
   // A pod's constraints cannot change, and the VM's may have, to get it a node.
@@ -113,7 +124,9 @@ const hasStrayHolders: Check = (facts) => {
     asksInVain(pod) ||
     (node !== undefined && (pod.spec?.nodeName ?? node) !== node) ||
     (!placement && holders.some(isLost));
-  return anyOf('remove', { pods: holders.filter((pod) => isStray(pod) && !isDismissed(pod) && !incoming.includes(pod.metadata.name)) });
+  return anyOf('remove', {
+    pods: holders.filter((pod) => isStray(pod) && !isDismissed(pod) && !incoming.includes(pod.metadata.name)),
+  });
 };
 
 const hasStrayVolumes: Check = (facts) => {
@@ -162,7 +175,9 @@ const lacksHolders: Check = (facts) => {
     claims: volumes
       .map((volume) => metadataClaim(resource, volume))
       .filter(({ metadata }) => !named(claims, metadata.name)),
-    pods: next.filter(({ disk }) => !holderOf(facts, disk)).map((volume) => holderPod(resource, volume, image, node, placement?.alternateHolders)),
+    pods: next
+      .filter(({ disk }) => !holderOf(facts, disk))
+      .map((volume) => holderPod(resource, volume, image, node, placement?.alternateHolders)),
   });
 };
 
@@ -201,7 +216,14 @@ function placementOfHolders(facts: Facts, current: Placement | undefined, isAlte
       `Node ${node} has no free port. Widen this cluster's portRange in the ProtectionZone.`,
     );
   }
-  const placement = { id: facts.newId, alternateHolders: isAlternate || undefined, ...current, node, port, volumes: [...volumes.values()] };
+  const placement = {
+    id: facts.newId,
+    alternateHolders: isAlternate || undefined,
+    ...current,
+    node,
+    port,
+    volumes: [...volumes.values()],
+  };
   return jsonEqual(placement, current) ? undefined : { do: 'place', placement };
 }
 

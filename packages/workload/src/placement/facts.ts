@@ -63,8 +63,11 @@ export const isTerminating = ({ metadata }: { metadata: { deletionTimestamp?: st
 
 export const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Failed' || status?.phase === 'Succeeded';
 
-export const holderOf = ({ resource, holders }: Facts, disk: string, isAlternate = !!resource.status?.placement?.alternateHolders): Stored<Pod> | undefined =>
-  named(holders, holderPodName(resource.metadata.name, disk, isAlternate));
+export const holderOf = (
+  { resource, holders }: Facts,
+  disk: string,
+  isAlternate = !!resource.status?.placement?.alternateHolders,
+): Stored<Pod> | undefined => named(holders, holderPodName(resource.metadata.name, disk, isAlternate));
 
 export function usesFrontend({ metadata, spec }: DrbdResource, pod: Pod): boolean {
   const frontends = spec.volumes.map(({ disk }) => frontendClaimName(metadata.name, disk));
@@ -79,8 +82,13 @@ export const launchersOf = ({ resource, consumers }: Pick<Facts, 'resource' | 'c
   consumers
     .filter((pod) => pod.spec?.nodeName && !hasEnded(pod))
     .filter((pod) => usesFrontend(resource, pod) || resource.status?.visits?.some(({ id }) => id === pod.metadata.uid))
-    .sort((a, b) => Number(isArriving(a)) - Number(isArriving(b)) || a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
+    .sort(
+      (a, b) =>
+        Number(isArriving(a)) - Number(isArriving(b)) ||
+        a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp),
+    );
 
-export const isArriving = (pod: Pod): boolean => isMigrationTarget(pod) && !pod.metadata.annotations?.[ARRIVED_ANNOTATION];
+export const isArriving = (pod: Pod): boolean =>
+  isMigrationTarget(pod) && !pod.metadata.annotations?.[ARRIVED_ANNOTATION];
 
 const isMigrationTarget = ({ metadata }: Pod): boolean => metadata.labels?.[MIGRATION_LABEL] !== undefined;

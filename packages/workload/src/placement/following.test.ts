@@ -3,21 +3,45 @@ import { ARRIVED_ANNOTATION, MIGRATION_LABEL } from '@site-recovery/kubevirt';
 import { nextStep } from './decide.ts';
 import { distanceFromVm, followsVm, holdsUpDrain, wayToVm } from './following.ts';
 
-const volume = (name, accessMode, more = {}) => ({ metadata: { name }, spec: { accessModes: [accessMode], claimRef: { name }, ...more } });
-const onNode = (name) => ({ nodeAffinity: { required: { nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }] } } });
-const holder = (nodeName, isAlternate, phase = 'Running') => ({ metadata: { name: holderPodName('db', 'root', isAlternate) }, spec: { nodeName }, status: { phase } });
+const volume = (name, accessMode, more = {}) => ({
+  metadata: { name },
+  spec: { accessModes: [accessMode], claimRef: { name }, ...more },
+});
+const onNode = (name) => ({
+  nodeAffinity: {
+    required: { nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }] },
+  },
+});
+const holder = (nodeName, isAlternate, phase = 'Running') => ({
+  metadata: { name: holderPodName('db', 'root', isAlternate) },
+  spec: { nodeName },
+  status: { phase },
+});
 
 /** The VM has migrated to node b, and its copy is still on node a. */
 function away(): any {
   const nodes = { a: { metadata: { name: 'a' } }, b: { metadata: { name: 'b' }, spec: {} } };
-  const placement = { id: 'id', node: 'a', volumes: [{ number: 0, disk: 'root', backingVolume: 'data', metadataVolume: 'meta' }] };
+  const placement = {
+    id: 'id',
+    node: 'a',
+    volumes: [{ number: 0, disk: 'root', backingVolume: 'data', metadataVolume: 'meta' }],
+  };
   return {
     resource: {
       metadata: { namespace: 'shop', name: 'db', uid: 'uid' },
-      spec: { site: 'cluster1', record: { active: 'cluster1' }, volumes: [{ number: 0, disk: 'root', backingClaim: 'data', volumeMode: 'Block' }] },
+      spec: {
+        site: 'cluster1',
+        record: { active: 'cluster1' },
+        volumes: [{ number: 0, disk: 'root', backingClaim: 'data', volumeMode: 'Block' }],
+      },
       status: { mobility: 'Migratable', placement, visits: [{ id: 'pod', node: 'b' }] },
     },
-    consumers: [{ metadata: { uid: 'pod', labels: { [MIGRATION_LABEL]: 'job' }, annotations: { [ARRIVED_ANNOTATION]: 'now' } }, spec: { nodeName: 'b' } }],
+    consumers: [
+      {
+        metadata: { uid: 'pod', labels: { [MIGRATION_LABEL]: 'job' }, annotations: { [ARRIVED_ANNOTATION]: 'now' } },
+        spec: { nodeName: 'b' },
+      },
+    ],
     holders: [holder('a', false)],
     heldVolumes: ['data', 'meta'].map((name) => volume(name, 'ReadWriteMany')),
     nodeNamed: (name) => nodes[name],
@@ -26,7 +50,10 @@ function away(): any {
 
 test('the copy is released only once holders run on the new node', () => {
   const facts = away();
-  expect(followsVm(facts)).toMatchObject({ do: 'create', objects: { pods: [{ metadata: holder('b', true).metadata }] } });
+  expect(followsVm(facts)).toMatchObject({
+    do: 'create',
+    objects: { pods: [{ metadata: holder('b', true).metadata }] },
+  });
   facts.holders.push(holder('b', true, 'Pending'));
   expect(followsVm(facts)).toBeUndefined();
   facts.holders[1].status.phase = 'Running';
@@ -45,7 +72,10 @@ test.each([
   ['the guest has yet to arrive', ({ consumers }) => (consumers[0].metadata.annotations = {})],
   ['the VM is stopping', ({ consumers }) => (consumers[0].metadata.deletionTimestamp = 'now')],
   ['the site is not active', ({ resource }) => (resource.spec.record.active = 'cluster2')],
-  ['its node is fenced', (facts) => (facts.nodeNamed('b').spec.taints = [{ key: 'node.kubernetes.io/out-of-service' }])],
+  [
+    'its node is fenced',
+    (facts) => (facts.nodeNamed('b').spec.taints = [{ key: 'node.kubernetes.io/out-of-service' }]),
+  ],
 ])('the copy stays while %s', (_cause, change) => {
   const facts = away();
   change(facts);
@@ -53,7 +83,10 @@ test.each([
 });
 
 test.each([
-  ['claim data cannot be attached there', (facts) => (facts.heldVolumes[0] = volume('data', 'ReadWriteMany', onNode('a')))],
+  [
+    'claim data cannot be attached there',
+    (facts) => (facts.heldVolumes[0] = volume('data', 'ReadWriteMany', onNode('a'))),
+  ],
   ['claim meta is not ReadWriteMany', (facts) => (facts.heldVolumes[1] = volume('meta', 'ReadWriteOnce'))],
   ['that node is cordoned', (facts) => (facts.nodeNamed('b').spec.unschedulable = true)],
 ])('status says that it cannot follow, as %s', (cause, change) => {
@@ -83,5 +116,8 @@ test('a pod whose visit is void is deleted', () => {
   facts.resource.metadata.finalizers = ['siterecovery.trilio.io/placement'];
   facts.resource.metadata.labels = { 'siterecovery.trilio.io/node': 'a', 'siterecovery.trilio.io/visited': 'true' };
   facts.resource.status.visits[0].hasEnded = true;
-  expect(nextStep({ ...facts, node: facts.nodeNamed('a') })).toEqual({ do: 'remove', objects: { pods: facts.consumers } });
+  expect(nextStep({ ...facts, node: facts.nodeNamed('a') })).toEqual({
+    do: 'remove',
+    objects: { pods: facts.consumers },
+  });
 });

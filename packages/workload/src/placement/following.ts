@@ -56,7 +56,9 @@ export function wayToVm(facts: Facts): Way | undefined {
 export function incomingHolderNames(facts: Facts): string[] {
   const { metadata, spec, status } = facts.resource;
   const isWanted = status?.placement && (status.placement.successor ?? wayToVm(facts)?.by === 'live');
-  return isWanted ? spec.volumes.map(({ disk }) => holderPodName(metadata.name, disk, !status.placement?.alternateHolders)) : [];
+  return isWanted
+    ? spec.volumes.map(({ disk }) => holderPodName(metadata.name, disk, !status.placement?.alternateHolders))
+    : [];
 }
 
 const isHolding = (pod: Pod | undefined, node: string): boolean =>
@@ -95,7 +97,8 @@ export const holdsUpDrain: Check = (facts) => {
 export function distanceFromVm(facts: Facts): Problem | undefined {
   const { placement, visits, visitors } = facts.resource.status ?? {};
   const troubled = visits?.find(({ id }) => visitors?.[id]?.problem);
-  if (troubled) return { reason: 'VisitFailed', message: `On node ${troubled.node}: ${visitors?.[troubled.id]?.problem}` };
+  if (troubled)
+    return { reason: 'VisitFailed', message: `On node ${troubled.node}: ${visitors?.[troubled.id]?.problem}` };
   const way = wayToVm(facts);
   if (!way || !placement) return undefined;
   const apart = `The VM is on node ${way.node}, and its copy on node ${placement.node}`;

@@ -22,7 +22,9 @@ export const mobilityIsOutdated: Check = (facts) => {
   const { mobility } = resource.spec;
   if (!mobility || !resource.status?.placement || mobility === resource.status.mobility) return undefined;
   if (!awaitsConversion(resource)) return { do: 'note', status: { mobility } };
-  return hasInstance || launchersOf(facts).length > 0 ? undefined : { do: 'note', status: { mobility, isConverting: true } };
+  return hasInstance || launchersOf(facts).length > 0
+    ? undefined
+    : { do: 'note', status: { mobility, isConverting: true } };
 };
 
 /** Until the agent has taken it up, the link still leads straight to DRBD. */
@@ -36,7 +38,10 @@ export const isConverted: Check = ({ resource }) => {
 /** KubeVirt measures a disk once, when its claim says that it has grown. */
 function hasReachedVm(resource: DrbdResource, { number, sizeBytes = 0, attach }: DrbdVolume): boolean {
   const { visits = [], visitors } = resource.status ?? {};
-  const reports = [currentReplica(resource), ...visits.filter(({ hasEnded }) => !hasEnded).map(({ id }) => visitors?.[id])];
+  const reports = [
+    currentReplica(resource),
+    ...visits.filter(({ hasEnded }) => !hasEnded).map(({ id }) => visitors?.[id]),
+  ];
   const sizeIn = (report: (typeof reports)[number]): number =>
     report?.volumes.find((volume) => volume.number === number)?.sizeBytes ?? 0;
   return !attach || reports.every((report) => sizeBytes - sizeIn(report) < SIZE_TOLERANCE_BYTES);

@@ -53,7 +53,13 @@ export const schedulingDigest = ({ spec }: DrbdResource): string =>
     .slice(0, 16);
 
 /** Without a node, the scheduler picks one where the VM could run and the volumes can attach. */
-export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: string, node: string | undefined, isAlternate?: boolean): Pod {
+export function holderPod(
+  resource: DrbdResource,
+  volume: DrbdVolume,
+  image: string,
+  node: string | undefined,
+  isAlternate?: boolean,
+): Pod {
   const { name } = resource.metadata;
   const { nodeSelector, nodeAffinity, tolerations = [] } = resource.spec.scheduling ?? {};
   const metadata = ownedMetadata(resource, holderPodName(name, volume.disk, isAlternate));
@@ -71,7 +77,10 @@ export function holderPod(resource: DrbdResource, volume: DrbdVolume, image: str
       shareProcessNamespace: true,
       terminationGracePeriodSeconds: GRACE_SECONDS,
       nodeSelector: node ? undefined : nodeSelector,
-      affinity: { nodeAffinity: node ? onlyOn(node) : nodeAffinity, podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [BESIDE_AN_AGENT] } },
+      affinity: {
+        nodeAffinity: node ? onlyOn(node) : nodeAffinity,
+        podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [BESIDE_AN_AGENT] },
+      },
       tolerations: [...(tolerations as Toleration[]), ...OUTLAST_SILENCE],
       securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
       containers: [

@@ -12,9 +12,15 @@ type Cached = Omit<Facts, LookedUp>;
 /** A node that is missing counts as fenced, so the cache's word is not enough. */
 async function missingNodes(client: KubeClient, facts: Cached, cached: Facts['nodeNamed']): Promise<Node[]> {
   const { placement, visits = [] } = facts.resource.status ?? {};
-  const names = [placement?.node, ...visits.map(({ node }) => node), ...launchersOf(facts).map(({ spec }) => spec?.nodeName)];
+  const names = [
+    placement?.node,
+    ...visits.map(({ node }) => node),
+    ...launchersOf(facts).map(({ spec }) => spec?.nodeName),
+  ];
   const missing = new Set(names.flatMap((name) => (name && !cached(name) ? name : [])));
-  return (await Promise.all([...missing].map((name) => client.get(nodes, { name })))).filter((node) => node !== undefined);
+  return (await Promise.all([...missing].map((name) => client.get(nodes, { name })))).filter(
+    (node) => node !== undefined,
+  );
 }
 
 async function heldVolumesOf(client: KubeClient, { resource, claims }: Cached): Promise<Facts['heldVolumes']> {

@@ -25,7 +25,9 @@ async function place(client: KubeClient, facts: Facts, placement: Placement | un
   const dropped = placement ? before.filter((volume) => !after.includes(volume)) : [];
   for (const name of dropped) await releaseVolume(client, resource, name);
   // A first placement has no frontends yet to make anew.
-  const mobility = resource.status?.mobility ?? (resource.status?.replica || facts.frontendVolumes.length > 0 ? undefined : resource.spec.mobility);
+  const mobility =
+    resource.status?.mobility ??
+    (resource.status?.replica || facts.frontendVolumes.length > 0 ? undefined : resource.spec.mobility);
   await client.updateStatus(drbdResources, resource, { ...resource.status, placement, mobility });
 }
 
@@ -43,7 +45,12 @@ async function endMisplaced(client: KubeClient, { resource }: Facts, misplaced: 
 }
 
 async function evict(client: KubeClient, { metadata: { namespace, name, uid } }: Pod): Promise<void> {
-  const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions: { preconditions: { uid } } };
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { namespace, name },
+    deleteOptions: { preconditions: { uid } },
+  };
   await client.request('POST', `${objectPath(pods, { namespace, name })}/eviction`, { body }).catch(ignoreNotFound);
 }
 
@@ -81,7 +88,10 @@ export async function perform(client: KubeClient, facts: Facts, step: Step): Pro
     case 'label':
       await client.patch(drbdResources, resource.metadata, {
         // Nobody applies this object, and once its managedFields are cleared the API server no longer tracks them.
-        metadata: { labels: Object.fromEntries(Object.entries(step.labels).map(([key, value]) => [key, value ?? null])), managedFields: [{}] },
+        metadata: {
+          labels: Object.fromEntries(Object.entries(step.labels).map(([key, value]) => [key, value ?? null])),
+          managedFields: [{}],
+        },
       });
       return;
     case 'create':

@@ -13,7 +13,10 @@ export type Step =
   | { do: 'create' | 'update'; objects: Objects }
   | { do: 'remove'; objects: Objects }
   | { do: 'place'; placement: Placement | undefined }
-  | { do: 'note'; status: Pick<NonNullable<DrbdResource['status']>, 'mobility' | 'isConverting' | 'visits' | 'visitors'> }
+  | {
+      do: 'note';
+      status: Pick<NonNullable<DrbdResource['status']>, 'mobility' | 'isConverting' | 'visits' | 'visitors'>;
+    }
   | { do: 'label'; labels: Record<string, string | undefined> }
   | { do: 'share'; volumes: PersistentVolume[] }
   | { do: 'announceGrowth'; claim: PersistentVolumeClaim; storage: string }

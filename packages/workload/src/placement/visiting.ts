@@ -29,6 +29,7 @@ export const hasShutOutPods: Check = (facts) => {
   const ended = facts.resource.status?.visits?.filter(({ hasEnded }) => hasEnded).map(({ id }) => id) ?? [];
   const pods = launchersOf(facts).filter((pod) => ended.includes(pod.metadata.uid));
   const isLeftToUs = (pod: (typeof pods)[number]): boolean =>
-    !isTerminating(pod) || (isFenced(facts.nodeNamed(pod.spec?.nodeName ?? '')) && pod.metadata.deletionGracePeriodSeconds !== 0);
+    !isTerminating(pod) ||
+    (isFenced(facts.nodeNamed(pod.spec?.nodeName ?? '')) && pod.metadata.deletionGracePeriodSeconds !== 0);
   return anyOf('remove', { pods: pods.filter(isLeftToUs) });
 };

@@ -77,9 +77,7 @@ export function frontend(resource: DrbdResource, volume: DrbdVolume, hostname: s
         mountOptions: mobility && volume.persistentState ? ['sync'] : undefined,
         nodeAffinity: {
           required: {
-            nodeSelectorTerms: [
-              { matchExpressions: [{ key, operator: 'In', values: [value] }] },
-            ],
+            nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: [value] }] }],
           },
         },
       },

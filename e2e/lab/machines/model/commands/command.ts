@@ -2,7 +2,12 @@ import type { Computer } from '../computer.ts';
 
 export type Print = (line: string) => void;
 /** One that waits for a disk returns a promise. */
-export type Command = (computer: Computer, args: readonly string[], print: Print, input?: string) => void | Promise<void>;
+export type Command = (
+  computer: Computer,
+  args: readonly string[],
+  print: Print,
+  input?: string,
+) => void | Promise<void>;
 
 /** Ends a command with an exit code, and its message on standard error. */
 export class Exit extends Error {

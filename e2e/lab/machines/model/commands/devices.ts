@@ -84,7 +84,8 @@ export const deviceCommands: Record<string, Command> = {
     }
   },
   modprobe({ files }, [module = '']) {
-    if (files.open(`/etc/modprobe.d/no-${module}.conf`)) throw new Exit(1, `modprobe: FATAL: Module ${module} not found`);
+    if (files.open(`/etc/modprobe.d/no-${module}.conf`))
+      throw new Exit(1, `modprobe: FATAL: Module ${module} not found`);
     files.makeFolder(`/sys/module/${module}`);
   },
 };

@@ -81,7 +81,8 @@ export const fileCommands: Record<string, Command> = {
     const included = new RegExp(`/(${names.join('|')})$`);
     const search = (path: string, entry: Entry | undefined): void => {
       if (entry?.kind === 'folder') entry.children.forEach((child, name) => search(`${path}/${name}`, child));
-      if (entry?.kind === 'text' && entry.content.trim() && included.test(path)) print(`${path}\0${entry.content.trim()}`);
+      if (entry?.kind === 'text' && entry.content.trim() && included.test(path))
+        print(`${path}\0${entry.content.trim()}`);
     };
     for (const folder of folders) search(folder, files.open(folder));
   },

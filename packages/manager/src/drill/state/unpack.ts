@@ -19,8 +19,12 @@ const run = promisify(execFile);
 async function slotNumberAt(device: string, offset: number): Promise<number | undefined> {
   const file = await open(device);
   const { bytes, magicAt, magic, labelAt } = SUPERBLOCK;
-  const { buffer } = await file.read(Buffer.alloc(bytes), 0, bytes, offset + SUPERBLOCK.offset).finally(() => file.close());
-  return buffer.readUInt16LE(magicAt) === magic ? slotNumberOf(buffer.toString('latin1', labelAt).replaceAll('\0', '')) : undefined;
+  const { buffer } = await file
+    .read(Buffer.alloc(bytes), 0, bytes, offset + SUPERBLOCK.offset)
+    .finally(() => file.close());
+  return buffer.readUInt16LE(magicAt) === magic
+    ? slotNumberOf(buffer.toString('latin1', labelAt).replaceAll('\0', ''))
+    : undefined;
 }
 
 /** The snapshot was taken while the file system was mounted, so its newest writes may be in the journal alone. */
@@ -39,13 +43,21 @@ async function hasMark(device: string): Promise<boolean> {
 /** The file system that has the state, as e2fsprogs names it. A VM that has never run has none. */
 async function findState(whole: string, slotBytes: number): Promise<string | undefined> {
   const nameOf = (slot: Slot): string => `${whole}?offset=${slot * slotBytes}`;
-  const ages = [await slotNumberAt(whole, 0), slotBytes > 0 ? await slotNumberAt(whole, slotBytes) : undefined] as const;
+  const ages = [
+    await slotNumberAt(whole, 0),
+    slotBytes > 0 ? await slotNumberAt(whole, slotBytes) : undefined,
+  ] as const;
   const slot = currentSlot(ages, !ages.includes(undefined) && (await hasMark(nameOf(earlierSlot(ages)))));
   return ages[slot] === undefined ? undefined : nameOf(slot);
 }
 
 /** The files become the caller's own. `slotBytes` is 0 for a volume with one file system. */
-export async function unpackState(whole: string, slotBytes: number, scratch: string, destination: string): Promise<void> {
+export async function unpackState(
+  whole: string,
+  slotBytes: number,
+  scratch: string,
+  destination: string,
+): Promise<void> {
   const device = await findState(whole, slotBytes);
   if (!device) return;
   await replayJournal(device);

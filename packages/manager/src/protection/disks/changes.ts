@@ -21,8 +21,18 @@ export function attachPluggedDisks(facts: Facts, vm: VirtualMachine): Plan {
   if (!resource || holdOf(vm) || plugged.length === 0) return undefined;
   const opened = isLive(vmi) ? claimDisksOf(vmi.spec).map(({ claim }) => claim) : [];
   if (plugged.some(({ backingClaim }) => opened.includes(backingClaim))) return undefined;
-  const volumes = resource.spec.volumes.map((volume) => (plugged.includes(volume) ? { ...volume, attach: true } : volume));
-  return obstacleToRestart(facts, vm) ?? { do: 'attach', site, vm, existing: resource, spec: specFor(facts, facts.active, vm, volumes) };
+  const volumes = resource.spec.volumes.map((volume) =>
+    plugged.includes(volume) ? { ...volume, attach: true } : volume,
+  );
+  return (
+    obstacleToRestart(facts, vm) ?? {
+      do: 'attach',
+      site,
+      vm,
+      existing: resource,
+      spec: specFor(facts, facts.active, vm, volumes),
+    }
+  );
 }
 
 export function growStateClaim({ active }: Facts): Plan {
@@ -49,7 +59,13 @@ export function copyStateForSnapshot({ active }: Facts, vm: VirtualMachine): Pla
 export function reseedState(facts: Facts, vm: VirtualMachine): Plan {
   const { active } = facts;
   const state = inventoryOf(facts, vm).kept.find(({ persistentState }) => persistentState);
-  if (!state || state.seed || !hasRestoredState(active) || holdOf(vm)?.purpose !== 'Restart' || isLive(active.vmi)) return undefined;
+  if (!state || state.seed || !hasRestoredState(active) || holdOf(vm)?.purpose !== 'Restart' || isLive(active.vmi))
+    return undefined;
   const volumes = volumesOn(active).map((volume) => (volume === state ? { ...volume, seed: true } : volume));
-  return { do: 'writeResource', site: active.site, existing: active.resource, spec: specFor(facts, active, vm, volumes) };
+  return {
+    do: 'writeResource',
+    site: active.site,
+    existing: active.resource,
+    spec: specFor(facts, active, vm, volumes),
+  };
 }

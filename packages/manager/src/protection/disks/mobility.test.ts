@@ -1,13 +1,22 @@
 import { MIB, protectedFacts } from '../facts.fixture.ts';
 import { migratability, mobilityOf } from './mobility.ts';
 
-const STATE = { number: 1, disk: 'state', backingClaim: 'db-state', persistentState: true, attach: true, sizeBytes: 64 * MIB, slotBytes: 64 * MIB };
+const STATE = {
+  number: 1,
+  disk: 'state',
+  backingClaim: 'db-state',
+  persistentState: true,
+  attach: true,
+  sizeBytes: 64 * MIB,
+  slotBytes: 64 * MIB,
+};
 
 /** Protected by a release that knew no mobility, on a ReadWriteMany claim. */
 function released(): any {
   const facts: any = protectedFacts();
   facts.active.claims[0].spec.accessModes = ['ReadWriteMany'];
-  for (const { resource } of [facts.active, facts.replica]) resource.spec.mobility = resource.status.mobility = undefined;
+  for (const { resource } of [facts.active, facts.replica])
+    resource.spec.mobility = resource.status.mobility = undefined;
   return facts;
 }
 
@@ -21,9 +30,21 @@ function verdict(facts) {
 
 test.each([
   ['nothing is in the way', () => undefined, ['Migratable', 'RestartPending', 'LiveMigratable']],
-  ['a claim is not shared', ({ active }) => (active.claims[0].spec.accessModes = []), ['AnyNode', 'RestartPending', 'DiskNotShared']],
-  ['the TPM state has one slot', ({ active }) => active.resource.spec.volumes.push(STATE), ['AnyNode', 'RestartPending', 'StateTooSmall']],
-  ['a node of the other site lacks a module', ({ replica }) => (replica.obstacleToSharing = 'no'), [undefined, 'NodeUnsupported', 'NodeUnsupported']],
+  [
+    'a claim is not shared',
+    ({ active }) => (active.claims[0].spec.accessModes = []),
+    ['AnyNode', 'RestartPending', 'DiskNotShared'],
+  ],
+  [
+    'the TPM state has one slot',
+    ({ active }) => active.resource.spec.volumes.push(STATE),
+    ['AnyNode', 'RestartPending', 'StateTooSmall'],
+  ],
+  [
+    'a node of the other site lacks a module',
+    ({ replica }) => (replica.obstacleToSharing = 'no'),
+    [undefined, 'NodeUnsupported', 'NodeUnsupported'],
+  ],
 ])('when %s', (_when, change, expected) => {
   const facts = released();
   change(facts);

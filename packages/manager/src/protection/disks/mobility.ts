@@ -20,8 +20,15 @@ function unsupported({ active, replica }: Facts): Problem | undefined {
 
 /** After a failover the user's own claims may be the other site's. */
 function unsharedDisk({ active, replica }: Facts, vm: VirtualMachine): Problem | undefined {
-  const disk = plainDisksOf(vm).find(({ claim }) => ![active, replica].some((side) => isShared(findClaim(side, claim))));
-  return disk && { reason: 'DiskNotShared', message: `Claim ${disk.claim} is not ReadWriteMany, so the VM could not migrate unprotected either.` };
+  const disk = plainDisksOf(vm).find(
+    ({ claim }) => ![active, replica].some((side) => isShared(findClaim(side, claim))),
+  );
+  return (
+    disk && {
+      reason: 'DiskNotShared',
+      message: `Claim ${disk.claim} is not ReadWriteMany, so the VM could not migrate unprotected either.`,
+    }
+  );
 }
 
 /** A site whose frontends are still links to DRBD would take the first slot for the state, whichever has it. */
@@ -43,15 +50,19 @@ export function mobilityOf(facts: Facts, vm: VirtualMachine, volumes: DrbdVolume
 
 /** State from before there were slots is one file system, as large as its volume. That becomes the first slot. */
 export function withSlots(volume: DrbdVolume, facts: Facts, vm: VirtualMachine): DrbdVolume {
-  const isDue = volume.persistentState && volume.attach && !volume.slotBytes && !unsupported(facts) && !unsharedDisk(facts, vm);
+  const isDue =
+    volume.persistentState && volume.attach && !volume.slotBytes && !unsupported(facts) && !unsharedDisk(facts, vm);
   return isDue ? { ...volume, slotBytes: volume.sizeBytes } : volume;
 }
 
 /** A claim that is ReadWriteMany and Block shows that its class offers that. */
 export function sharesMetadata(facts: Facts, side: Side, volumes: DrbdVolume[], volume: DrbdVolume): boolean {
   const storageClass = metadataClassOf(facts, side, volume);
-  const claims = volumes.flatMap(({ backingClaim, persistentState }) => (persistentState ? [] : (claimNamed(side, backingClaim) ?? [])));
-  const proves = ({ spec }: PersistentVolumeClaim): boolean => spec?.volumeMode === 'Block' && spec.storageClassName === storageClass;
+  const claims = volumes.flatMap(({ backingClaim, persistentState }) =>
+    persistentState ? [] : (claimNamed(side, backingClaim) ?? []),
+  );
+  const proves = ({ spec }: PersistentVolumeClaim): boolean =>
+    spec?.volumeMode === 'Block' && spec.storageClassName === storageClass;
   return claims.length > 0 && claims.every(isShared) && (claims.some(proves) || !!side.sharesBlocks?.(storageClass));
 }
 
@@ -64,8 +75,12 @@ export function migratability(facts: Facts, vm: VirtualMachine): ConditionUpdate
     return { type, status: false, reason: 'RestartPending', message };
   }
   if (spec?.mobility === 'Migratable')
-    return { type, status: true, reason: type, message: "Protection does not keep the VM from migrating." };
-  const obstacle = (spec?.mobility ? undefined : unsupported(facts)) ?? unsharedDisk(facts, vm) ?? unreadyState(facts, volumesOn(facts.active)) ?? unsupported(facts);
+    return { type, status: true, reason: type, message: 'Protection does not keep the VM from migrating.' };
+  const obstacle =
+    (spec?.mobility ? undefined : unsupported(facts)) ??
+    unsharedDisk(facts, vm) ??
+    unreadyState(facts, volumesOn(facts.active)) ??
+    unsupported(facts);
   const { reason = 'Provisioning', message = "The VM's frontends are being made." } = obstacle ?? {};
   return { type, status: false, reason, message: `${message} A drain restarts it.` };
 }

@@ -20,7 +20,15 @@ import {
   type PersistentVolumeClaim,
   type Pod,
 } from '@site-recovery/kube';
-import { AS_LAUNCHER, besideHolders, handingBack, isLive, LAUNCHER_USER_SCC, PERSISTENT_STATE_DISK, PERSISTENT_STATE_LABEL } from '@site-recovery/kubevirt';
+import {
+  AS_LAUNCHER,
+  besideHolders,
+  handingBack,
+  isLive,
+  LAUNCHER_USER_SCC,
+  PERSISTENT_STATE_DISK,
+  PERSISTENT_STATE_LABEL,
+} from '@site-recovery/kubevirt';
 import type { Site } from '../../sites/site.ts';
 import { firstDiskOf } from '../claims/claims.ts';
 import type { Side } from '../facts.ts';
@@ -76,7 +84,9 @@ function copyPod(resource: DrbdResource, { from, to, node, occasion }: Copying):
       { name: 'to', mountPath: '/to' },
     ],
   });
-  const besideCopy = { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [besideHolders(resource.metadata)] } };
+  const besideCopy = {
+    podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [besideHolders(resource.metadata)] },
+  };
   return {
     metadata: {
       namespace,
@@ -91,7 +101,8 @@ function copyPod(resource: DrbdResource, { from, to, node, occasion }: Copying):
       tolerations: resource.spec.scheduling?.tolerations,
       securityContext: AS_LAUNCHER,
       // The mark of a migration from before would make the VM's next one look finished.
-      initContainers: to === frontendOf(resource.metadata) ? [container('unmark', 'rm', '-f', `/from${MIGRATED_MARK}`)] : undefined,
+      initContainers:
+        to === frontendOf(resource.metadata) ? [container('unmark', 'rm', '-f', `/from${MIGRATED_MARK}`)] : undefined,
       // Writing into a file would leave it its owner.
       containers: [container('copy', 'cp', '-R', '--remove-destination', '/from/.', '/to/')],
       volumes: Object.entries({ from, to }).map(([volume, claimName]) => ({
@@ -113,11 +124,7 @@ export function copyFault({ status }: Pod): string | undefined {
 }
 
 /** Resolves to undefined once the copy is whole. */
-async function copy(
-  { client, name }: Site,
-  resource: DrbdResource,
-  copying: Copying,
-): Promise<Wait | undefined> {
+async function copy({ client, name }: Site, resource: DrbdResource, copying: Copying): Promise<Wait | undefined> {
   const wanted = copyPod(resource, copying);
   const pod = (await client.get(pods, wanted.metadata)) ?? (await client.create(pods, wanted));
   const { phase, conditions } = pod.status ?? {};
@@ -188,7 +195,8 @@ async function parkedClaim(site: Site, resource: DrbdResource, side: Side): Prom
         storageClassName: firstDiskOf(side)?.spec?.storageClassName,
         resources: { requests: { storage: String(volume?.slotBytes ?? volume?.claimBytes) } },
       },
-    })));
+    }))
+  );
 }
 
 /** Copies the state to the site's parked claim, which KubeVirt sees again once that is released. */
@@ -197,15 +205,31 @@ export async function moveStateOut(site: Site, resource: DrbdResource, side: Sid
   return copy(site, resource, { from: frontendOf(resource.metadata), to: metadata.name });
 }
 
-export async function noteStateCopy({ client }: Site, { metadata }: PersistentVolumeClaim, snapshot: string | null): Promise<void> {
-  await client.patch(persistentVolumeClaims, metadata, { metadata: { annotations: { [ANNOTATIONS.stateCopiedFor]: snapshot } } });
+export async function noteStateCopy(
+  { client }: Site,
+  { metadata }: PersistentVolumeClaim,
+  snapshot: string | null,
+): Promise<void> {
+  await client.patch(persistentVolumeClaims, metadata, {
+    metadata: { annotations: { [ANNOTATIONS.stateCopiedFor]: snapshot } },
+  });
 }
 
 /** The same copy, while the VM may run. The guard on the snapshot's content waits for the note. */
-export async function copyStateFor(site: Site, resource: DrbdResource, side: Side, occasion: string): Promise<Wait | undefined> {
+export async function copyStateFor(
+  site: Site,
+  resource: DrbdResource,
+  side: Side,
+  occasion: string,
+): Promise<Wait | undefined> {
   const parked = await parkedClaim(site, resource, side);
   const node = isLive(side.vmi) ? side.vmi.status?.nodeName : undefined;
-  const waiting = await copy(site, resource, { from: frontendOf(resource.metadata), to: parked.metadata.name, node, occasion });
+  const waiting = await copy(site, resource, {
+    from: frontendOf(resource.metadata),
+    to: parked.metadata.name,
+    node,
+    occasion,
+  });
   if (!waiting) await noteStateCopy(site, parked, occasion);
   return waiting;
 }

@@ -41,8 +41,8 @@ export function specFor(facts: Facts, side: Side, vm: VirtualMachine, volumes: D
  */
 export function replicaVolumes({ active, replica }: Facts, maySync: boolean): DrbdVolume[] {
   // Two connected copies that attach a disk at once can wait for each other for ever.
-  const isItsTurn = ({ number }: DrbdVolume): boolean =>
-    !volumesOn(replica).some(({ attach }) => attach) || reportedVolume(active, number)?.disk === 'UpToDate';
+  const isDown = !replica.report?.connection && !volumesOn(replica).some(({ attach }) => attach);
+  const isItsTurn = ({ number }: DrbdVolume): boolean => isDown || reportedVolume(active, number)?.disk === 'UpToDate';
   return volumesOn(active).flatMap((volume) => {
     const isAttached = volumesOn(replica).some(({ number, attach }) => number === volume.number && attach);
     const isGoing = !isAttached && claimNamed(replica, volume.backingClaim)?.metadata.deletionTimestamp;

@@ -191,5 +191,8 @@ export const newVolumes = ({ request, disks }: Survey, firstNumber: number): Drb
       claimBytes: claimBytesOf(disk),
       attach: false,
       seed: true,
-      ...(disk.name === PERSISTENT_STATE_DISK && { persistentState: true, slotBytes: Math.floor(requestedOf(disk.source) / 2 / MIB) * MIB }),
+      ...(disk.name === PERSISTENT_STATE_DISK && {
+        persistentState: true,
+        slotBytes: Math.floor(requestedOf(disk.source) / 2 / MIB) * MIB,
+      }),
     }));

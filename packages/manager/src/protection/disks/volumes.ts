@@ -31,7 +31,8 @@ export const requestedOf = (claim: PersistentVolumeClaim | undefined): number =>
 
 export const volumesOn = (side: Side): DrbdVolume[] => side.resource?.spec.volumes ?? [];
 
-export const hasRestoredState = ({ plainState }: Side): boolean => !!plainState?.metadata.annotations?.[RESTORE_ANNOTATION];
+export const hasRestoredState = ({ plainState }: Side): boolean =>
+  !!plainState?.metadata.annotations?.[RESTORE_ANNOTATION];
 
 /** KubeVirt's state claim holds files, which DRBD cannot replicate, so they move to a block claim of our own. */
 export const stateDiskOf = (vmName: string): ClaimDisk => ({

@@ -158,7 +158,8 @@ export function finishRestart(facts: Facts, vm: VirtualMachine): Plan {
     return { do: 'attach', site, vm, existing: resource, spec: specFor(facts, active, vm, attached) };
   }
 
-  if (holdOf(vm)?.restored && added.length > 0) return routine('Restoring', 'The restored disks are being put on DRBD.');
+  if (holdOf(vm)?.restored && added.length > 0)
+    return routine('Restoring', 'The restored disks are being put on DRBD.');
   const waiting = notWritable(facts, vm);
   if (waiting) return waiting;
   const state = kept.find(({ persistentState }) => persistentState);

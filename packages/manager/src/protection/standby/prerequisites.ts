@@ -110,14 +110,20 @@ export async function missingOnTarget(facts: Facts, catalogs: Catalogs, vm: Virt
 }
 
 /** Without mobility, the VM can start only on the node that has its copy. */
-export function unfitNode({ replica, instancetype }: Facts, { nodes, site: { heartbeats } }: Catalog, vm: VirtualMachine): Problem[] {
+export function unfitNode(
+  { replica, instancetype }: Facts,
+  { nodes, site: { heartbeats } }: Catalog,
+  vm: VirtualMachine,
+): Problem[] {
   const { resource, name: site } = replica;
   const node = nodes.get(resource?.status?.placement?.node ?? '');
   if (!node) return [];
   const { domain, affinity, tolerations } = vm.spec.template.spec;
   const objectionOf = (candidate: Node): string | undefined => {
     const nodeSelector = launcherNodeSelector(vm, instancetype);
-    const listsMachineTypes = Object.keys(candidate.metadata.labels ?? {}).some((key) => key.startsWith(MACHINE_TYPE_PREFIX));
+    const listsMachineTypes = Object.keys(candidate.metadata.labels ?? {}).some((key) =>
+      key.startsWith(MACHINE_TYPE_PREFIX),
+    );
     if (listsMachineTypes && domain.machine?.type) nodeSelector[MACHINE_TYPE_PREFIX + domain.machine.type] = 'true';
     return nodeObjection(candidate, { nodeSelector, nodeAffinity: affinity?.nodeAffinity, tolerations });
   };
@@ -125,7 +131,9 @@ export function unfitNode({ replica, instancetype }: Facts, { nodes, site: { hea
   const mayRoam = resource?.status?.mobility !== undefined;
   const fits = (other: Node): boolean => heartbeats.isLive(other.metadata.name) && !objectionOf(other);
   if (!cause || (mayRoam && nodes.list().some(fits))) return [];
-  const advice = mayRoam ? 'there, and no other node with an agent fits it. Fix one of them' : 'there. Fix the node, or drain it so that the copy moves';
+  const advice = mayRoam
+    ? 'there, and no other node with an agent fits it. Fix one of them'
+    : 'there. Fix the node, or drain it so that the copy moves';
   const message = `Node ${node.metadata.name}, which holds the copy on ${site}, ${cause}, so the VM could not start ${advice}.`;
   return [{ reason: 'NodeUnfit', message }];
 }

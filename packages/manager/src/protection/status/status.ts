@@ -146,9 +146,16 @@ export function statusOf(
     const ready = { reason: 'StandbyReady', message: `The VM has what it needs to start on ${replica.name}.` };
     conditions.push({ type: 'StandbyReady', status: standbyIsReady, ...(together(standby) ?? ready) });
   }
-  if (active.reachable && active.vm && stage !== 'Validating' && stage !== 'CreatingDRBD') conditions.push(migratability(facts, active.vm));
+  if (active.reachable && active.vm && stage !== 'Validating' && stage !== 'CreatingDRBD')
+    conditions.push(migratability(facts, active.vm));
   const away = findCondition(active.resource, AWAY_FROM_VM);
-  if (away) conditions.push({ type: AWAY_FROM_VM, status: true, reason: away.reason, message: `On ${active.name}: ${away.message}` });
+  if (away)
+    conditions.push({
+      type: AWAY_FROM_VM,
+      status: true,
+      reason: away.reason,
+      message: `On ${active.name}: ${away.message}`,
+    });
   const sides = [active, replica].sort((a, b) => a.site.localeCompare(b.site));
   return {
     alarm,
