@@ -95,7 +95,10 @@ test.each([
 
 test('a planned failover loses no write', async () => {
   const vms = await atEveryStep('planned');
-  await lab.failover('planned', 'cluster2');
+  // One that meets a copy between nodes is refused, and changes nothing.
+  await waitFor('a failover to be accepted', () => lab.tryFailover('planned', 'cluster2'), {
+    until: ({ status }) => status?.phase === 'Completed',
+  });
   await expectIntact(vms, 'cluster2');
   await halt(vms, 'cluster2');
 });

@@ -24,7 +24,7 @@ export const LAUNCHER_SELECTOR = 'kubevirt.io=virt-launcher';
 export const MIGRATION_LABEL = 'kubevirt.io/migrationJobUID';
 
 /** On that pod, once the guest has run in it. */
-export const ARRIVED_ANNOTATION = 'kubevirt.io/migrationTargetReadyTimestamp';
+export const ARRIVED_ANNOTATION = 'kubevirt.io/migration-target-ready-timestamp';
 
 /** Older releases of KubeVirt label no node with its machine types. */
 export const MACHINE_TYPE_PREFIX = 'machine-type.node.kubevirt.io/';

@@ -27,7 +27,7 @@ export const migration: Cases = {
     const launchers = await stage.pods('launcher');
     const target = launchers.find(({ metadata }) => metadata.labels?.[MIGRATION_JOB_LABEL]);
     expect(launchers).toHaveLength(2);
-    expect(target?.metadata.annotations).toHaveProperty(['kubevirt.io/migrationTargetReadyTimestamp']);
+    expect(target?.metadata.annotations).toHaveProperty(['kubevirt.io/migration-target-ready-timestamp']);
     await expectSameRun(stage, before);
   },
 

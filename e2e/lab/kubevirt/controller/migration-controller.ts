@@ -25,7 +25,7 @@ import type { VirtView } from '../virt-view.ts';
 import { targetPod } from './pod-manifests.ts';
 
 const FINALIZER = 'kubevirt.io/migrationJobFinalize';
-const ARRIVED = 'kubevirt.io/migrationTargetReadyTimestamp';
+const ARRIVED = 'kubevirt.io/migration-target-ready-timestamp';
 const RETRY_MS = 300;
 
 type Migration = Stored<MigrationManifest>;

@@ -69,7 +69,9 @@ export class Handler {
       const vmi = this.virt.vmis.get(key);
       const domain = this.domains.get(key);
       if (domain && (vmi?.metadata.uid !== domain.vmi.metadata.uid || hasEnded(vmi))) {
-        if (!domain.outcome) return void domain.end('Failed');
+        if (!domain.outcome) void domain.end('Failed');
+        // A guest that is stuck holds up the next run on its own node only.
+        if (!domain.outcome && (vmi?.status?.nodeName ?? domain.node) === domain.node) return undefined;
         this.domains.delete(key);
       }
       const current = this.domains.get(key);

@@ -91,10 +91,12 @@ export class Copies {
       else this.submitReport(name);
     });
     visited.addIndex('drbdName', ({ metadata }) => resourceName(metadata));
-    visited.onChange((...versions) => {
+    const noticeVisit = (...versions: (Stored<DrbdResource> | undefined)[]): void => {
       const own = versions.find((each) => each?.status?.visits?.some(({ node }) => node === nodeName));
       if (own && own.status?.placement?.node !== nodeName) this.controller.add(resourceName(own.metadata));
-    });
+    };
+    visited.onChange(noticeVisit);
+    for (const resource of visited.list()) noticeVisit(resource);
     for (const name of withPaths) this.controller.add(name);
   }
 

@@ -59,6 +59,7 @@ specify(
       'it is being deleted': [west({ isDeleting: true }), refusal('NoReplica')],
       'it has no copy': [west(GONE), refusal('NoReplica')],
       'it is being drained': [west(DRAINING), refusal('TargetDraining')],
+      'the source is following its VM': [east({ placement: { successor: 'b' } }), refusal('SourceMoving', true)],
       'the VM may have run unprotected': [ENDED, refusal('ReplicaStale', false, 'DRBD has been taken')],
       'its copy has gone with that': [ENDED, east(GONE), refusal('ReplicaStale', false, 'DRBD has been taken')],
       'a disk is being added': [ADDING, refusal('ReplicaStale', true)],

@@ -49,6 +49,11 @@ function drain({ placement, name }: CopyView): Refusal | undefined {
   return refuse('TargetDraining', `The copy on ${name} is leaving node ${placement.node}. Wait until it has moved.`);
 }
 
+function following({ placement, name }: CopyView): Refusal | undefined {
+  if (!placement?.successor) return undefined;
+  return refuse('SourceMoving', `The copy on ${name} is following its VM to node ${placement.successor}.`, true);
+}
+
 function unusable(target: CopyView): Refusal | undefined {
   if (isBootable(disksOf(target), target.report?.wholeVolumes)) return undefined;
   const message = `The copy on ${target.name} is detached or partway through a sync, and no VM could run from it. It needs the other site.`;
@@ -64,7 +69,7 @@ function unsettledRecord(view: View): Refusal | undefined {
 function plannedRefusal(view: View, record: ArbitrationRecord): Refusal | undefined {
   const [source, target] = [view.copies[record.active], view.copies[peerOf(record.active)]];
   if (mayRunUnprotected(view, record)) return refuse('ReplicaStale', staleness(view, record));
-  const obstacle = silence(source) ?? silence(target) ?? drain(target);
+  const obstacle = silence(source) ?? silence(target) ?? drain(target) ?? following(source);
   if (obstacle) return obstacle;
   if (uniqueWrites(view).some(({ isBeingAdded }) => isBeingAdded))
     return refuse('ReplicaStale', `A disk has yet to be synced to ${target.name}.`, !!source.report?.inSync);
