@@ -405,6 +405,9 @@ spec:
                 release:
                   description: The placement that the agent may now let go of, so that the copy can move.
                   type: string
+                releaseTo:
+                  description: The node to which the copy may follow its running VM.
+                  type: string
             status:
               description: What is true of this copy.
               type: object
@@ -676,7 +679,7 @@ spec:
                   enum:
                     - AnyNode
                     - Migratable
-                isConverting:
+                converting:
                   description: The frontends are being made anew for it, and the VM may not start.
                   type: boolean
                 visits:
@@ -699,13 +702,13 @@ spec:
                       tenure:
                         description: The copy's tenure when the visit began. Under any other it is void.
                         type: string
-                      isArriving:
+                      arriving:
                         description: The pod is the target of a migration, and the guest has yet to run in it.
                         type: boolean
-                      hasEnded:
+                      ended:
                         description: The leave is withdrawn. The entry stays until the node's agent has closed its devices.
                         type: boolean
-                visitors:
+                visitReports:
                   description: By visit. Each node's agent writes its own.
                   type: object
                   additionalProperties:

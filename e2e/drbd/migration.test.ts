@@ -85,6 +85,8 @@ step('a VM away from its copy writes with no agent, waits through a cut link, an
   await untilReason(lab, away, 'CannotFollow', 'CopyAwayFromVM');
   await lab.stop('agent', { cluster: 'cluster1' });
   await lab.untilWriting(away, 'cluster1');
+  const key = '/sys/devices/virtual/nvme-fabrics/ctl/nvme0/hostnqn';
+  expect((await lab.runOnNode(SECOND, 'stat', ['-c', '%a', key])).stdout.trim()).toBe('400');
   await lab.cut('link');
   await lab.start('agent', { cluster: 'cluster1' });
   await lab.cluster1.until(drbdResources, away, ({ status }) => status?.replica?.mayBeAhead);

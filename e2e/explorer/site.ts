@@ -15,7 +15,7 @@ export interface Version {
   placement: Placement;
   report?: ReplicaReport;
   visits?: Visit[];
-  visitors?: Record<string, Visitor>;
+  visitReports?: Record<string, Visitor>;
   isDeleting?: boolean;
   isGone?: boolean;
   /** Its node has been deleted, and no other can reach its disks. */

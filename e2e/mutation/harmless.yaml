@@ -1,5 +1,9 @@
 # The mutants that survive, under the reason why each is harmless.
 "The value is there. An earlier condition, or the only caller, has seen to that, and the ?. is for the compiler.":
+  - "access/host.ts letIn: now.drbd?.frozen ⇒ now.drbd.frozen"
+  - "access/host.ts openDevices: device?.slot ⇒ device.slot"
+  - "access/host.ts removeExports: now.drbd?.frozen ⇒ now.drbd.frozen"
+  - "access/visitor.ts beginVisit: facts.server?.frozen ⇒ facts.server.frozen"
   - "copy/roles.ts canPromoteConnected: now.drbd?.peerRole ⇒ now.drbd.peerRole"
   - "copy/roles.ts demotions: drbd?.volumes ⇒ drbd.volumes"
   - "copy/roles.ts stepDown: now.drbd?.volumes ⇒ now.drbd.volumes"
@@ -20,6 +24,7 @@
   - "record/mirror.ts releaseOf: spec?.release ⇒ spec.release"
   - "record/mirror.ts releaseOf: spec?.volumes ⇒ spec.volumes"
   - "record/moves.ts drain: placement?.releaseRequested ⇒ placement.releaseRequested"
+  - "record/moves.ts following: placement?.successor ⇒ placement.successor"
   - "record/moves.ts plannedRefusal: source.report?.inSync ⇒ source.report.inSync"
   - "record/moves.ts plannedRefusal: target.report?.inSync ⇒ target.report.inSync"
   - "record/moves.ts unplannedRefusal: source.report?.inSync ⇒ source.report.inSync"
@@ -32,6 +37,9 @@
   - "record/removal.ts hasNoBetterCopy: replica.report?.wholeVolumes ⇒ replica.report.wholeVolumes"
 "A placeholder, which matches no claim, volume or state of a disk, whatever it is.":
   - "record/view.ts disksOf: 'Diskless' ⇒ \"\""
+  - "access/paths.ts liveVisits: [] ⇒ [\"Stryker was here\"]"
+  - "access/visitor.ts volumesOf: [] ⇒ [\"Stryker was here\"]"
+  - "copy/volumes.ts removals: [] ⇒ [\"Stryker was here\"]"
   - "copy/report.ts volumeReports: { minor: 0 } ⇒ {}"
   - "copy/roles.ts numbersOf: [] ⇒ [\"Stryker was here\"]"
   - "copy/situation.ts NO_RECORD: 'initial' ⇒ \"\""

@@ -54,11 +54,17 @@ async function expectIntact(vms: Fleet, site: SiteName) {
   });
 }
 
+/** One that meets a copy between nodes fails, and leaves the VMs where they were. */
+const failOver = (group: string) =>
+  waitFor('a planned failover to complete', () => lab.tryFailover(group, 'cluster2'), {
+    until: ({ status }) => status?.phase === 'Completed',
+  });
+
 /** Only a failover shows that the replica has every write too. */
 async function expectIntactOnBothSites(vms: Fleet) {
   await holdMigration(lab.cluster1, vms.running, false).catch(() => undefined);
   await expectIntact(vms, 'cluster1');
-  await lab.failover(vms.away.namespace, 'cluster2');
+  await failOver(vms.away.namespace);
   await expectIntact(vms, 'cluster2');
   await halt(vms, 'cluster2');
 }
@@ -95,10 +101,7 @@ test.each([
 
 test('a planned failover loses no write', async () => {
   const vms = await atEveryStep('planned');
-  // One that meets a copy between nodes is refused, and changes nothing.
-  await waitFor('a failover to be accepted', () => lab.tryFailover('planned', 'cluster2'), {
-    until: ({ status }) => status?.phase === 'Completed',
-  });
+  await failOver('planned');
   await expectIntact(vms, 'cluster2');
   await halt(vms, 'cluster2');
 });
@@ -139,5 +142,24 @@ test("a fenced node is shut out by the copy's node, with no help from its own ag
   await lab.start('agent', { node: TARGET });
   await lab.untilReady('agent', { node: TARGET });
   await migrate(lab.cluster1, vm);
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+});
+
+test('a VM starts again at home while the agent of the node that it had gone to stays silent', async () => {
+  const { cluster1: site } = lab;
+  const vm = { namespace: 'silent', name: 'vm' };
+  await cordon(site, TARGET);
+  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
+  await cordon(site, TARGET, false);
+  await migrate(site, vm);
+  await Promise.all([lab.stop('agent', { node: TARGET }), lab.stop('workload')]);
+  await site.delete(virtualMachineInstances, vm);
+  await site.until(virtualMachines, vm, ({ status }) => JSON.stringify(status).includes('site-recovery-new-runs'));
+
+  await lab.start('workload');
+  await site.until(virtualMachineInstances, vm, ({ status }) => status?.nodeName === SOURCE);
+  await lab.untilWriting(vm, 'cluster1');
+  await lab.start('agent', { node: TARGET });
+  await site.until(drbdResources, vm, ({ status }) => !status?.visits);
   expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });

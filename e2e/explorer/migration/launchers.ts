@@ -7,7 +7,7 @@ import type { Nodes } from './nodes.ts';
 export interface Pod {
   id: string;
   node: Node;
-  isArriving: boolean;
+  arriving: boolean;
   /** By volume, once kubelet has opened them. */
   devices?: Map<number, MappedDevice>;
   /** Set while the guest is in it. */
@@ -36,9 +36,9 @@ export class Launchers {
     return this.pods.filter(({ isForgotten }) => !isForgotten);
   }
 
-  create(node: Node, isArriving: boolean): void {
-    this.pods.push({ id: `pod${++this.serial}`, node, isArriving });
-    this.nodes.say(`pod${this.serial} is on ${node.name}${isArriving ? ', for a migration' : ''}`);
+  create(node: Node, arriving: boolean): void {
+    this.pods.push({ id: `pod${++this.serial}`, node, arriving });
+    this.nodes.say(`pod${this.serial} is on ${node.name}${arriving ? ', for a migration' : ''}`);
   }
 
   /** Each pod takes one step: it opens its disks, starts or takes over the guest, or writes. */
@@ -47,15 +47,15 @@ export class Launchers {
       if (pod.isKilled) this.end(pod);
       else if (!pod.devices) this.open(pod);
       else if (pod.run !== undefined) this.write(pod, pod.run);
-      else if (!pod.isArriving && !pod.isForgotten) this.start(pod);
+      else if (!pod.arriving && !pod.isForgotten) this.start(pod);
     }
   }
 
   /** KubeVirt says that the guest has arrived only some time after it has. */
   switchOver(): void {
-    const target = this.known.find(({ isArriving }) => isArriving);
+    const target = this.known.find(({ arriving }) => arriving);
     const source = this.known.find((pod) => pod.run !== undefined && pod !== target);
-    if (target?.run !== undefined) return void (target.isArriving = false);
+    if (target?.run !== undefined) return void (target.arriving = false);
     if (!target) return;
     if (!source || source.isKilled) return this.end(target);
     if (!target.devices || target.isKilled || this.isStuck(source)) return;

@@ -59,7 +59,7 @@ export const MIGRATING: Repertoire = {
   faults: {
     ...some(FAULTS, 'cutLink', 'cutSiteFromManager', 'isolateSite', 'killAgent', 'failCommand', 'restartManager'),
     cancelMigration: onNodes(({ launchers }) => {
-      for (const pod of launchers.known) if (pod.isArriving && pod.run === undefined) pod.isKilled = true;
+      for (const pod of launchers.known) if (pod.arriving && pod.run === undefined) pod.isKilled = true;
     }),
     ...stopping({
       ...some(FAULTS, 'crashVm', 'loseAgentMemory', 'failDisk'),

@@ -102,8 +102,8 @@ export class Nodes implements Surroundings {
     const node = this.withoutCopy;
     const { spec, placement, report, visits } = this.site.versions[node.cached] as Version;
     if (!node.powered || node.isFenced) return;
-    const { address, exports = [] } = reportOfVersion(this.site.versions[node.cached] as Version) ?? {};
-    const server = address && placement.node !== node.name ? { address, exports } : undefined;
+    const { address, exports = [], frozen } = reportOfVersion(this.site.versions[node.cached] as Version) ?? {};
+    const server = address && placement.node !== node.name ? { address, exports, frozen } : undefined;
     const observe = (): VisitorFacts => ({
       node: node.name,
       spec,
@@ -138,13 +138,20 @@ export class Nodes implements Surroundings {
   schedule(node: Node): void {
     const isFree =
       this.launchers.known.length === 0 && !this.writes.isHeld && !this.site.latest.placement.releaseRequested;
-    const isWanted = this.site.report?.writable && !node.isFenced;
-    if (isFree && isWanted && newRunErrors(this.resource).length === 0) this.launchers.create(node, false);
+    const isWanted = this.site.report?.writable && !node.isFenced && (node === this.withCopy || this.isOn(node));
+    if (isFree && isWanted && newRunErrors(this.resource, this.fitness).length === 0)
+      this.launchers.create(node, false);
   }
 
   beginMigration(): void {
     const [source, other] = this.launchers.known;
-    if (source?.run === undefined || source.isArriving || other || migrationErrors(this.resource).length > 0) return;
+    if (
+      source?.run === undefined ||
+      source.arriving ||
+      other ||
+      migrationErrors(this.resource, this.fitness).length > 0
+    )
+      return;
     const node = this.otherThan(source.node);
     if (!node.isFenced) this.launchers.create(node, true);
   }
@@ -163,17 +170,17 @@ export class Nodes implements Surroundings {
 
   runControlPlane(): void {
     const { site, launchers } = this;
-    const { placement, report, visits, visitors = {} } = site.latest;
+    const { placement, report, visits, visitReports = {} } = site.latest;
     const wanted = this.decisions.nextVisits({
       ...{
         mobility: MOBILITY,
         visits,
-        visitors,
+        visitReports,
         copyNode: placement.node,
         tenure: report?.tenure,
         copyMovesFirst: false,
       },
-      launchers: launchers.known.map(({ id, node, isArriving }) => ({ id, node: node.name, isArriving })),
+      launchers: launchers.known.map(({ id, node, arriving }) => ({ id, node: node.name, arriving })),
       isFenced: (name) => this.all.some((node) => node.name === name && node.isFenced),
     });
     if (!isDeepStrictEqual(wanted, visits)) {
@@ -182,11 +189,10 @@ export class Nodes implements Surroundings {
     }
     for (const pod of launchers.known) {
       if (pod.node.isFenced) pod.isForgotten = true;
-      else if (visits?.some(({ id, hasEnded }) => id === pod.id && hasEnded))
-        launchers.kill(pod, 'its visit was ended');
+      else if (visits?.some(({ id, ended }) => id === pod.id && ended)) launchers.kill(pod, 'its visit was ended');
     }
     const [pod, other] = launchers.known;
-    const isAway = pod && !other && !pod.isArriving && !pod.isKilled && pod.node !== this.withCopy;
+    const isAway = pod && !other && !pod.arriving && !pod.isKilled && pod.node !== this.withCopy;
     const successor =
       isAway && this.canFollow && site.latest.spec.record?.active === site.id ? pod.node.name : undefined;
     if (successor !== placement.successor)
@@ -199,19 +205,23 @@ export class Nodes implements Surroundings {
       });
   }
 
+  private get fitness(): Map<string, boolean> {
+    return new Map(this.all.map((node) => [node.name, this.isOn(node)]));
+  }
+
   private get resource(): DrbdResource {
     const { spec, visits, placement } = this.site.latest;
     return { metadata: { namespace: '', name: 'vm' }, spec, status: { mobility: MOBILITY, visits, placement } };
   }
 
   private publish(outcome: { visit: string; report: Visitor } | undefined): void {
-    const { visits, visitors } = this.site.latest;
+    const { visits, visitReports } = this.site.latest;
     if (
       !outcome ||
       !visits?.some(({ id }) => id === outcome.visit) ||
-      isDeepStrictEqual(visitors?.[outcome.visit], outcome.report)
+      isDeepStrictEqual(visitReports?.[outcome.visit], outcome.report)
     )
       return;
-    this.site.write({ visitors: { ...visitors, [outcome.visit]: outcome.report } });
+    this.site.write({ visitReports: { ...visitReports, [outcome.visit]: outcome.report } });
   }
 }

@@ -121,6 +121,7 @@ export const arbitrationSpecFields = {
   peer: optional(peer),
   discardEpoch: optional(integer("The epoch for which the user has chosen to throw away this copy's own writes.")),
   release: optional(text('The placement that the agent may now let go of, so that the copy can move.')),
+  releaseTo: optional(text('The node to which the copy may follow its running VM.')),
 };
 
 export const replicaReport = object('What DRBD says of this copy. The agent writes it.', {

@@ -12,8 +12,8 @@ const visit = object("One launcher pod's leave to have the VM's disks open on it
   id: text("The pod's UID."),
   node: text("The pod's node."),
   tenure: text("The copy's tenure when the visit began. Under any other it is void."),
-  isArriving: optional(flag('The pod is the target of a migration, and the guest has yet to run in it.')),
-  hasEnded: optional(flag("The leave is withdrawn. The entry stays until the node's agent has closed its devices.")),
+  arriving: optional(flag('The pod is the target of a migration, and the guest has yet to run in it.')),
+  ended: optional(flag("The leave is withdrawn. The entry stays until the node's agent has closed its devices.")),
 });
 export type Visit = Static<typeof visit>;
 
@@ -35,11 +35,11 @@ export type Visitor = Static<typeof visitor>;
 /** The part of a DRBDResource's status that is about the VM's way to its disks. */
 export const visitStatusFields = {
   mobility: optional(oneOf("What the frontends are made for. It follows the spec's while no VMI runs.", MOBILITIES)),
-  isConverting: optional(flag('The frontends are being made anew for it, and the VM may not start.')),
+  converting: optional(flag('The frontends are being made anew for it, and the VM may not start.')),
   visits: optional(
     list("Who may have the disks open, oldest first. While it is absent, that is any pod on the copy's node.", visit),
   ),
-  visitors: optional(mapOf("By visit. Each node's agent writes its own.", visitor)),
+  visitReports: optional(mapOf("By visit. Each node's agent writes its own.", visitor)),
 };
 
 /** The condition that a DRBDResource, and then its request, has for as long as the VM is on another node. */

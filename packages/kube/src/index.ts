@@ -8,6 +8,7 @@ export { collectionPath, objectPath } from './client/paths.ts';
 export { isSelected, type Selection, type Selector } from './client/selectors.ts';
 export * from './controller/controller.ts';
 export * from './controller/events.ts';
+export * from './controller/heartbeats.ts';
 export * from './controller/leader-election.ts';
 export * from './controller/pause.ts';
 export type { Priority } from './controller/queue.ts';

@@ -50,3 +50,7 @@ export function handingBack(claim: ObjectMeta, labels?: Record<string, string>):
     },
   };
 }
+
+/** It holds TPM and EFI state, and is hidden from KubeVirt while the VM is protected. */
+export const isParked = ({ metadata }: { metadata: ObjectMeta }): boolean =>
+  metadata.annotations?.[ANNOTATIONS.parkedState] !== undefined;

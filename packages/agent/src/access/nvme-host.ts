@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { dirname } from 'node:path/posix';
 import { EXPORT_PORT } from '@site-recovery/api';
 import type { NodeHost } from '../node-host.ts';
-import { NodeProblem, readAttributes, setAttribute } from '../node/run.ts';
+import { NodeProblem, readAttributes, run, setAttribute } from '../node/run.ts';
 import { subsystemName, subsystemPrefix, volumeOf, type HostIdentity } from './names.ts';
 
 const CONTROLLERS = '/sys/devices/virtual/nvme-fabrics';
@@ -66,3 +66,8 @@ export async function connect(
 
 export const disconnect = (host: NodeHost, { folder }: Connection): Promise<void> =>
   setAttribute(host, `${folder}/delete_controller`, '1', CONNECT_TIMEOUT_MS);
+
+/** The kernel shows the name that admits this node to every user, and so to every pod. */
+export async function hideIdentity(host: NodeHost, { folder }: Connection): Promise<void> {
+  await run(host, ['chmod', '400', `${folder}/hostnqn`]);
+}

@@ -7,7 +7,7 @@ import { DEVICE_FOLDER } from '../node/paths.ts';
 import { run } from '../node/run.ts';
 import { createDevice, listDevices, removeDevice, replaceTable, retireDevice, type Table } from './device-mapper.ts';
 import { deviceUuid, hostIdentity } from './names.ts';
-import { connect, disconnect } from './nvme-host.ts';
+import { connect, disconnect, hideIdentity } from './nvme-host.ts';
 import { deviceName, linkOf, slotDeviceName, type PathSurvey, type SurveyedDevice } from './path-survey.ts';
 import { StateSlots } from './state-slots.ts';
 
@@ -112,8 +112,9 @@ export async function performOnPaths(operation: AccessOperation, place: PathPlac
     }
     case 'pointAtImport': {
       const { volume, sizeBytes, visit } = operation;
-      const namespaces = survey.connections.find((connection) => connection.visit === visit)?.namespaces;
-      const source = namespaces?.find((namespace) => namespace.volume === volume)?.device;
+      const connection = survey.connections.find((each) => each.visit === visit);
+      if (connection) await hideIdentity(host, connection);
+      const source = connection?.namespaces.find((namespace) => namespace.volume === volume)?.device;
       return point(place, volume, { kind: 'multipath', sizeBytes, source, queues: true }, visit);
     }
     case 'closeDevice':

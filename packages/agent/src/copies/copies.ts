@@ -193,9 +193,9 @@ export class Copies {
 
   private async publishVisit({ metadata }: Stored<DrbdResource>, visit: string, report: VisitorReport): Promise<void> {
     const { visited, resources, program } = this.options;
-    const { visits, visitors } = (resources.get(metadata) ?? visited.get(metadata))?.status ?? {};
-    if (!visits?.some(({ id }) => id === visit) || jsonEqual(visitors?.[visit], report)) return;
-    const status = { visitors: { [visit]: { ...report, problem: report.problem ?? null } } };
+    const { visits, visitReports } = (resources.get(metadata) ?? visited.get(metadata))?.status ?? {};
+    if (!visits?.some(({ id }) => id === visit) || jsonEqual(visitReports?.[visit], report)) return;
+    const status = { visitReports: { [visit]: { ...report, problem: report.problem ?? null } } };
     await program.client.patch(
       drbdResources,
       metadata,

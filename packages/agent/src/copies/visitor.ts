@@ -48,8 +48,8 @@ export class Visitor {
 
   private async observe(node: string, resource: DrbdResource | undefined): Promise<VisitorFacts> {
     const { placement, replica, visits } = resource?.status ?? {};
-    const { address, exports = [] } = currentReplica(resource) ?? {};
-    const server = address && placement?.node !== node ? { address, exports } : undefined;
+    const { address, exports = [], frozen } = currentReplica(resource) ?? {};
+    const server = address && placement?.node !== node ? { address, exports, frozen } : undefined;
     return { node, visits, paths: await this.survey.read(), spec: resource?.spec, tenure: replica?.tenure, server };
   }
 

@@ -46,7 +46,7 @@ const step = (name, ...operations) => ({ name, operations });
 
 const FROZEN = drbd({ frozen: true });
 const STOPPED = exports(exported({ isListening: false }));
-const FOLLOWING = [...AWAY, DRAINING, { access: { successor: 'b' } }];
+const FOLLOWING = [...AWAY, DRAINING, { access: { successor: 'b' }, spec: { releaseTo: 'b' } }];
 const UNSHARED = { access: undefined };
 
 const STOP = [step('stopExport', { do: 'stopExport', visit: 'far' })];
@@ -57,11 +57,12 @@ rule('stopExports', {
     'a failover is stopping the VM': HANDOVER,
     'protection is ending': DELETING,
     'the copy is drained with nowhere to go': DRAINING,
+    'the manager has yet to agree to the move': [...FOLLOWING, { spec: { releaseTo: undefined } }],
     'there is a second visit': visits(HERE, THERE),
     'it is stopped already': [visits(), STOPPED],
   },
   but: {
-    'the visit has ended': [visits({ ...THERE, hasEnded: true }), STOP],
+    'the visit has ended': [visits({ ...THERE, ended: true }), STOP],
     'the visit is of another tenure': [memory({ tenure: 'later' }), STOP],
     'the visit is another': [visits(HERE), STOP],
     'there are no visits': [{ access: { visits: undefined } }, STOP],
@@ -130,6 +131,7 @@ rule('letIn', {
   },
   but: {
     'all devices are there': [second({}), []],
+    'DRBD has lost the volume, whose device is there': [ONE_DEVICE, second({}), []],
     'the volume is not served yet': [memory({ serving: [0] }), []],
     'it is frozen': [FROZEN, []],
     'a failover has begun': [HANDOVER, devices(), []],
@@ -137,7 +139,7 @@ rule('letIn', {
     'the export of this visit has been stopped': [visits(HERE, THERE), STOPPED, []],
     "an old run's device is still there": [visits(THERE), []],
     "an old visit's device is still there": [second({ source: 'nothing', visit: 'old' }), []],
-    'every visit has ended': [devices(), visits({ ...HERE, hasEnded: true }), []],
+    'every visit has ended': [devices(), visits({ ...HERE, ended: true }), []],
   },
 });
 
@@ -205,8 +207,8 @@ rule('letIn', {
   evenIf: { 'the guest has arrived': visits(HERE) },
   but: {
     'they are settled': [paths({ slotsAreSettled: true }), []],
-    'the guest has yet to arrive': [visits({ ...HERE, isArriving: true }), []],
-    'a second target is on its way': [visits(HERE, { ...HERE, id: 'again', isArriving: true }), []],
+    'the guest has yet to arrive': [visits({ ...HERE, arriving: true }), []],
+    'a second target is on its way': [visits(HERE, { ...HERE, id: 'again', arriving: true }), []],
     'both are in use': [visits(HERE, THERE), exports(exportedSlot(0)), []],
     'none is in use': [devices(), visits(), []],
   },

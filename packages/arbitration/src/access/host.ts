@@ -144,7 +144,7 @@ function exportTo(now: Hosting, visit: string): Step[] {
 function settleSlots(now: Hosting): Step[] {
   const [keep, other] = slotsInUse(now);
   const isDue = keep !== undefined && other === undefined && !now.access.paths.slotsAreSettled;
-  return isDue && visitsOf(now).every(({ isArriving }) => !isArriving)
+  return isDue && visitsOf(now).every(({ arriving }) => !arriving)
     ? [{ name: 'settleSlots', operations: [{ do: 'settleSlots', keep }] }]
     : [];
 }

@@ -52,4 +52,4 @@ export interface Access {
 }
 
 export const liveVisits = ({ visits = [] }: Pick<Access, 'visits'>, tenure: string | undefined): Visit[] =>
-  visits.filter((visit) => !visit.hasEnded && visit.tenure === tenure);
+  visits.filter((visit) => !visit.ended && visit.tenure === tenure);

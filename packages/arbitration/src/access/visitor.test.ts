@@ -18,7 +18,7 @@ const VISITING: VisitorFacts = {
 
 const devices = (...all) => ({ paths: { devices: all } });
 const NO_IMPORT = { paths: { imports: [] } };
-const ENDED = { visits: [{ ...THERE, hasEnded: true }] };
+const ENDED = { visits: [{ ...THERE, ended: true }] };
 const step = (name, operation) => ({ name, operations: [operation] });
 
 const DROP = step('dropImport', { do: 'dropImport', visit: 'far' });
@@ -56,6 +56,7 @@ specify('nextVisitorStep', VISITING, (facts) => nextVisitorStep(facts, (name) =>
   },
   unless: {
     'all devices are there': devices(remote(0), remote(1)),
+    'the copy is frozen': { server: { frozen: true } },
     'it is not served yet': [NO_IMPORT, { server: { exports: ['near'] } }],
     'the disk has been removed': ONE_DISK,
     "an earlier visit's device is still there": devices(remote(0, { visit: 'old' })),
@@ -70,6 +71,7 @@ const report = (state, ...numbers) => ({
 specify('visitorReportOf', VISITING, visitorReportOf, {
   gives: report('Remote', 0, 1),
   but: {
+    'there is one disk': [ONE_DISK, devices(remote(0)), report('Remote', 0)],
     'a device is missing': [devices(remote(0)), report('Waiting', 0)],
     'one device leads to the copy': [devices(remote(0), device(1)), report('Waiting', 0, 1)],
     'both do': [devices(device(0), device(1)), report('Local', 0, 1)],

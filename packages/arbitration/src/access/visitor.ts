@@ -8,7 +8,7 @@ export interface VisitorFacts extends Access {
   spec: DrbdResource['spec'] | undefined;
   tenure: string | undefined;
   /** The copy's node, unless it is this one. */
-  server?: { address: string; exports: string[] };
+  server?: { address: string; exports: string[]; frozen?: boolean };
 }
 
 const volumesOf = ({ spec }: VisitorFacts): number[] =>
@@ -54,6 +54,8 @@ function beginVisit(facts: VisitorFacts): Step[] {
   const { devices, imports } = facts.paths;
   const served = servedAt(facts);
   if (!served || endVisit(facts).length > 0 || devices.some(({ source }) => source === 'copy')) return [];
+  // A write that timed out is still held there. Sent again now, it could be overtaken and land after a later one.
+  if (facts.server?.frozen) return [];
   const [own] = imports;
   if (!own) return [{ name: 'import', operations: [{ do: 'startImport', ...served }] }];
   const deviceOf = (volume: number): FrontendDevice | undefined => devices.find(({ number }) => number === volume);
@@ -70,9 +72,9 @@ function beginVisit(facts: VisitorFacts): Step[] {
 export const nextVisitorStep = (facts: VisitorFacts, isResting: (step: string) => boolean): Step | undefined =>
   [...endVisit(facts), ...beginVisit(facts)].find(({ name }) => !isResting(name));
 
-function stateOf(facts: VisitorFacts, { hasEnded }: Visit): Visitor['state'] {
+function stateOf(facts: VisitorFacts, { ended }: Visit): Visitor['state'] {
   const { devices, imports } = facts.paths;
-  if (hasEnded) return devices.length + imports.length === 0 ? 'Closed' : 'Waiting';
+  if (ended) return devices.length + imports.length === 0 ? 'Closed' : 'Waiting';
   const allLeadTo = (source: string): boolean =>
     volumesOf(facts).every((volume) =>
       devices.some((device) => device.number === volume && leadsTo(device, source, 0)),

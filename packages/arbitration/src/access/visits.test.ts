@@ -2,15 +2,15 @@ import { specify } from '../cases.fixture.ts';
 import { HERE, THERE } from './paths.fixture.ts';
 import { nextVisits, type VisitFacts } from './visits.ts';
 
-const SOURCE = { id: 'near', node: 'a', isArriving: false };
-const TARGET = { id: 'far', node: 'b', isArriving: true };
-const ARRIVED = { ...TARGET, isArriving: false };
+const SOURCE = { id: 'near', node: 'a', arriving: false };
+const TARGET = { id: 'far', node: 'b', arriving: true };
+const ARRIVED = { ...TARGET, arriving: false };
 
 /** A migration from the copy's node has just been given its target pod. */
 const BEGINNING: VisitFacts = {
   mobility: 'Migratable',
   visits: undefined,
-  visitors: {},
+  visitReports: {},
   launchers: [SOURCE, TARGET],
   copyNode: 'a',
   tenure: 'now',
@@ -19,9 +19,9 @@ const BEGINNING: VisitFacts = {
 };
 
 const fenced = (name) => ({ isFenced: () => (node) => node === name });
-const says = (visit, state) => ({ visitors: { [visit]: { state } } });
-const arriving = (visit) => ({ ...visit, isArriving: true });
-const ended = (visit) => ({ ...visit, hasEnded: true });
+const says = (visit, state) => ({ visitReports: { [visit]: { state } } });
+const arriving = (visit) => ({ ...visit, arriving: true });
+const ended = (visit) => ({ ...visit, ended: true });
 
 specify('who is let in', BEGINNING, nextVisits, {
   gives: [HERE, arriving(THERE)],
@@ -82,7 +82,7 @@ specify('the last visit', BEGINNING, nextVisits, {
   but: {
     'its devices lead nowhere yet': [says('near', 'Waiting'), [HERE]],
     'the copy has left': [{ copyNode: 'b' }, [HERE]],
-    'the guest has yet to arrive': [{ launchers: [{ ...SOURCE, isArriving: true }] }, [arriving(HERE)]],
+    'the guest has yet to arrive': [{ launchers: [{ ...SOURCE, arriving: true }] }, [arriving(HERE)]],
     'it has ended': [{ launchers: [] }, [ended(HERE)]],
   },
 });

@@ -6,13 +6,13 @@ export interface Launcher {
   id: string;
   node: string;
   /** It is a migration's target, and the guest has yet to run in it. */
-  isArriving: boolean;
+  arriving: boolean;
 }
 
 export interface VisitFacts {
   mobility: Mobility;
   visits: Visit[] | undefined;
-  visitors: Record<string, Visitor | undefined>;
+  visitReports: Record<string, Visitor | undefined>;
   /** Oldest first. */
   launchers: Launcher[];
   /** Absent while the copy is between nodes. */
@@ -27,15 +27,15 @@ export interface VisitFacts {
 function revised(facts: VisitFacts, visit: Visit): Visit | Visit[] {
   const launcher = facts.launchers.find(({ id }) => id === visit.id);
   const isFenced = facts.isFenced(visit.node);
-  if (visit.hasEnded) return !launcher && (isFenced || facts.visitors[visit.id]?.state === 'Closed') ? [] : visit;
-  if (!launcher || isFenced || visit.tenure !== facts.tenure) return { ...visit, hasEnded: true };
-  return { ...visit, isArriving: launcher.isArriving || undefined };
+  if (visit.ended) return !launcher && (isFenced || facts.visitReports[visit.id]?.state === 'Closed') ? [] : visit;
+  if (!launcher || isFenced || visit.tenure !== facts.tenure) return { ...visit, ended: true };
+  return { ...visit, arriving: launcher.arriving || undefined };
 }
 
 function mayJoin({ mobility }: VisitFacts, visits: Visit[], launcher: Launcher): boolean {
   if (visits.some(({ node }) => node === launcher.node)) return false;
-  const others = visits.filter(({ hasEnded }) => !hasEnded).length;
-  return others === 0 || (others === 1 && mobility === 'Migratable' && launcher.isArriving);
+  const others = visits.filter(({ ended }) => !ended).length;
+  return others === 0 || (others === 1 && mobility === 'Migratable' && launcher.arriving);
 }
 
 function withNewcomers(facts: VisitFacts, known: Visit[]): Visit[] {
@@ -45,15 +45,15 @@ function withNewcomers(facts: VisitFacts, known: Visit[]): Visit[] {
   if (isAtHome || !copyNode || !tenure || copyMovesFirst) return known;
   const visits = [...known];
   for (const launcher of candidates) {
-    const { id, node, isArriving } = launcher;
-    if (mayJoin(facts, visits, launcher)) visits.push({ id, node, tenure, isArriving: isArriving || undefined });
+    const { id, node, arriving } = launcher;
+    if (mayJoin(facts, visits, launcher)) visits.push({ id, node, tenure, arriving: arriving || undefined });
   }
   return visits;
 }
 
 export function nextVisits(facts: VisitFacts): Visit[] | undefined {
   const visits = withNewcomers(facts, facts.visits?.flatMap((visit) => revised(facts, visit)) ?? []);
-  const isHome = ({ id, node, hasEnded, isArriving }: Visit): boolean =>
-    node === facts.copyNode && !hasEnded && !isArriving && facts.visitors[id]?.state === 'Local';
+  const isHome = ({ id, node, ended, arriving }: Visit): boolean =>
+    node === facts.copyNode && !ended && !arriving && facts.visitReports[id]?.state === 'Local';
   return visits.every(isHome) ? undefined : visits;
 }

@@ -75,12 +75,12 @@ const feedsResync = ({ state }: Volume): boolean =>
   ['StartingSyncS', 'WFBitMapS', 'SyncSource', 'PausedSyncS'].includes(state?.replication ?? '');
 
 /** A VM that runs elsewhere waits while its copy moves, so that must be to the VM's node, and sure to be quick. */
-function isNeededHere({ access, drbd, memory }: Facts, volumes: Volume[]): boolean {
+function isNeededHere({ access, drbd, memory, spec }: Facts, volumes: Volume[]): boolean {
   if (!access || drbd?.role !== 'Primary') return false;
   const { devices, slotted, slotsAreSettled } = access.paths;
   const visits = liveVisits(access, memory.tenure);
   const isSound = !drbd.frozen && !memory.diskFailed && allDisksAre(volumes, 'UpToDate');
-  const isFit = isSound && (slotted === undefined || slotsAreSettled);
+  const isFit = isSound && spec.releaseTo === access.successor && (slotted === undefined || slotsAreSettled);
   return devices.some(({ isOpen }) => isOpen) || visits.some(({ node }) => node !== access.successor || !isFit);
 }
 

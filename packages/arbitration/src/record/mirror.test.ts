@@ -126,6 +126,15 @@ specify('a drained active copy is let go', AT_REST, (view) => nextMirror(view, '
   },
 });
 
+specify('a copy may follow its VM', AT_REST, (view) => nextMirror(view, 'cluster1')?.releaseTo, {
+  given: [east({ placement: { successor: 'b' } })],
+  gives: 'b',
+  unless: {
+    'the successor is withdrawn': east({ placement: { successor: undefined }, spec: { releaseTo: 'b' } }),
+    'it is between nodes': east({ placement: undefined }),
+  },
+});
+
 const canWait = (site) => (view) => mirrorCanWait(view, site, nextMirror(view, site));
 specify("the replica's mirror can wait", AT_REST, canWait('cluster2'), {
   given: [east(APART), stored({ seq: 6, grant: 6 })],

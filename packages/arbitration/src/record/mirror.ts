@@ -5,12 +5,13 @@ import { discardedSite } from './divergence.ts';
 import { isAhead } from './recovery.ts';
 import { hasNoCopy, trustedRecord, type CopyView, type View } from './view.ts';
 
-export type Mirror = Pick<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
+export type Mirror = Pick<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'releaseTo' | 'discardEpoch'>;
 
-const mirrorIn = ({ record, peer, release, discardEpoch }: DrbdResource['spec']): Mirror => ({
+const mirrorIn = ({ record, peer, release, releaseTo, discardEpoch }: DrbdResource['spec']): Mirror => ({
   record,
   peer,
   release,
+  releaseTo,
   discardEpoch,
 });
 
@@ -68,6 +69,8 @@ export function nextMirror(view: View, site: ClusterId): Mirror | undefined {
     record,
     peer: peerFacts(record, copy, view.copies[peerOf(site)]),
     release: releaseOf(record, view, site),
+    // The move needs a grant, so it must not begin while nobody is there to give one.
+    releaseTo: copy.placement?.successor,
     discardEpoch: isDiscarded ? record.epoch : undefined,
   };
   const isSameRecord = site !== record.active && !concernsReplica(record, spec.record);

@@ -36,7 +36,8 @@ import {
   userMustStop,
 } from './restart/restart.ts';
 import { withSlots } from './disks/mobility.ts';
-import { attachPluggedDisks, growStateClaim, isNameFree, reseedState, copyStateForSnapshot } from './disks/changes.ts';
+import { attachPluggedDisks, isNameFree } from './disks/changes.ts';
+import { copyStateForSnapshot, growStateClaim, reseedState } from './disks/state-changes.ts';
 import { discardUnfitReplica } from './disks/sectors.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
 import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './disks/volumes.ts';

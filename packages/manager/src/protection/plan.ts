@@ -6,7 +6,7 @@ import type { VirtualMachine } from '@site-recovery/kubevirt';
 import type { WantedClaim } from './claims/claims.ts';
 import type { Facts, Side } from './facts.ts';
 
-export type ResourceSpec = Omit<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'discardEpoch'>;
+export type ResourceSpec = Omit<DrbdResource['spec'], 'record' | 'peer' | 'release' | 'releaseTo' | 'discardEpoch'>;
 
 export type Action = { site: ClusterId } & (
   | { do: 'takeOnDisks' }

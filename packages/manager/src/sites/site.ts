@@ -30,7 +30,7 @@ import {
   type VirtualMachine,
   type VirtualMachineInstance,
 } from '@site-recovery/kubevirt';
-import { Heartbeats } from './heartbeats.ts';
+import { AgentHeartbeats } from './heartbeats.ts';
 import { SITE_FIELD_MANAGER } from './field-ownership.ts';
 
 export const claimKeysOf = (vm: VirtualMachine): string[] =>
@@ -47,7 +47,7 @@ export class Site {
   readonly vmis: Cache<VirtualMachineInstance>;
   /** Indexed by `vmId`. */
   readonly claims: Cache<PersistentVolumeClaim>;
-  readonly heartbeats: Heartbeats;
+  readonly heartbeats: AgentHeartbeats;
   private readonly program: Program;
   private readonly zone: () => ProtectionZone | undefined;
 
@@ -68,7 +68,7 @@ export class Site {
       labelSelector,
       indexes: { vmId: ({ metadata }) => metadata.labels?.[LABELS.protected] },
     });
-    this.heartbeats = new Heartbeats(
+    this.heartbeats = new AgentHeartbeats(
       this.cache(leases, { namespace: SYSTEM_NAMESPACE, labelSelector: AGENT_LEASE_SELECTOR }),
     );
     program.run(this.heartbeats);

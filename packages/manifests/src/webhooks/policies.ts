@@ -1,6 +1,10 @@
 // The guards on what is not protected but names something that is: a pod on a backing claim, a clone of a protected
 // VM. No label picks these out, so the API server judges them itself, against each DRBDResource of their namespace.
-import type { V1NamedRuleWithOperations, V1ValidatingAdmissionPolicySpec } from '@kubernetes/client-node';
+import type {
+  V1LabelSelector,
+  V1NamedRuleWithOperations,
+  V1ValidatingAdmissionPolicySpec,
+} from '@kubernetes/client-node';
 import { drbdResources, GROUP_VERSION, LABELS } from '@site-recovery/api';
 import { labelsOf, type Manifest } from '../manifest.ts';
 import { NOT_SITE_RECOVERY } from './guards.ts';
@@ -16,6 +20,8 @@ const rule = (group: string, resources: string[], ...operations: Operation[]): V
   operations,
   scope: 'Namespaced',
 });
+
+const labelled = (key: string): V1LabelSelector => ({ matchExpressions: [{ key, operator: 'Exists' }] });
 
 const variablesOf = (expressions: Record<string, string>): Spec['variables'] =>
   Object.entries(expressions).map(([name, expression]) => ({ name, expression }));
@@ -150,11 +156,26 @@ const OPERATIONS: Spec = {
   ],
 };
 
-function policyOf(name: string, spec: Spec): (Manifest & { spec: object })[] {
+/** The webhook on new runs fails open, and a device that an earlier run had could lead to stale TPM state. */
+const NEW_RUNS: Spec = {
+  matchConstraints: {
+    objectSelector: labelled(LABELS.protected),
+    resourceRules: [rule('kubevirt.io', ['virtualmachineinstances'], 'CREATE')],
+  },
+  validations: [
+    refuse(
+      `request.name == ${VM} && params.?status.?visits.orValue([]).exists(visit, ` +
+        '!visit.?ended.orValue(false) || visit.node == params.status.?placement.?node.orValue(""))',
+      `Site Recovery has yet to close the disks of the last run of VM "{${VM}}"; KubeVirt tries again by itself`,
+    ),
+  ],
+};
+
+function policyOf(name: string, spec: Spec, selector: V1LabelSelector = {}): (Manifest & { spec: object })[] {
   const [apiVersion, metadata] = [`${REGISTRATION_GROUP}/v1`, { name, labels: labelsOf('workload') }];
   const paramKind = { apiVersion: GROUP_VERSION, kind: drbdResources.kind };
   // With no namespace of its own, a selector finds the parameters in the request's.
-  const paramRef = { selector: {}, parameterNotFoundAction: 'Allow' };
+  const paramRef = { selector, parameterNotFoundAction: 'Allow' };
   return [
     // Without the CRD there is nothing to guard, and failing closed would stop every pod of the cluster.
     { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec: { ...spec, paramKind, failurePolicy: 'Ignore' } },
@@ -171,4 +192,5 @@ function policyOf(name: string, spec: Spec): (Manifest & { spec: object })[] {
 export const guardPolicies = (): Manifest[] => [
   ...policyOf(GUARD_POLICIES.claimUsers, CLAIM_USERS),
   ...policyOf(GUARD_POLICIES.operations, OPERATIONS),
+  ...policyOf(GUARD_POLICIES.newRuns, NEW_RUNS, labelled(LABELS.visited)),
 ];

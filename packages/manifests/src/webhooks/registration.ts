@@ -17,7 +17,11 @@ export const GUARD_REGISTRATION = `${PRODUCT}-guards`;
 export const POLICY_PLURALS = ['validatingadmissionpolicies', 'validatingadmissionpolicybindings'];
 
 /** Each names a policy and its binding. */
-export const GUARD_POLICIES = { claimUsers: `${PRODUCT}-claim-users`, operations: `${PRODUCT}-vm-operations` };
+export const GUARD_POLICIES = {
+  claimUsers: `${PRODUCT}-claim-users`,
+  operations: `${PRODUCT}-vm-operations`,
+  newRuns: `${PRODUCT}-new-runs`,
+};
 
 /** Where an API server finds a program's webhooks. */
 export interface WebhookEndpoint {

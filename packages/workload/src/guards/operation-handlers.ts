@@ -28,7 +28,7 @@ const cannotSnapshot = (vm: string, cause: string): FieldError[] => [
   forbidden('spec.source', `the protected VM "${vm}" cannot be snapshotted: ${cause}`),
 ];
 
-export function operationHandlers({ resources, client }: GuardSources): Handlers {
+export function operationHandlers({ resources, client, agents }: GuardSources): Handlers {
   const resourceOf = (namespace: string, { metadata }: Pod): DrbdResource | undefined =>
     resources
       .byIndex('namespace', namespace)
@@ -45,13 +45,13 @@ export function operationHandlers({ resources, client }: GuardSources): Handlers
 
   return {
     [webhookPath('mutate', pods.kind)]: mutator<Pod>(({ object, namespace }) =>
-      loosened(object, resourceOf(namespace, object)),
+      loosened(object, resourceOf(namespace, object), agents.fitness),
     ),
     [webhookPath('validate', MIGRATION_TARGET)]: validator<Pod>(async ({ object, namespace }) => ({
-      errors: migrationErrors(await fresh(object && resourceOf(namespace, object))),
+      errors: migrationErrors(await fresh(object && resourceOf(namespace, object)), agents.fitness),
     })),
     [webhookPath('validate', NEW_RUN)]: validator<VirtualMachineInstance>(({ namespace, name }) => ({
-      errors: newRunErrors(resources.get({ namespace, name })),
+      errors: newRunErrors(resources.get({ namespace, name }), agents.fitness),
     })),
     [webhookPath('validate', virtualMachineSnapshots.kind)]: validator<VirtualMachineSnapshot>(
       async ({ object, namespace }) => {

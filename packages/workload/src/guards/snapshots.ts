@@ -9,6 +9,7 @@ import {
 } from '@site-recovery/kube';
 import {
   frontendDisksOf,
+  isParked,
   plainContent,
   stateVolumeName,
   volumeSnapshotClasses,
@@ -24,8 +25,6 @@ const claimsOf = (client: Client, { metadata }: DrbdResource): Promise<Persisten
     namespace: metadata.namespace,
     labelSelector: { [LABELS.protected]: vmId(metadata) },
   });
-
-const isParked = ({ metadata }: PersistentVolumeClaim): boolean => !!metadata.annotations?.[ANNOTATIONS.parkedState];
 
 function staleness(resource: DrbdResource): string | undefined {
   const { spec, status } = resource;

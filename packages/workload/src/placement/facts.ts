@@ -1,6 +1,7 @@
 import { ANNOTATIONS, frontendClaimName, holderPodName, type DrbdResource, type Placement } from '@site-recovery/api';
 import type { Node, PersistentVolume, PersistentVolumeClaim, Pod, Stored } from '@site-recovery/kube';
 import { ARRIVED_ANNOTATION, MIGRATION_LABEL } from '@site-recovery/kubevirt';
+import type { NodeFitness } from '../agents.ts';
 import type { PortRange } from './allocate.ts';
 
 /** What is known when one DRBDResource is placed. */
@@ -19,6 +20,7 @@ export interface Facts {
   /** The node of the placement, unless it has been deleted. */
   node: Node | undefined;
   nodeNamed(name: string): Node | undefined;
+  fitness: NodeFitness;
   placementsOn(node: string): Placement[];
   /** Names the placement, should a new one be made. */
   newId: string;

@@ -45,6 +45,7 @@ function away(): any {
     holders: [holder('a', false)],
     heldVolumes: ['data', 'meta'].map((name) => volume(name, 'ReadWriteMany')),
     nodeNamed: (name) => nodes[name],
+    fitness: new Map([['b', true]]),
   };
 }
 
@@ -69,6 +70,21 @@ test('the successor is withdrawn when its holder is evicted', () => {
 });
 
 test.each([
+  ['Primary', 'b', 'its node is cordoned', (facts) => (facts.nodeNamed('b').spec.unschedulable = true)],
+  ['Primary', undefined, 'its agent falls silent', (facts) => facts.fitness.set('b', false)],
+  ['Secondary', 'b', 'its agent falls silent', (facts) => facts.fitness.set('b', false)],
+])('with the copy still %s, the successor is %s after %s', (role, successor, _event, change) => {
+  const facts = away();
+  const { status } = facts.resource;
+  Object.assign(status.placement, { successor: 'b', releaseRequested: true });
+  status.replica = { placement: 'id', role };
+  facts.holders.push(holder('b', true));
+  change(facts);
+  const step: any = followsVm(facts);
+  expect((step ?? status).placement.successor).toBe(successor);
+});
+
+test.each([
   ['the guest has yet to arrive', ({ consumers }) => (consumers[0].metadata.annotations = {})],
   ['the VM is stopping', ({ consumers }) => (consumers[0].metadata.deletionTimestamp = 'now')],
   ['the site is not active', ({ resource }) => (resource.spec.record.active = 'cluster2')],
@@ -88,6 +104,7 @@ test.each([
     (facts) => (facts.heldVolumes[0] = volume('data', 'ReadWriteMany', onNode('a'))),
   ],
   ['claim meta is not ReadWriteMany', (facts) => (facts.heldVolumes[1] = volume('meta', 'ReadWriteOnce'))],
+  ['the agent on that node is not ready', (facts) => facts.fitness.set('b', false)],
   ['that node is cordoned', (facts) => (facts.nodeNamed('b').spec.unschedulable = true)],
 ])('status says that it cannot follow, as %s', (cause, change) => {
   const facts = away();
@@ -115,7 +132,7 @@ test('a pod whose visit is void is deleted', () => {
   const facts = away();
   facts.resource.metadata.finalizers = ['siterecovery.trilio.io/placement'];
   facts.resource.metadata.labels = { 'siterecovery.trilio.io/node': 'a', 'siterecovery.trilio.io/visited': 'true' };
-  facts.resource.status.visits[0].hasEnded = true;
+  facts.resource.status.visits[0].ended = true;
   expect(nextStep({ ...facts, node: facts.nodeNamed('a') })).toEqual({
     do: 'remove',
     objects: { pods: facts.consumers },

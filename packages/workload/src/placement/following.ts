@@ -1,5 +1,5 @@
 // Brings a copy to the node that its VM has gone to.
-import { holderPodName, type Problem } from '@site-recovery/api';
+import { currentReplica, holderPodName, type Problem } from '@site-recovery/api';
 import { matchesNodeSelectorTerms, type PersistentVolume, type Pod } from '@site-recovery/kube';
 import { holderOf, isArriving, isFenced, isTerminating, launchersOf, named, type Facts } from './facts.ts';
 import { holderPod } from './holder.ts';
@@ -46,6 +46,7 @@ export function wayToVm(facts: Facts): Way | undefined {
   });
   if (distant) return refusal(`the volume of claim ${claimOf(distant)} cannot be attached there`);
   if (node.spec?.unschedulable) return refusal('that node is cordoned');
+  if (!facts.fitness.get(name)) return refusal('the agent on that node is not ready');
   const single = heldVolumes.find((volume) => !isShared(volume) && !shareable(facts).includes(volume));
   if (!single) return { node: name, by: 'live' };
   if (!resource.status?.visits) return { node: name, by: 'cold' };
@@ -64,6 +65,16 @@ export function incomingHolderNames(facts: Facts): string[] {
 const isHolding = (pod: Pod | undefined, node: string): boolean =>
   pod?.spec?.nodeName === node && pod.status?.phase === 'Running' && !isTerminating(pod);
 
+/** The old node may let go at any moment once a successor is named, so only what rules that node out withdraws it. */
+function standingSuccessor(facts: Facts): string | undefined {
+  const { resource, fitness } = facts;
+  const { placement, visits } = resource.status ?? {};
+  const node = placement?.successor;
+  if (!node || isFenced(facts.nodeNamed(node))) return undefined;
+  const isAwaited = fitness.get(node) && visits?.some((visit) => visit.node === node && !visit.ended);
+  return isAwaited || currentReplica(resource)?.role !== 'Primary' ? node : undefined;
+}
+
 /** The agent lets a VM wait only for a move to the successor, so that is named for no longer than it is ready. */
 export const followsVm: Check = (facts) => {
   const { resource, holders, image } = facts;
@@ -72,7 +83,9 @@ export const followsVm: Check = (facts) => {
   const way = wayToVm(facts);
   const isAlternate = !placement.alternateHolders;
   const incoming = resource.spec.volumes.map(({ disk }) => holderOf(facts, disk, isAlternate));
-  const node = way?.by === 'live' ? way.node : undefined;
+  const standing = standingSuccessor(facts);
+  const isReady = standing && incoming.every((pod) => isHolding(pod, standing));
+  const node = isReady ? standing : way?.by === 'live' ? way.node : undefined;
   const successor = node && incoming.every((pod) => isHolding(pod, node)) ? node : undefined;
   const releaseRequested = placement.releaseRequested ?? (!!successor || way?.by === 'cold' || undefined);
   if (successor !== placement.successor || releaseRequested !== placement.releaseRequested)
@@ -95,14 +108,17 @@ export const holdsUpDrain: Check = (facts) => {
 
 /** Undefined while the VM and its copy are on one node, or the VM is migrating. */
 export function distanceFromVm(facts: Facts): Problem | undefined {
-  const { placement, visits, visitors } = facts.resource.status ?? {};
-  const troubled = visits?.find(({ id }) => visitors?.[id]?.problem);
+  const { placement, visits, visitReports } = facts.resource.status ?? {};
+  const troubled = visits?.find(({ id }) => visitReports?.[id]?.problem);
   if (troubled)
-    return { reason: 'VisitFailed', message: `On node ${troubled.node}: ${visitors?.[troubled.id]?.problem}` };
+    return { reason: 'VisitFailed', message: `On node ${troubled.node}: ${visitReports?.[troubled.id]?.problem}` };
   const way = wayToVm(facts);
   if (!way || !placement) return undefined;
   const apart = `The VM is on node ${way.node}, and its copy on node ${placement.node}`;
-  if (way.by !== 'nothing') return { reason: 'Following', message: `${apart}. The copy is following it.` };
-  const message = `${apart}, which must stay up and cannot be drained. The copy cannot follow: ${way.cause}. Migrate the VM back, or restart it.`;
+  if (way.by !== 'nothing') {
+    const message = `${apart}. The copy is following it. If that lasts, see the Events of its holder pods on ${way.node}, and whether the manager is up.`;
+    return { reason: 'Following', message };
+  }
+  const message = `${apart}, which must stay up and cannot be drained. The copy cannot follow: ${way.cause}. Restart the VM, or migrate it back once ${placement.node} is uncordoned.`;
   return { reason: 'CannotFollow', message };
 }

@@ -24,23 +24,23 @@ export const mobilityIsOutdated: Check = (facts) => {
   if (!awaitsConversion(resource)) return { do: 'note', status: { mobility } };
   return hasInstance || launchersOf(facts).length > 0
     ? undefined
-    : { do: 'note', status: { mobility, isConverting: true } };
+    : { do: 'note', status: { mobility, converting: true } };
 };
 
 /** Until the agent has taken it up, the link still leads straight to DRBD. */
 export const isConverted: Check = ({ resource }) => {
   const { role, tenure } = currentReplica(resource) ?? {};
-  if (!resource.status?.isConverting) return undefined;
+  if (!resource.status?.converting) return undefined;
   if (role === 'Primary' && !tenure) return wait('Starting', "The agent has yet to make the VM's new devices.", true);
-  return { do: 'note', status: { isConverting: undefined } };
+  return { do: 'note', status: { converting: undefined } };
 };
 
 /** KubeVirt measures a disk once, when its claim says that it has grown. */
 function hasReachedVm(resource: DrbdResource, { number, sizeBytes = 0, attach }: DrbdVolume): boolean {
-  const { visits = [], visitors } = resource.status ?? {};
+  const { visits = [], visitReports } = resource.status ?? {};
   const reports = [
     currentReplica(resource),
-    ...visits.filter(({ hasEnded }) => !hasEnded).map(({ id }) => visitors?.[id]),
+    ...visits.filter(({ ended }) => !ended).map(({ id }) => visitReports?.[id]),
   ];
   const sizeIn = (report: (typeof reports)[number]): number =>
     report?.volumes.find((volume) => volume.number === number)?.sizeBytes ?? 0;

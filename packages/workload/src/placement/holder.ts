@@ -12,7 +12,7 @@ import {
   type DrbdVolume,
 } from '@site-recovery/api';
 import type { Affinity, Pod, Toleration } from '@site-recovery/kube';
-import { SPARED_BY_DESCHEDULER } from '@site-recovery/kubevirt';
+import { onlyOn, SPARED_BY_DESCHEDULER } from '@site-recovery/kubevirt';
 import { AWAIT_RELEASE } from './await-release.ts';
 import { ownedMetadata } from './volumes.ts';
 
@@ -39,12 +39,6 @@ export const BESIDE_AN_AGENT = {
   namespaces: [SYSTEM_NAMESPACE],
   topologyKey: 'kubernetes.io/hostname',
 };
-
-const onlyOn = (node: string): Affinity['nodeAffinity'] => ({
-  requiredDuringSchedulingIgnoredDuringExecution: {
-    nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }],
-  },
-});
 
 export const schedulingDigest = ({ spec }: DrbdResource): string =>
   createHash('sha256')

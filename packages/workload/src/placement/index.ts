@@ -58,7 +58,7 @@ async function writeConditions(program: Program, facts: Facts, problem?: Problem
 }
 
 /** Gives each DRBDResource a node, a port, minors, holder pods and frontend volumes. */
-export async function startPlacement({ program, resources }: WorkloadContext): Promise<void> {
+export async function startPlacement({ program, resources, agents }: WorkloadContext): Promise<void> {
   const settings = { image: requiredSetting('IMAGE'), ports: parsePortRange(requiredSetting('PORT_RANGE')) };
   const ofVms = { labelSelector: LABELS.protected, indexes: { vmId: idOf } };
   const vmPods = program.cache(pods, { ...ofVms, transform: trimPod });
@@ -97,6 +97,7 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
       consumers: vmPods.byIndex('vmId', id).filter((pod) => !isHolder(pod)),
       claims: claims.byIndex('vmId', id),
       frontendVolumes: frontendVolumes.byIndex('vmId', id),
+      fitness: agents.fitness,
       placementsOn,
       newId: randomUUID(),
       now: Date.now(),
@@ -130,11 +131,13 @@ export async function startPlacement({ program, resources }: WorkloadContext): P
     .watch(vmPods, ownerOf)
     .watch(claims, ownerOf)
     .watch(frontendVolumes, ownerOf);
-  allNodes.onChange((node, old) => {
-    if (node && jsonEqual(node.spec, old?.spec)) return;
-    const name = (node ?? old)?.metadata.name ?? '';
-    for (const resource of [...resources.byIndex('node', name), ...resources.byIndex('visited', name)])
+  function wakeThoseOn(node: string): void {
+    for (const resource of [...resources.byIndex('node', node), ...resources.byIndex('visited', node)])
       controller.add(keyOf(resource));
+  }
+  allNodes.onChange((node, old) => {
+    if (!node || !jsonEqual(node.spec, old?.spec)) wakeThoseOn((node ?? old)?.metadata.name ?? '');
   });
+  agents.onChange(wakeThoseOn);
   program.run(controller, statuses);
 }

@@ -15,7 +15,7 @@ export type Step =
   | { do: 'place'; placement: Placement | undefined }
   | {
       do: 'note';
-      status: Pick<NonNullable<DrbdResource['status']>, 'mobility' | 'isConverting' | 'visits' | 'visitors'>;
+      status: Pick<NonNullable<DrbdResource['status']>, 'mobility' | 'converting' | 'visits' | 'visitReports'>;
     }
   | { do: 'label'; labels: Record<string, string | undefined> }
   | { do: 'share'; volumes: PersistentVolume[] }

@@ -6,27 +6,34 @@ import { wayToVm } from './following.ts';
 import { anyOf, type Check } from './step.ts';
 
 export const visitsAreOutdated: Check = (facts) => {
-  const { mobility, placement, replica, visits, visitors } = facts.resource.status ?? {};
+  const { mobility, placement, replica, visits, visitReports } = facts.resource.status ?? {};
   if (!mobility) return undefined;
   const launchers = launchersOf(facts).map((pod) => ({
     id: pod.metadata.uid,
     node: pod.spec?.nodeName ?? '',
-    isArriving: isArriving(pod),
+    arriving: isArriving(pod),
   }));
   const way = wayToVm(facts);
   const wanted = nextVisits({
-    ...{ mobility, visits, launchers, visitors: visitors ?? {}, copyNode: placement?.node, tenure: replica?.tenure },
+    ...{
+      mobility,
+      visits,
+      launchers,
+      visitReports: visitReports ?? {},
+      copyNode: placement?.node,
+      tenure: replica?.tenure,
+    },
     copyMovesFirst: way?.by === 'cold' || (!!way && !visits && !!placement?.releaseRequested),
     isFenced: (node) => isFenced(facts.nodeNamed(node)),
   });
-  const kept = Object.entries(visitors ?? {}).filter(([id]) => wanted?.some((visit) => visit.id === id));
-  const status = { visits: wanted, visitors: kept.length > 0 ? Object.fromEntries(kept) : undefined };
-  return jsonEqual(status, { visits, visitors }) ? undefined : { do: 'note', status };
+  const kept = Object.entries(visitReports ?? {}).filter(([id]) => wanted?.some((visit) => visit.id === id));
+  const status = { visits: wanted, visitReports: kept.length > 0 ? Object.fromEntries(kept) : undefined };
+  return jsonEqual(status, { visits, visitReports }) ? undefined : { do: 'note', status };
 };
 
 /** Its disks fail all I/O, so only a new pod gets the VM going again. */
 export const hasShutOutPods: Check = (facts) => {
-  const ended = facts.resource.status?.visits?.filter(({ hasEnded }) => hasEnded).map(({ id }) => id) ?? [];
+  const ended = facts.resource.status?.visits?.filter(({ ended }) => ended).map(({ id }) => id) ?? [];
   const pods = launchersOf(facts).filter((pod) => ended.includes(pod.metadata.uid));
   const isLeftToUs = (pod: (typeof pods)[number]): boolean =>
     !isTerminating(pod) ||

@@ -25,6 +25,7 @@ class Controller {
     if (!this.offered()) throw new Error('Connection refused');
     this.folder = `${CONTROLLERS}/nvme${computer.nextNumber()}`;
     files.put(`${this.folder}/subsysnqn`, text(request.nqn));
+    files.put(`${this.folder}/hostnqn`, text(request.hostNqn));
     files.put(`${this.folder}/address`, text(`traddr=${address},trsvcid=${request.port}`));
     const { controllers } = (network.computers.get(address) as Computer).nvmeTarget;
     const rescan = (): void => this.rescan();

@@ -86,6 +86,10 @@ export const fileCommands: Record<string, Command> = {
     };
     for (const folder of folders) search(folder, files.open(folder));
   },
+  // The model has one user.
+  chmod({ files }, [, path = '']) {
+    if (!files.open(path)) throw new Exit(1, `chmod: cannot access '${path}': ${MISSING}`);
+  },
   readlink({ files }, [path = ''], print) {
     const entry = files.peek(path);
     if (entry?.kind !== 'link') throw new Exit(1);

@@ -74,8 +74,12 @@ export function migratability(facts: Facts, vm: VirtualMachine): ConditionUpdate
     const message = `The VM can ${gain} after its next restart or failover. Until then a drain restarts it.`;
     return { type, status: false, reason: 'RestartPending', message };
   }
-  if (spec?.mobility === 'Migratable')
-    return { type, status: true, reason: type, message: 'Protection does not keep the VM from migrating.' };
+  if (spec?.mobility === 'Migratable') {
+    const warning = spec.volumes.every(({ sharedMetadata }) => sharedMetadata)
+      ? ''
+      : " Its copy may be unable to follow, as this site's backing or metadata claims cannot be ReadWriteMany. A drain of the copy's node then waits until you restart the VM.";
+    return { type, status: true, reason: type, message: `Protection does not keep the VM from migrating.${warning}` };
+  }
   const obstacle =
     (spec?.mobility ? undefined : unsupported(facts)) ??
     unsharedDisk(facts, vm) ??

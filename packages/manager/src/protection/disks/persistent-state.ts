@@ -15,7 +15,6 @@ import {
   persistentVolumeClaims,
   pods,
   requiredSetting,
-  type Affinity,
   type Container,
   type PersistentVolumeClaim,
   type Pod,
@@ -25,7 +24,9 @@ import {
   besideHolders,
   handingBack,
   isLive,
+  isParked,
   LAUNCHER_USER_SCC,
+  onlyOn,
   PERSISTENT_STATE_DISK,
   PERSISTENT_STATE_LABEL,
 } from '@site-recovery/kubevirt';
@@ -35,9 +36,6 @@ import type { Side } from '../facts.ts';
 import { routine, type Wait } from '../plan.ts';
 
 type VmName = { namespace: string; name: string };
-
-const isParked = ({ metadata }: PersistentVolumeClaim): boolean =>
-  metadata.annotations?.[ANNOTATIONS.parkedState] !== undefined;
 
 const frontendOf = (vm: VmName): string => frontendClaimName(vm.name, PERSISTENT_STATE_DISK);
 
@@ -60,14 +58,6 @@ interface Copying {
   /** Tells this copy from an earlier one to the same claim. */
   occasion?: string;
 }
-
-const onlyOn = (node: string): Affinity => ({
-  nodeAffinity: {
-    requiredDuringSchedulingIgnoredDuringExecution: {
-      nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }],
-    },
-  },
-});
 
 /** A bare pod, since OpenShift lets it run as the launcher's user by the rights of whoever creates it. */
 function copyPod(resource: DrbdResource, { from, to, node, occasion }: Copying): Pod {
@@ -97,7 +87,7 @@ function copyPod(resource: DrbdResource, { from, to, node, occasion }: Copying):
       restartPolicy: 'OnFailure',
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      affinity: node ? onlyOn(node) : besideCopy,
+      affinity: node ? { nodeAffinity: onlyOn(node) } : besideCopy,
       tolerations: resource.spec.scheduling?.tolerations,
       securityContext: AS_LAUNCHER,
       // The mark of a migration from before would make the VM's next one look finished.
