@@ -1,3 +1,4 @@
+import type { Visit } from '@site-recovery/api';
 import * as product from '@site-recovery/arbitration';
 import { nextStep, reportOf, type Facts, type Operation, type Step } from '@site-recovery/arbitration';
 
@@ -47,11 +48,15 @@ export const WITHOUT = {
     ...facts,
     spec: { ...facts.spec, discardEpoch: facts.spec.record?.epoch },
   })),
-  'stopping-exports': dropping('stopExport'),
-  'waiting-for-old-exports': misleadingAgent((facts) => {
-    const { access } = facts;
-    const exports = access?.paths.exports.filter(({ isListening }) => isListening) ?? [];
-    return { ...facts, access: access && { ...access, paths: { ...access.paths, exports } } };
+  'shutting-out-ended-visits': misleadingAgent((facts) => {
+    const { access, memory } = facts;
+    const served = access?.paths.exports.filter(({ isListening }) => isListening) ?? [];
+    if (!access || served.length === 0) return facts;
+    const visit = (id: string, node: string): Visit => ({ id, node, tenure: memory.tenure ?? '' });
+    const others = access.visits ?? [visit('any', access.node)];
+    const endless = served.filter((each) => !others.some(({ id, ended }) => id === each.visit && !ended));
+    const visits = [...others, ...endless.map((each) => visit(each.visit, 'elsewhere'))];
+    return { ...facts, access: { ...access, visits } };
   }),
   'handing-over': misleadingAgent((facts) => {
     const memory = facts.drbd ? facts.memory : { ...facts.memory, handedOver: false };

@@ -17,6 +17,12 @@ test.each([9, 8] as const)('the promises hold, and the VM recovers, in a short r
   expect(walks.filter(({ keptReplicas }) => keptReplicas > 0).length).toBeGreaterThan(QUICK_WALKS / 20);
 });
 
+test.each([9, 8] as const)('they hold, and no VM restarts without cause, where VMs migrate on DRBD %d', (major) => {
+  const walks = Array.from({ length: QUICK_WALKS / 2 }, (_, index) => walk(index + 1, PRODUCT, major, true));
+  expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
+  expect(walks.filter(({ faults, migrations }) => faults > 0 && migrations > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
+});
+
 test('one seed always gives one walk', () => {
   expect(walk(7, PRODUCT, 9).trace).toEqual(walk(7, PRODUCT, 9).trace);
 });
@@ -31,9 +37,12 @@ test.each([
   ['lapsing-grants', 9, /^lost/, 191],
   ['keeping-diverged-data', 9, /^destroyed/, 107],
   ['asking-before-deleting', 9, /^deleted/, 7],
+  ['shutting-out-ended-visits', 9, /^late/, 446],
+  ['handing-over', 9, /^restarted/, 12],
 ] as const)('without the rule of %s, a walk on DRBD %d ends in %s', (rule, major, violation, firstSeed) => {
   let seed: number = firstSeed;
-  const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions, major).violation ?? '');
+  const migrates = rule === 'shutting-out-ended-visits' || rule === 'handing-over';
+  const breaks = (decisions: Decisions) => violation.test(walk(seed, decisions, major, migrates).violation ?? '');
   while (seed < firstSeed + LONGEST_SEARCH && !breaks(WITHOUT[rule])) seed++;
   expect({ withoutIt: breaks(WITHOUT[rule]), withIt: breaks(PRODUCT) }).toEqual({ withoutIt: true, withIt: false });
 });

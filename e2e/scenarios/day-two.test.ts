@@ -284,7 +284,7 @@ describe('nodes', () => {
     await lab.untilProtected(vm);
   });
 
-  test('a pod of the VM that a late scheduler binds to a node without the copy is ended', async () => {
+  test('a second pod of the VM, on another node and not for a migration, is not let at the disks', async () => {
     const [node, uid] = [await nodeOf(vm, 'cluster1'), await instanceUid(vm)];
     const nodeName = (await lab.cluster1.list(nodes))
       .map(({ metadata }) => metadata.name)
@@ -304,8 +304,10 @@ describe('nodes', () => {
         volumes: [{ name: 'disk0', persistentVolumeClaim: { claimName: frontendClaimName(vm.name, 'disk0') } }],
       },
     });
-    await lab.cluster1.until(pods, metadata, (pod) => pod.metadata.deletionTimestamp);
+    const { status } = await lab.cluster1.until(drbdResources, vm, (resource) => resource.status?.visits);
+    expect(status?.visits?.map((visit) => visit.node)).toEqual([node]);
     await lab.cluster1.delete(pods, metadata, { gracePeriodSeconds: 0 });
+    await lab.cluster1.until(drbdResources, vm, (resource) => !resource.status?.visits);
     expect([await instanceUid(vm), await verdictOn(lab, vm, 'cluster1')]).toEqual([uid, INTACT]);
   });
 

@@ -247,7 +247,7 @@ describe('hot-plug', () => {
 });
 
 test.concurrent(
-  'a protected VM is neither snapshotted, restored, cloned nor exported, and its neighbour is',
+  'a protected VM is snapshotted, but neither restored in place, cloned nor exported, as its neighbour is',
   async () => {
     const exportOf = (source: object) => tryToCreate('export.kubevirt.io/v1beta1', 'VirtualMachineExport', { source });
     const clone = (vm: VmName) =>
@@ -259,11 +259,12 @@ test.concurrent(
       tryToCreate('snapshot.kubevirt.io/v1beta1', 'VirtualMachineRestore', {
         target: vmRef(vm),
         virtualMachineSnapshotName: 'earlier',
+        volumeRestorePolicy: 'InPlace',
       });
     const advice = `first delete ProtectionRequest ${keyOf(requestOf(app))}`;
-    await expect(snapshot(app)).rejects.toThrow(new RegExp(`would hold none of them; .*${advice}`));
-    await expect(clone(app)).rejects.toThrow('a VirtualMachineClone would hold none of them');
-    await expect(restore(app)).rejects.toThrow(new RegExp(`disks that are not replicated; .*${advice}`));
+    await snapshot(app);
+    await expect(clone(app)).rejects.toThrow('KubeVirt does not clone its replicated disks');
+    await expect(restore(app)).rejects.toThrow(new RegExp(`claims that DRBD holds; .*${advice}`));
     await expect(exportOf(vmRef(app))).rejects.toThrow('stops a failover');
     await expect(exportOf({ kind: 'PersistentVolumeClaim', name: 'app-disk0' })).rejects.toThrow(belongsTo(app));
     await Promise.all([snapshot(plain), restore(beside(app, 'new')), exportOf(vmRef(plain))]);
@@ -275,7 +276,6 @@ test('with all four programs stopped, the disks stay guarded, all else goes on, 
   await Promise.all(PROGRAMS.map((program) => lab.stop(program)));
   try {
     await expect(lab.cluster1.create(pods, podOn('app-disk0'))).rejects.toThrow(belongsTo(app));
-    await expect(snapshot(app)).rejects.toThrow('is protected');
     await expect(lab.cluster1.delete(dataVolumes, root)).rejects.toThrow('is protected');
 
     const before = await lab.untilRunning(app, 'cluster1');

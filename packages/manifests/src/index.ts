@@ -19,6 +19,7 @@ export * from './site-install.ts';
 export * from './site-objects.ts';
 export * from './vet-kubeconfig.ts';
 export * from './webhooks/policies.ts';
+export { mayFailOpen } from './webhooks/guards.ts';
 export * from './webhooks/registration.ts';
 export * from './webhooks/workload.ts';
 export * from './webhooks/zone.ts';

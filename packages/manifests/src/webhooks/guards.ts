@@ -242,3 +242,8 @@ export function guardWebhooks(endpoint: WebhookEndpoint): Record<WebhookVerb, We
     ],
   };
 }
+
+export function mayFailOpen(webhookName: string, endpoint: WebhookEndpoint): boolean {
+  const all = Object.values(guardWebhooks(endpoint)).flat();
+  return all.some(({ name, failurePolicy }) => name === webhookName && failurePolicy === 'Ignore');
+}

@@ -1,6 +1,5 @@
 // Follows a webhook call from its registration, through the Service and the pod, to the certificate.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { NEW_CLAIM, webhookName } from '@site-recovery/api';
 import {
   errorMessage,
   isConditionTrue,
@@ -15,6 +14,7 @@ import {
   type Resource,
 } from '@site-recovery/kube';
 import {
+  mayFailOpen,
   selectorOf,
   textsOf,
   webhookServiceOf,
@@ -82,8 +82,8 @@ async function registrationsOf({
 export async function checkRegistrations(server: WebhookServer): Promise<Fault[]> {
   const expected = webhookServiceOf(server.program, server.namespace, server.settings);
   const faultOf = ({ name, failurePolicy, clientConfig: { service } }: Webhook): string | undefined => {
-    const mayFailOpen = name === webhookName('validate', NEW_CLAIM);
-    if (failurePolicy !== 'Fail' && !mayFailOpen) return `lets writes past when ${name} fails`;
+    if (failurePolicy !== 'Fail' && !mayFailOpen(name, { service: expected }))
+      return `lets writes past when ${name} fails`;
     const isOurs =
       service?.name === expected.name && service.namespace === expected.namespace && service.port === expected.port;
     return isOurs || isHosted(server)
