@@ -196,6 +196,11 @@ export const claimBehind = (volume: Omit<Volume, 'name'>): string | undefined =>
 export const isHotplugged = ({ dataVolume, persistentVolumeClaim }: Volume): boolean =>
   (dataVolume ?? persistentVolumeClaim)?.hotpluggable === true;
 
+export function volumeAddedBy({ name, volumeSource }: NonNullable<VolumeRequest['addVolumeOptions']>): Volume {
+  const { persistentVolumeClaim, dataVolume } = volumeSource;
+  return persistentVolumeClaim ? { name, persistentVolumeClaim } : { name, dataVolume };
+}
+
 /** The spec once a request to add or remove a volume has been carried out. Doing it again changes nothing. */
 export function afterVolumeRequest(
   spec: VmiSpec,
@@ -203,7 +208,7 @@ export function afterVolumeRequest(
 ): VmiSpec {
   if (add && spec.volumes?.some(({ name }) => name === add.name)) return spec;
   const stays = ({ name }: Named): boolean => name !== removeVolumeOptions?.name;
-  const volumes = [...(spec.volumes ?? []), ...(add ? [{ ...add.volumeSource, name: add.name }] : [])].filter(stays);
+  const volumes = [...(spec.volumes ?? []), ...(add ? [volumeAddedBy(add)] : [])].filter(stays);
   const disks = [...(spec.domain.devices.disks ?? []), ...(add ? [{ ...add.disk, name: add.name }] : [])].filter(stays);
   return { ...spec, volumes, domain: { ...spec.domain, devices: { ...spec.domain.devices, disks } } };
 }

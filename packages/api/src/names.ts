@@ -100,6 +100,7 @@ export const NEW_CLAIM = 'NewClaim';
 /** The same for the guards that keep a VM from starting, or from migrating, until its last visit has been cleared. */
 export const NEW_RUN = 'NewRun';
 export const MIGRATION_TARGET = 'MigrationTarget';
+export const VOLUME_REQUEST = 'VolumeRequest';
 
 export const webhookPath = (verb: WebhookVerb, kind: string): string =>
   `/${verb}-${API_GROUP.replaceAll('.', '-')}-${API_VERSION}-${kind.toLowerCase()}`;

@@ -1,6 +1,7 @@
 // The defaults and refusals of KubeVirt's webhooks that a change to a VM's disks, identity or run policy can run into.
 import { randomUUID } from 'node:crypto';
-import { claimBehind, MATCHERS, type Vm } from '../objects.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { claimBehind, MATCHERS, volumeAddedBy, type Vm } from '../objects.ts';
 
 /** `old` is absent for a new VM, which alone is given a firmware identity. */
 export function withDefaults(vm: Vm, old: Vm | undefined): Vm['spec'] {
@@ -16,11 +17,16 @@ export function withDefaults(vm: Vm, old: Vm | undefined): Vm['spec'] {
   return spec;
 }
 
-function* diskFaults({ spec }: Vm): Generator<string> {
+function* diskFaults({ spec, status }: Vm): Generator<string> {
   const { volumes = [], domain } = spec.template.spec;
   for (const { metadata } of spec.dataVolumeTemplates ?? []) {
     if (!volumes.some((volume) => claimBehind(volume) === metadata.name))
       yield `the entry ${metadata.name} of spec.dataVolumeTemplates must be referenced by a volume`;
+  }
+  for (const { addVolumeOptions: add } of status?.volumeRequests ?? []) {
+    const volume = volumes.find(({ name }) => name === add?.name);
+    if (add && volume && !isDeepStrictEqual(volume, volumeAddedBy(add)))
+      yield `the request to add ${add.name} conflicts with an existing volume`;
   }
   for (const { name, cdrom, lun } of domain.devices.disks ?? []) {
     const volume = volumes.find((candidate) => candidate.name === name);

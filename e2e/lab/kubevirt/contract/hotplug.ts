@@ -47,6 +47,22 @@ export const hotplug: Cases = {
     expect(await stage.lab.untilWriting(stage.vm, 'cluster1')).toMatchObject({ lost: 0, dualWriters: 0 });
   },
 
+  async 'of a request that names both a claim and a DataVolume, only the claim is added'(stage) {
+    await stage.site.createAll(claimManifest(stage.named('extra')));
+    await stage.run();
+    const persistentVolumeClaim = { claimName: 'extra', hotpluggable: true };
+    const volumeSource = { persistentVolumeClaim, dataVolume: { name: 'other' } };
+    const addVolumeOptions = { name: 'extra', disk: { name: 'extra', disk: { bus: 'scsi' } }, volumeSource };
+    await stage.site.patch(
+      VMS,
+      stage.vm,
+      { status: { volumeRequests: [{ addVolumeOptions }] } },
+      { subresource: 'status' },
+    );
+    const vm = await stage.untilVm(({ spec, status }) => hasExtra(spec.template.spec) && !status?.volumeRequests);
+    expect(vm.spec.template.spec.volumes?.[1]).toEqual({ name: 'extra', persistentVolumeClaim });
+  },
+
   async 'addvolume on a VMI gives the guest a disk that its VM does not list'(stage) {
     await runAndPlug(stage, 'virtualmachineinstances');
     expect((await stage.instanceAtRest())?.spec.volumes).toHaveLength(2);

@@ -5,6 +5,7 @@ import {
   LABELS,
   needsAnchor,
   NEW_CLAIM,
+  VOLUME_REQUEST,
   webhookPath,
   withAnchor,
   type DrbdResource,
@@ -17,6 +18,7 @@ import {
   keepCopyOfClaim,
   keepProtected,
   KUBEVIRT_CONTROLLER,
+  originalOf,
   RESTORE_CLEANUP_LABEL,
   restoredVm,
   virtualMachineInstances,
@@ -37,16 +39,10 @@ import {
   resourceWriteErrors,
   startErrors,
 } from './decisions.ts';
-import {
-  hotPlugErrors,
-  mayPlug,
-  pluggedIntoFrontends,
-  usesNewToInstance,
-  usesNewToVm,
-  volumeRequestErrors,
-} from './hot-plug.ts';
+import { hotPlugErrors, mayPlug, usesNewToInstance, usesNewToVm, volumeRequestErrors } from './hot-plug.ts';
 import { operationHandlers } from './operation-handlers.ts';
 import type { GuardSources } from './sources.ts';
+import { asRequested, requestsOnFrontends } from './volume-requests.ts';
 
 type Claim = { metadata: ObjectMeta };
 
@@ -100,19 +96,17 @@ async function mapOntoFrontends(
   if (!resource) return undefined;
   const vm = isRestore(request)
     ? restoredVm(object, stored)
-    : keepProtected(object, stored, (disk) => mayPlug(resource, disk));
+    : keepProtected(asRequested(object, stored), stored, (disk) => mayPlug(resource, disk));
   return anchored(vm, sources);
 }
 
-async function plugIntoFrontends(
-  { object, oldObject: stored }: AdmissionRequest<VirtualMachineInstance> & { object: VirtualMachineInstance },
+async function redirectRequests(
+  { object, oldObject: stored }: AdmissionRequest<VirtualMachine> & { object: VirtualMachine },
   { client }: GuardSources,
-): Promise<VirtualMachineInstance | undefined> {
-  const [vm, resource] = await Promise.all([
-    client.get(virtualMachines, object.metadata),
-    client.get(drbdResources, object.metadata),
-  ]);
-  return vm && resource && pluggedIntoFrontends(object, stored, vm, resource);
+): Promise<VirtualMachine | undefined> {
+  const resource = await client.get(drbdResources, object.metadata);
+  if (!resource || !stored || !originalOf(stored)) return undefined;
+  return requestsOnFrontends(object, stored, (disk) => mayPlug(resource, disk));
 }
 
 async function vmErrors(
@@ -195,9 +189,7 @@ async function claimErrors(
 
 export const guardHandlers = (sources: GuardSources): Handlers => ({
   ...operationHandlers(sources),
-  [webhookPath('mutate', virtualMachineInstances.kind)]: mutator<VirtualMachineInstance>((request) =>
-    plugIntoFrontends(request, sources),
-  ),
+  [webhookPath('mutate', VOLUME_REQUEST)]: mutator<VirtualMachine>((request) => redirectRequests(request, sources)),
   [webhookPath('validate', drbdResources.kind)]: validator<DrbdResource>(({ oldObject }) => ({
     errors: resourceWriteErrors(oldObject),
   })),

@@ -1,43 +1,21 @@
 // KubeVirt's addvolume and removevolume. They change the VM's template, which has its own guard, or leave a request in
 // the VM's status, or change the running VMI alone.
-import { isDeepStrictEqual } from 'node:util';
 import { frontendClaimName, type DrbdResource } from '@site-recovery/api';
-import {
-  claimOf,
-  goesStraightToFrontend,
-  originalOf,
-  volumesOf,
-  type VirtualMachine,
-  type VirtualMachineInstance,
-  type Volume,
-} from '@site-recovery/kubevirt';
+import { claimOf, volumesOf, type VirtualMachine, type VirtualMachineInstance } from '@site-recovery/kubevirt';
 import { forbidden, type FieldError } from '@site-recovery/rules';
 import { newUses, type Use } from './claim-users.ts';
 import { policyOf, requestOf, unlistedDisk } from './decisions.ts';
-
-interface VolumeRequest {
-  addVolumeOptions?: { name: string; volumeSource?: Omit<Volume, 'name'> };
-  removeVolumeOptions?: { name: string };
-}
-
-interface Requests {
-  volumeRequests?: VolumeRequest[];
-}
-
-const requestsOf = (vm: VirtualMachine | undefined): VolumeRequest[] =>
-  (vm?.status as Requests | undefined)?.volumeRequests ?? [];
+import { isNewRequest, requestedVolume, requestsOf, type VolumeRequest } from './volume-requests.ts';
 
 function newRequests(incoming: VirtualMachine, stored: VirtualMachine): (VolumeRequest & { field: string })[] {
-  const isKnown = (request: VolumeRequest): boolean =>
-    requestsOf(stored).some((known) => isDeepStrictEqual(known, request));
   return requestsOf(incoming).flatMap((request, index) =>
-    isKnown(request) ? [] : [{ ...request, field: `status.volumeRequests[${index}]` }],
+    isNewRequest(request, stored) ? [{ ...request, field: `status.volumeRequests[${index}]` }] : [],
   );
 }
 
 const requestedUses = (incoming: VirtualMachine, stored: VirtualMachine): Use[] =>
   newRequests(incoming, stored).flatMap(({ field, addVolumeOptions: added }) =>
-    added ? [{ field, volume: { ...added.volumeSource, name: added.name } }] : [],
+    added ? [{ field, volume: requestedVolume(added, incoming) }] : [],
   );
 
 export const usesNewToVm = (incoming: VirtualMachine, stored: VirtualMachine): Use[] => [
@@ -74,33 +52,6 @@ export const mayPlug = (resource: DrbdResource, name: string): boolean =>
   policyOf(resource, name) === 'Replicate' &&
   resource.spec.volumes.some(({ attach }) => attach) &&
   !resource.spec.volumes.some(({ disk }) => disk === name);
-
-/** KubeVirt plugs a requested disk into the VMI first, and the VM gets the same frontend a moment later. */
-export function pluggedIntoFrontends(
-  incoming: VirtualMachineInstance,
-  stored: VirtualMachineInstance | undefined,
-  vm: VirtualMachine,
-  resource: DrbdResource,
-): VirtualMachineInstance | undefined {
-  const requested = requestsOf(vm).map(({ addVolumeOptions }) => addVolumeOptions?.name);
-  const plugged = usesNewToInstance(incoming, stored)
-    .map(({ volume }) => volume)
-    .filter(
-      (volume) =>
-        requested.includes(volume.name) && mayPlug(resource, volume.name) && goesStraightToFrontend(volume, vm),
-    );
-  if (plugged.length === 0 || !originalOf(vm)) return undefined;
-  const frontendOf = ({ name, persistentVolumeClaim }: Volume): Volume => ({
-    name,
-    persistentVolumeClaim: {
-      ...persistentVolumeClaim,
-      hotpluggable: true,
-      claimName: frontendClaimName(vm.metadata.name, name),
-    },
-  });
-  const volumes = incoming.spec.volumes?.map((volume) => (plugged.includes(volume) ? frontendOf(volume) : volume));
-  return { ...incoming, spec: { ...incoming.spec, volumes } };
-}
 
 /** `uses` are new to the running VMI. KubeVirt plugs a requested disk in before it adds it to the VM. */
 export function hotPlugErrors(uses: Use[], vm: VirtualMachine | undefined, resource: DrbdResource): FieldError[] {
