@@ -19,6 +19,8 @@ export const nodeOfGuest = async (site: Cluster, vm: VmName): Promise<string> =>
 
 /** Resolves to the node that the guest has moved to. */
 export async function migrate(site: Cluster, vm: VmName): Promise<string> {
+  // A request can be Protected before its VM has started again.
+  await site.untilPhase(VMIS, vm, 'Running');
   await site.untilPhase(MIGRATIONS, (await startMigration(site, vm)).metadata, 'Succeeded');
   return nodeOfGuest(site, vm);
 }

@@ -176,6 +176,7 @@ export class Handler {
 
   /** The real virt-controller makes no attachment pod until it knows the SELinux context. */
   private async report(vmi: Vmi, status: VmiStatus | undefined): Promise<undefined> {
-    await this.account.update(VMIS, vmi, { status: { ...status, selinuxContext: 'none' } });
+    const conditions = status?.conditions && withConditions(status.conditions, {});
+    await this.account.update(VMIS, vmi, { status: { ...status, conditions, selinuxContext: 'none' } });
   }
 }

@@ -16,6 +16,7 @@ const HOST_PROGRAMS = [
   'readlink',
   'rm',
   'mkdir',
+  'chmod',
   'truncate',
   'dd',
   'blockdev',

@@ -8,7 +8,7 @@ import { Pacing } from './pacing.ts';
 import { attempt } from './steps.ts';
 
 /** No event tells of a namespace that has appeared or grown, or of a path that has failed. */
-const POLL_MS = { Waiting: 100, Remote: 2000 };
+const POLL_MS = { awaited: 100, otherwise: 2000 };
 
 export interface VisitOutcome {
   visitor?: { visit: string; report: VisitorReport };
@@ -57,8 +57,8 @@ export class Visitor {
     const now = Date.now();
     const visitor = visitorReportOf(facts);
     if (visitor) visitor.report.problem = this.pacing.problemOf(resting, now)?.message;
-    const poll =
-      facts.paths.imports.length === 0 ? Infinity : POLL_MS[visitor?.report.state === 'Remote' ? 'Remote' : 'Waiting'];
+    const awaited = visitor?.report.state !== 'Remote' && !visitor?.report.problem;
+    const poll = facts.paths.imports.length === 0 ? Infinity : POLL_MS[awaited ? 'awaited' : 'otherwise'];
     const delay = Math.min(this.pacing.nextTryAt(resting) - now, poll);
     return { visitor, lookAgainInMs: delay === Infinity ? undefined : delay };
   }
