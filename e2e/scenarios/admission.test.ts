@@ -145,7 +145,7 @@ describe.each(KUBERNETES_VERSIONS)('on Kubernetes %s', (kubernetes) => {
       expect(stderr).toMatch(
         /denied the request: \[spec\.virtualMachine\.namespace: Required value: .*, spec\.replicationConfig\.rpo: Invalid value: 5: .*\]\n/,
       );
-      expect(stderr).toContain('Warning: VM shop/new will restart once and can no longer live-migrate');
+      expect(stderr).toContain('Warning: VM shop/new will restart once to move onto replicated disks');
       expect(stderr).toMatch(/Warning: .*RHEL-CoreOS-10 is accepted, but is not validated/);
     },
   );

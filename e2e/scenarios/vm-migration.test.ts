@@ -7,7 +7,7 @@ import {
   parseQuantity,
   protectionRequests,
 } from '@site-recovery/api';
-import { keyOf, nodes, persistentVolumeClaims } from '@site-recovery/kube';
+import { events, keyOf, nodes, persistentVolumeClaims } from '@site-recovery/kube';
 import { storageProfiles, virtualMachineInstances, virtualMachines } from '@site-recovery/kubevirt';
 import {
   claimManifest,
@@ -37,6 +37,13 @@ const STAYS_BEHIND = { ...MIGRATES, storageClassName: LOCAL_STORAGE_CLASS };
 const runOf = async (vm: VmName, site: SiteName = 'cluster1') => (await lab.untilRunning(vm, site)).metadata.uid;
 const copyNodeOf = async (vm: VmName, site: SiteName) =>
   (await lab.cluster(site).get(drbdResources, vm))!.status!.placement!.node;
+
+const untilEvent = (vm: VmName, reason: string) =>
+  waitFor(`the Event ${reason}`, async () =>
+    (await lab.manager.list(events, { namespace: requestOf(vm).namespace })).some(
+      (event) => event.reason === reason && event.involvedObject.name === requestOf(vm).name,
+    ),
+  );
 
 async function migrateWithCopy(vm: VmName, site: SiteName = 'cluster1') {
   const node = await migrate(lab.cluster(site), vm);
@@ -83,6 +90,7 @@ describe('side by side', () => {
         (vmi) => vmi.status?.nodeName !== status?.nodeName,
       );
       await untilCopyIsOn(lab.cluster1, vm, moved.status!.nodeName!);
+      await untilEvent(vm, 'CopyFollowing');
       expect(await migrateWithCopy(vm)).toBe(status?.nodeName);
       await lab.untilProtected(vm);
 
@@ -137,6 +145,7 @@ describe('side by side', () => {
     const away = await migrate(lab.cluster1, vm);
     const { message } = await untilReason(lab, vm, 'CannotFollow', 'CopyAwayFromVM');
     expect(message).toMatch(new RegExp(`${away}.*${home}.*vm-disk0`));
+    await untilEvent(vm, 'CannotFollow');
     expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
     await lab.untilProtected(vm);
     await lab.failover(vm.namespace, 'cluster2');

@@ -45,7 +45,12 @@ async function keepMirror(context: ManagerContext, site: Site, key: string): Pro
   const resource = site.resources.get(key);
   if (!request || !resource || !site.resources.healthy) return;
   const mirror = nextMirror(viewOf(context, request), site.id);
-  if (mirror) await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
+  if (!mirror) return;
+  await swapSpecFields(site, resource, mirror).catch(ignoreNotFound);
+  if (mirror.releaseTo && mirror.releaseTo !== resource.spec.releaseTo) {
+    const message = `The copy on ${site.name} follows the VM to node ${mirror.releaseTo}. Expect the replica to be stale for a few seconds.`;
+    context.program.events.normal(request, 'CopyFollowing', message);
+  }
 }
 
 /** One controller keeps the records, and one for each site its mirrors, so that a dead site holds up nothing else. */

@@ -120,6 +120,15 @@ test('a request to start a VM that has been halted since is withdrawn, on either
   expect(outcome(facts)).toBe('withdrawStart on cluster2');
 });
 
+test.each([
+  ['Unschedulable', [{ reason: 'Unschedulable', message: expect.stringMatching(/^The VM cannot run.*a is cordoned/) }]],
+  ['Starting', []],
+])('an active copy that has no node and is %s is reported as %j', (reason, waits) => {
+  const facts: any = protectedFacts();
+  facts.active.resource.status.conditions = [{ type: 'Placed', status: 'False', reason, message: 'a is cordoned' }];
+  expect(decide(facts, true).waits).toEqual(waits);
+});
+
 test('a VM that KubeVirt cannot start is not said to run', () => {
   const facts = protectedFacts();
   facts.active.vm.status = { conditions: [{ type: 'Failure', status: 'True', message: 'no such image' }] };

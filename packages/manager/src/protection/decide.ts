@@ -31,6 +31,7 @@ import {
   beginRestart,
   finishRestart,
   needsRestart,
+  notReady,
   obstacleToRestart,
   SYNC_QUEUED,
   userMustStop,
@@ -173,6 +174,13 @@ function releaseUnusedClaims(facts: Facts, vm: VirtualMachine, side: Side): Plan
   return releaseClaims(facts, side, unused, (claim) => side === replica && isCopy(claim));
 }
 
+const unplacedCopy: Planner = ({ active }) => {
+  const isHomeless = !active.resource?.status?.placement && volumesOn(active).some(({ attach }) => attach);
+  const wait = isHomeless ? notReady(active, []) : undefined;
+  if (!wait || wait.isRoutine || wait.reason === 'Releasing') return undefined;
+  return { ...wait, message: `The VM cannot run, as no node has its copy. ${wait.message}` };
+};
+
 const ON_ACTIVE: Planner[] = [
   ({ active }) => withdrawHeldStart(active) ?? payOwedStart(active),
   withdrawRemoval,
@@ -185,6 +193,7 @@ const ON_ACTIVE: Planner[] = [
   updateActiveResource,
   updateOriginal,
   (facts, vm) => releaseUnusedClaims(facts, vm, facts.active),
+  unplacedCopy,
   ({ active }) => startFailure(active),
   (facts) => deletedBackingClaim(facts, facts.active) ?? deletedBackingClaim(facts, facts.replica),
 ];

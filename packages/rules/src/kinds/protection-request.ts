@@ -122,6 +122,6 @@ export const protectionRequestRules: Rules<ProtectionRequest> = {
   warnings: ({ spec }, { stored }) => {
     if (stored) return [];
     const when = spec.restartPolicy === 'Manual' ? ', when you stop it,' : '';
-    return [`VM ${vmKey(spec.virtualMachine)} will restart once${when} and can no longer live-migrate while protected`];
+    return [`VM ${vmKey(spec.virtualMachine)} will restart once${when} to move onto replicated disks`];
   },
 };

@@ -77,7 +77,7 @@ export async function protect(names: string[], options: ProtectOptions): Promise
       )}`,
     );
     const restart = restartPolicy === 'Manual' ? 'waits until you stop it' : 'restarts once';
-    output.say(`Each ${restart}, and can then no longer live-migrate.`);
+    output.say(`Each ${restart}, to move onto replicated disks.`);
   }
   if (dryRun) return output.result(listOf(wanted));
   if (wanted.length > 0) await confirm(`Protect ${count(wanted.length, 'VM')}?`, options);

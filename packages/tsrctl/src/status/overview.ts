@@ -24,6 +24,8 @@ export interface VmOverview extends Verdict, Pick<RequestStatus, 'activeCluster'
   phase: string;
   /** An earlier release protected it, and it moves between nodes only after its next restart. */
   awaitsRestart?: true;
+  /** Why protection keeps it from migrating. */
+  cannotMigrate?: string;
   /** Set while it runs on another node than its copy's. */
   copyAwayFromVm?: string;
 }
@@ -49,6 +51,7 @@ function verdictOf(object: ProtectionGroup | ProtectionRequest): Verdict {
 export function vmOverview(request: ProtectionRequest, group?: string): VmOverview {
   const { metadata, spec, status: { phase = 'Pending', activeCluster, sync, sites } = {} } = request;
   const verdict = verdictOf(request);
+  const migratable = findCondition(request, 'LiveMigratable');
   return {
     vm: vmKey(spec.virtualMachine),
     request: metadata.name,
@@ -57,7 +60,8 @@ export function vmOverview(request: ProtectionRequest, group?: string): VmOvervi
     activeCluster,
     sync,
     sites,
-    awaitsRestart: findCondition(request, 'LiveMigratable')?.reason === 'RestartPending' || undefined,
+    awaitsRestart: migratable?.reason === 'RestartPending' || undefined,
+    cannotMigrate: migratable?.status === 'False' ? migratable.message : undefined,
     copyAwayFromVm: findCondition(request, AWAY_FROM_VM)?.message,
     ...verdict,
     canFailOver: verdict.canFailOver && !metadata.deletionTimestamp,

@@ -69,16 +69,17 @@ export const unlistedDisk = (field: string, disk: string, resource: DrbdResource
 
 export function newDiskErrors(incoming: VirtualMachine, stored: VirtualMachine, resource: DrbdResource): FieldError[] {
   const before = new Map(volumesOf(stored).map((volume) => [volume.name, storageOf(volume)]));
-  const replicated = new Set(resource.spec.volumes.map(({ disk }) => disk));
+  const replicated = new Map(resource.spec.volumes.map(({ disk, backingClaim }) => [disk, backingClaim]));
 
   const errors = volumesOf(incoming).flatMap((volume, index) => {
     const { name } = volume;
     const field = `spec.template.spec.volumes[${index}]`;
     const [storage, policy] = [storageOf(volume), policyOf(resource, name)];
     if (storage === undefined || storage === before.get(name) || policy === 'Exclude') return [];
+    const backingClaim = replicated.get(name);
     if (!replicated.has(name)) return policy ? [] : [unlistedDisk(field, name, resource)];
     if (storage === frontendClaimName(stored.metadata.name, name)) return [];
-    const detail = `disk "${name}" is replicated from another claim, so "${storage}" would not be replicated; add it under a new name, listed in spec.disks of ${requestOf(resource)}`;
+    const detail = `disk "${name}" is replicated from another claim, so "${storage}" would not be replicated; name "${backingClaim}" here, or add it under a new name, listed in spec.disks of ${requestOf(resource)}`;
     return [forbidden(field, detail)];
   });
 

@@ -112,6 +112,14 @@ test.each([
   expect(distanceFromVm(facts)).toEqual({ reason: 'CannotFollow', message: expect.stringContaining(cause) });
 });
 
+test('a restart is advised only where it lets the copy move', () => {
+  const facts = away();
+  facts.heldVolumes[1] = volume('meta', 'ReadWriteOnce');
+  expect(distanceFromVm(facts).message).toContain('Restart the VM');
+  facts.heldVolumes[1] = volume('meta', 'ReadWriteOnce', onNode('a'));
+  expect(distanceFromVm(facts).message).toMatch(/there. To drain a, stop the VM or fail it over: it cannot run here/);
+});
+
 test("an earlier release's metadata volume is shared first, where its class can", () => {
   const facts = away();
   facts.heldVolumes[1] = volume('meta', 'ReadWriteOnce');

@@ -6,7 +6,7 @@ import { holderPod } from './holder.ts';
 import { anyOf, type Check } from './step.ts';
 
 /** `live` attaches the volumes to both nodes, so the VM hardly waits. `cold` is for a VM that has yet to open them. */
-type Way = { node: string } & ({ by: 'live' | 'cold' } | { by: 'nothing'; cause: string });
+type Way = { node: string } & ({ by: 'live' | 'cold' } | { by: 'nothing'; cause: string; isTied?: true });
 
 const isShared = ({ spec }: PersistentVolume): boolean => spec?.accessModes?.includes('ReadWriteMany') ?? false;
 
@@ -38,13 +38,13 @@ export function wayToVm(facts: Facts): Way | undefined {
   const name = isAwayFromVm(facts) ? nodeOfVm(facts) : undefined;
   const node = name && facts.nodeNamed(name);
   if (!node) return undefined;
-  const refusal = (cause: string): Way => ({ node: name, by: 'nothing', cause });
+  const refusal = (cause: string, isTied?: true): Way => ({ node: name, by: 'nothing', cause, isTied });
   const claimOf = ({ spec }: PersistentVolume): string | undefined => spec?.claimRef?.name;
   const distant = heldVolumes.find(({ spec }) => {
     const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms;
     return terms && !matchesNodeSelectorTerms(node, terms);
   });
-  if (distant) return refusal(`the volume of claim ${claimOf(distant)} cannot be attached there`);
+  if (distant) return refusal(`the volume of claim ${claimOf(distant)} cannot be attached there`, true);
   if (node.spec?.unschedulable) return refusal('that node is cordoned');
   if (!facts.fitness.get(name)) return refusal('the agent on that node is not ready');
   const single = heldVolumes.find((volume) => !isShared(volume) && !shareable(facts).includes(volume));
@@ -119,6 +119,9 @@ export function distanceFromVm(facts: Facts): Problem | undefined {
     const message = `${apart}. The copy is following it. If that lasts, see the Events of its holder pods on ${way.node}, and whether the manager is up.`;
     return { reason: 'Following', message };
   }
-  const message = `${apart}, which must stay up and cannot be drained. The copy cannot follow: ${way.cause}. Restart the VM, or migrate it back once ${placement.node} is uncordoned.`;
+  const remedy = way.isTied
+    ? `To drain ${placement.node}, stop the VM or fail it over: it cannot run here until that node is back and uncordoned.`
+    : `Restart the VM, or migrate it back once ${placement.node} is uncordoned.`;
+  const message = `${apart}, which must stay up and cannot be drained. The copy cannot follow: ${way.cause}. ${remedy}`;
   return { reason: 'CannotFollow', message };
 }

@@ -11,7 +11,7 @@ import {
   type DrbdResource,
   type DrbdVolume,
 } from '@site-recovery/api';
-import type { Affinity, Pod, Toleration } from '@site-recovery/kube';
+import type { Pod, Toleration } from '@site-recovery/kube';
 import { onlyOn, SPARED_BY_DESCHEDULER } from '@site-recovery/kubevirt';
 import { AWAIT_RELEASE } from './await-release.ts';
 import { ownedMetadata } from './volumes.ts';

@@ -97,7 +97,7 @@ function dispatch(verb: string, call: Call): void {
   call.computer.network.change(found.resource, () => onMinor(found.resource, found.device, call));
 }
 
-export const drbdsetup: Command = (computer, args, print) => {
+export const drbdsetup = (...[computer, args, print]: Parameters<Command>): void => {
   const { options, operands } = parseArguments(args);
   const [verb = '', ...targets] = operands;
   try {

@@ -77,7 +77,7 @@ export function migratability(facts: Facts, vm: VirtualMachine): ConditionUpdate
   if (spec?.mobility === 'Migratable') {
     const warning = spec.volumes.every(({ sharedMetadata }) => sharedMetadata)
       ? ''
-      : " Its copy may be unable to follow, as this site's backing or metadata claims cannot be ReadWriteMany. A drain of the copy's node then waits until you restart the VM.";
+      : " Its copy may be unable to follow, as this site's backing or metadata claims cannot be ReadWriteMany. A drain of the copy's node then waits until you restart the VM, which on node-local storage stays down until that node is back.";
     return { type, status: true, reason: type, message: `Protection does not keep the VM from migrating.${warning}` };
   }
   const obstacle =

@@ -1,4 +1,10 @@
-import { findCondition, protectionRequests, type Problem, type ProtectionRequest } from '@site-recovery/api';
+import {
+  AWAY_FROM_VM,
+  findCondition,
+  protectionRequests,
+  type Problem,
+  type ProtectionRequest,
+} from '@site-recovery/api';
 import { jsonEqual, keyOf, mergePatchBetween, type Priority } from '@site-recovery/kube';
 import type { ManagerContext } from '../../context.ts';
 import type { Status } from './status.ts';
@@ -28,6 +34,9 @@ export function publishStatus(
     await client.patch(protectionRequests, metadata, patch, { subresource: 'status' });
     if (alarm && alarm.reason !== findCondition(request, 'Ready')?.reason)
       events.warning(request, alarm.reason, alarm.message);
+    const away = findCondition({ status }, AWAY_FROM_VM);
+    if (away && away.reason !== 'Following' && away.reason !== findCondition(request, AWAY_FROM_VM)?.reason)
+      events.warning(request, away.reason, away.message);
     if (status.protectedAt && !before.protectedAt) events.normal(request, 'Protected', 'The VM can fail over.');
   }
 
