@@ -105,7 +105,7 @@ describe('changes to one VM', () => {
     'a %s disk grows on both sites, and the other is left alone',
     async (volumeMode) => {
       const vm = await lab.protectedVm(`grow-${volumeMode.toLowerCase()}`, { disks: 2, volumeMode });
-      const uid = await instanceUid(vm);
+      const { uid } = (await lab.untilRunning(vm, 'cluster1')).metadata;
       const recorded = await recordCopy(lab, vm, 'cluster2');
       const grow = { spec: { resources: { requests: { storage: '32Mi' } } } };
       await lab.cluster1.patch(persistentVolumeClaims, { ...vm, name: 'vm-disk1' }, grow);
@@ -240,7 +240,7 @@ describe('nodes', () => {
       ),
     );
 
-  beforeAll(() => lab.protectedVm(vm.namespace, { size: '64Mi' }));
+  beforeAll(async () => lab.untilRunning(await lab.protectedVm(vm.namespace, { size: '64Mi' }), 'cluster1'));
 
   test("draining the replica's node moves the copy, with no freeze and no full sync", async () => {
     const [node, uid] = [await nodeOf(vm, 'cluster2'), await instanceUid(vm)];

@@ -309,11 +309,17 @@ describe('a drill', () => {
 });
 
 describe('a drill, alone', () => {
-  test("is refused for a taint on the replica's node that the VM does not tolerate", async () => {
+  test("is refused for a taint that the VM does not tolerate, once it is on more than the replica's node", async () => {
     const { status } = (await lab.manager.get(protectionRequests, requestOf(vmOf('plain'))))!;
     const node = { name: status!.sites!.find(({ cluster }) => cluster === 'cluster2')!.node! };
-    await lab.cluster2.patch(nodes, node, { spec: { taints: [{ key: 'repair', effect: 'NoSchedule' }] } });
-    const drill = await runDrill('plain').finally(() => lab.cluster2.patch(nodes, node, { spec: { taints: null } }));
+    const all = (await lab.cluster2.list(nodes)).map(({ metadata }) => metadata);
+    const taint = (which: { name: string }[], taints: any) =>
+      Promise.all(which.map(({ name }) => lab.cluster2.patch(nodes, { name }, { spec: { taints } })));
+    const repair = [{ key: 'repair', effect: 'NoSchedule' }];
+    await taint([node], repair);
+    expect(verdictOf(await cleanedUp(await startDrill('plain')))).toMatchObject({ status: 'True' });
+    await taint(all, repair);
+    const drill = await runDrill('plain').finally(() => taint(all, null));
     expect(verdictOf(drill)?.message).toContain(
       `plain/vm would not fit: node ${node.name}, which holds its replica, has the taint repair`,
     );

@@ -9,6 +9,9 @@ import { covers } from '../pods/pod-run.ts';
 import { boundVolume } from '../pods/scheduler.ts';
 import { handleOf } from '../storage/provisioner.ts';
 import { upgrade, upgradeOperator, upgradeSite } from '../upgrade.ts';
+import { waitFor } from '../wait-for.ts';
+
+const CACHE_LAG_MS = 20_000;
 
 type Served<T> = {
   [Name in keyof T]: T[Name] extends (...args: infer Args) => Promise<infer Result>
@@ -22,11 +25,11 @@ export function controlsOf(lab: Lab): Served<LabControls> {
   const outages = new Outages(sites);
   const machines = (): Machines => lookUp(sites, 'site', 'cluster1').machines;
   const host = (node: string): NodeHost => outages.siteOf(node).machines.host(node);
-  const volumeOf = (site: string, claim: string): string => {
+  // The view may trail what the caller has seen.
+  const volumeOf = (site: string, claim: string): Promise<string> => {
     const { view } = lookUp(sites, 'site', site);
-    const volume = handleOf(boundVolume(view, view.claims.get(claim)));
-    if (!volume) throw new Error(`The claim ${claim} on ${site} has no provisioned volume`);
-    return volume;
+    const volume = (): string | undefined => handleOf(boundVolume(view, view.claims.get(claim)));
+    return waitFor(`the claim ${claim} on ${site} to have a provisioned volume`, volume, { timeoutMs: CACHE_LAG_MS });
   };
   const kill = async (program: Program, where?: Where): Promise<number> =>
     (await Promise.all(lab.runsOf(program, where).map((run) => run.kill()))).filter(Boolean).length;
@@ -65,9 +68,10 @@ export function controlsOf(lab: Lab): Served<LabControls> {
     auditVm: (vm) => machines().auditVm(vm),
     blockedGuests: () => machines().blockedGuests(),
     forgetVm: (vm) => machines().forgetVm(vm),
-    readClaim: (site, claim) => outages.siteOf(site).machines.readVolume(volumeOf(site, claim)),
-    failClaim: (site, claim, failed) => outages.siteOf(site).machines.failVolume(volumeOf(site, claim), failed),
-    wipeClaim: (site, claim) => outages.siteOf(site).machines.wipeVolume?.(volumeOf(site, claim)),
+    readClaim: async (site, claim) => outages.siteOf(site).machines.readVolume(await volumeOf(site, claim)),
+    failClaim: async (site, claim, failed) =>
+      outages.siteOf(site).machines.failVolume(await volumeOf(site, claim), failed),
+    wipeClaim: async (site, claim) => outages.siteOf(site).machines.wipeVolume?.(await volumeOf(site, claim)),
     simulatedRuns: () => switches.simulatedRuns,
     runOnNode: (node, command, args) => host(node).run(command, args),
     readNodeFile: (node, path) => host(node).readFile(path),

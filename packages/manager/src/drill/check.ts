@@ -90,17 +90,23 @@ async function schedulingProblem(target: Site, members: Member[]): Promise<Probl
       name === undefined ? undefined : await client.get(controllerRevisions, { namespace: vm.namespace, name });
     instancetypes.set(vm, (revision?.data as { spec?: Instancetype } | undefined)?.spec);
   });
+  const allNodes = await client.list(nodes);
+  const served = allNodes.map(({ metadata }) => metadata.name).filter((name) => target.heartbeats.isLive(name));
   const candidates = members.map((vm): Candidate => {
     const [standby, instancetype] = [standbyOn(target, vm), instancetypes.get(vm)];
+    const { placement, mobility } = target.resources.get(vm)?.status ?? {};
+    const node = placement?.node;
+    const isMobile = mobility && target.heartbeats.isLive(node) && !target.heartbeats.obstacleToSharing;
     return {
       vm: vmKey(vm),
-      node: target.resources.get(vm)?.status?.placement?.node,
+      node,
+      otherNodes: isMobile ? served.filter((name) => name !== node) : [],
       spec: { ...standby.spec.template.spec, nodeSelector: launcherNodeSelector(standby, instancetype) },
       instancetype,
     };
   });
   const unfinished = await client.list(pods, { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' });
-  const found = misfits(candidates, await client.list(nodes), unfinished);
+  const found = misfits(candidates, allNodes, unfinished);
   if (found.length === 0) return undefined;
   return {
     reason: 'WouldNotFit',

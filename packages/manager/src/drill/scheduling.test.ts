@@ -38,6 +38,13 @@ test('an instancetype, dedicated CPUs, huge pages and devices count', () => {
   });
 });
 
+test('a member that can start elsewhere takes its room there', () => {
+  const members = ['a', 'b', 'c'].map((name) => ({ ...sized(name, '8Gi'), otherNodes: ['n2'] }));
+  expect(misfits(members, [node('n1'), node('n2')], [])).toEqual([
+    expect.stringMatching(/^c would not fit: node n1.*, and no other node will do$/),
+  ]);
+});
+
 test('members take room from one another in boot order, and one that does not fit takes none', () => {
   expect(misfits([sized('a', '8Gi'), sized('b', '8Gi'), sized('c', '4Gi')], [node('n1'), node('n2')], [])).toEqual([
     'b would not fit: node n1, which holds its replica, has 7.7 GiB of memory free, and the VM needs 8.3 GiB',

@@ -1,4 +1,4 @@
-// Would the members fit on the target? A failover can start a VM only on the node that holds its replica.
+// Would the members fit on the target?
 import { formatBytes, parseQuantity } from '@site-recovery/api';
 import { nodeObjection, type Container, type Node, type NodeConstraints, type Pod } from '@site-recovery/kube';
 import type { InstanceSpec } from '@site-recovery/kubevirt';
@@ -18,7 +18,10 @@ export interface Instancetype extends Pick<Devices, 'gpus' | 'hostDevices'> {
 export interface Candidate {
   /** A `vmKey`. */
   vm: string;
+  /** The one that holds its replica. */
   node: string | undefined;
+  /** Those from which it can reach that replica too. */
+  otherNodes?: string[];
   spec: InstanceSpec;
   instancetype?: Instancetype;
 }
@@ -96,18 +99,25 @@ export function misfits(candidates: Candidate[], nodes: Node[], pods: Pod[]): st
     used.set(node, combine([used.get(node) ?? {}, amounts]));
   for (const pod of pods) take(pod.spec?.nodeName, requestsOf(pod));
 
+  function objection(candidate: Candidate, demand: Amounts, name = ''): string | undefined {
+    const node = nodesByName.get(name);
+    if (!node) return 'does not exist';
+    if (node.metadata.labels?.['kubevirt.io/schedulable'] === 'false')
+      return 'is marked by KubeVirt as unable to run VMs';
+    return nodeObjection(node, constraintsOf(candidate)) ?? shortage(demand, node, used.get(name) ?? {});
+  }
+
   return candidates.flatMap((candidate) => {
-    const node = nodesByName.get(candidate.node ?? '');
+    const { vm, node, otherNodes = [] } = candidate;
     const demand = demandOf(candidate);
-    const runsNoVms = node?.metadata.labels?.['kubevirt.io/schedulable'] === 'false';
-    const objection = !node
-      ? 'does not exist'
-      : runsNoVms
-        ? 'is marked by KubeVirt as unable to run VMs'
-        : (nodeObjection(node, constraintsOf(candidate)) ?? shortage(demand, node, used.get(candidate.node) ?? {}));
-    if (objection)
-      return [`${candidate.vm} would not fit: node ${candidate.node}, which holds its replica, ${objection}`];
-    take(candidate.node, demand);
-    return [];
+    const fit = [node, ...otherNodes].find((name) => !objection(candidate, demand, name));
+    if (fit) {
+      take(fit, demand);
+      return [];
+    }
+    const others = otherNodes.length > 0 ? ', and no other node will do' : '';
+    return [
+      `${vm} would not fit: node ${node}, which holds its replica, ${objection(candidate, demand, node)}${others}`,
+    ];
   });
 }
