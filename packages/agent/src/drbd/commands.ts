@@ -74,7 +74,8 @@ function tuneCommands(target: CommandTarget, fenced: boolean): CommandLine[] {
   return [
     // A disk that comes up Consistent is promoted only if there is a peer, and one that need not be fenced.
     ...(state?.hasPeer ? [] : [drbdadm(target, 'new-peer', config.name)]),
-    drbdsetup('net-options', ...peer, fencing),
+    // That promotion waits twice for a ping from it. Connecting sets the usual timeout again.
+    drbdsetup('net-options', ...peer, fencing, ...(state?.hasPeer ? [] : ['--ping-timeout=1'])),
     ...volumes.map(({ number }) => drbdsetup('peer-device-options', ...peer, number, rate)),
   ];
 }
@@ -92,6 +93,17 @@ function connectCommands(target: CommandTarget, discard: boolean): CommandLine[]
     ...present.map(({ number }) => syncRateCommand(target, number)),
     connect,
   ];
+}
+
+/** In tenths of a second. */
+const DEFAULT_AUTO_PROMOTE_TIMEOUT = 20;
+
+/** DRBD 9 waits twice for this timeout to see whether a Consistent disk becomes UpToDate. Without a peer it cannot. */
+function withoutWaiting({ config, state }: CommandTarget, promote: CommandLine): CommandLine[] {
+  const waitsInVain = config.major === 9 && !state?.hasPeer && state?.volumes.some(({ disk }) => disk === 'Consistent');
+  const timeout = (tenths: number): CommandLine =>
+    drbdsetup('resource-options', config.name, `--auto-promote-timeout=${tenths}`);
+  return waitsInVain ? [timeout(0), promote, timeout(DEFAULT_AUTO_PROMOTE_TIMEOUT)] : [promote];
 }
 
 function removeCommands(target: CommandTarget, volume: number): CommandLine[] {
@@ -131,7 +143,7 @@ export function commandsFor(operation: DrbdOperation, target: CommandTarget): Co
     case 'disconnect':
       return [drbdadm(target, 'disconnect', '--force', name)];
     case 'promote':
-      return [drbdsetup('primary', roleHolder(operation.volume), ...forced(operation.force))];
+      return withoutWaiting(target, drbdsetup('primary', roleHolder(operation.volume), ...forced(operation.force)));
     case 'startGeneration':
       // 8.4 starts one as it promotes. 9 waits for the first write, unless it is told to resume.
       return major === 8 ? [] : resumeAll;

@@ -36,6 +36,8 @@ export const verbsOf9: Verbs = {
   onResource: {
     primary: changing((resource, { options }) => promoteResource(resource, options.has('force'))),
     secondary: changing((resource, { options }) => demoteResource(resource, options.has('force'))),
+    // The model has none of the waits that these options time.
+    'resource-options': (call) => void named(call),
     'new-peer': changing((resource, call) => {
       const nodeId = Number(call.operands[1]);
       if (resource.peerObject) throw invalidRequest(`Connection for peer node id ${nodeId} already exists`);
