@@ -20,7 +20,9 @@ test.each([9, 8] as const)('the promises hold, and the VM recovers, in a short r
 test.each([9, 8] as const)('they hold, and no VM restarts without cause, where VMs migrate on DRBD %d', (major) => {
   const walks = Array.from({ length: QUICK_WALKS / 2 }, (_, index) => walk(index + 1, PRODUCT, major, true));
   expect(walks.flatMap(({ seed, violation }) => (violation ? `seed ${seed}: ${violation}` : []))).toEqual([]);
-  expect(walks.filter(({ faults, migrations }) => faults > 0 && migrations > 0).length).toBeGreaterThan(QUICK_WALKS / 10);
+  expect(walks.filter(({ faults, migrations }) => faults > 0 && migrations > 0).length).toBeGreaterThan(
+    QUICK_WALKS / 10,
+  );
 });
 
 test('one seed always gives one walk', () => {

@@ -39,7 +39,8 @@ class PureRunner {
     const tests = [];
     const describe = (_name, declare) => declare();
     const test = (name, body) => tests.push({ id: String(tests.length), name, body });
-    test.each = (rows) => (name, body) => rows.forEach((row) => test(name, () => body(...(Array.isArray(row) ? row : [row]))));
+    test.each = (rows) => (name, body) =>
+      rows.forEach((row) => test(name, () => body(...(Array.isArray(row) ? row : [row]))));
     try {
       this.load((name) => this.packages[name] ?? { describe, test, expect }, describe, test, expect);
     } catch (error) {
