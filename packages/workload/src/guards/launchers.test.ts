@@ -70,3 +70,8 @@ test('a visit that has ended on a node with no working agent holds up nothing', 
 test('a migration waits while no other node is ready for it', () => {
   expect(JSON.stringify(migrationErrors(resource(), fitness(false, false)))).toContain('no other node has an agent');
 });
+
+test("a migration's target is refused until it has been loosened", () => {
+  expect(JSON.stringify(migrationErrors(resource(), fitness(), pod))).toContain('still tied');
+  expect(migrationErrors(resource(), fitness(), loosened(pod, resource(), fitness()))).toEqual([]);
+});

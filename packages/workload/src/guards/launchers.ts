@@ -51,7 +51,7 @@ export function newRunErrors(resource: DrbdResource | undefined, fitness: NodeFi
     : [];
 }
 
-export function migrationErrors(resource: DrbdResource | undefined, fitness: NodeFitness): FieldError[] {
+export function migrationErrors(resource: DrbdResource | undefined, fitness: NodeFitness, target?: Pod): FieldError[] {
   const { mobility, placement } = resource?.status ?? {};
   if (resource && mobility !== 'Migratable')
     return [
@@ -60,6 +60,9 @@ export function migrationErrors(resource: DrbdResource | undefined, fitness: Nod
         'this VM cannot migrate; the LiveMigratable condition of its ProtectionRequest says why',
       ),
     ];
+  // The guard that loosens it fails open, as when a drain takes its pod, and no node would fit such a target.
+  if (resource && target?.spec && isTiedToHolders(target.spec))
+    return notYet("the migration's target is still tied to the node of the VM's copy");
   if (placement?.successor) return notYet(`the VM's copy is still following it to node ${placement.successor}`);
   const visits = visitsInTheWay(resource, fitness);
   // The pod's constraints cannot change, so it would miss a node that is just coming back.

@@ -48,7 +48,7 @@ export function operationHandlers({ resources, client, agents }: GuardSources): 
       loosened(object, resourceOf(namespace, object), agents.fitness),
     ),
     [webhookPath('validate', MIGRATION_TARGET)]: validator<Pod>(async ({ object, namespace }) => ({
-      errors: migrationErrors(await fresh(object && resourceOf(namespace, object)), agents.fitness),
+      errors: migrationErrors(await fresh(object && resourceOf(namespace, object)), agents.fitness, object),
     })),
     [webhookPath('validate', NEW_RUN)]: validator<VirtualMachineInstance>(({ namespace, name }) => ({
       errors: newRunErrors(resources.get({ namespace, name }), agents.fitness),
