@@ -18,7 +18,7 @@ import {
   type Pod,
 } from '@site-recovery/kube';
 import { freePort, minorSource } from './allocate.ts';
-import { hasEnded, holderOf, isFenced, isTerminating, named, type Facts } from './facts.ts';
+import { hasEnded, holderOf, isDismissed, isFenced, isTerminating, named, type Facts } from './facts.ts';
 import { followsVm, holdsUpDrain, incomingHolderNames, nodeOfVm, wayToVm } from './following.ts';
 import * as frontends from './frontends.ts';
 import { holderPod, schedulingDigest } from './holder.ts';
@@ -26,9 +26,6 @@ import { anyOf, wait, type Check, type Step } from './step.ts';
 import { misclassedMetadata, unprovisioned } from './unbound-claims.ts';
 import { hasShutOutPods, visitsAreOutdated } from './visiting.ts';
 import { isOwnedBy, metadataClaim } from './volumes.ts';
-
-/** A holder that was evicted still has its long grace period to run. */
-const isDismissed = ({ metadata }: Pod): boolean => (metadata.deletionGracePeriodSeconds ?? Infinity) <= 1;
 
 const isLeaving = ({ resource }: Facts): boolean =>
   isTerminating(resource) || resource.status?.placement?.releaseRequested === true;

@@ -94,3 +94,6 @@ export const isArriving = (pod: Pod): boolean =>
   isMigrationTarget(pod) && !pod.metadata.annotations?.[ARRIVED_ANNOTATION];
 
 const isMigrationTarget = ({ metadata }: Pod): boolean => metadata.labels?.[MIGRATION_LABEL] !== undefined;
+
+/** A holder that was evicted still has its long grace period to run. */
+export const isDismissed = ({ metadata }: Pod): boolean => (metadata.deletionGracePeriodSeconds ?? Infinity) <= 1;

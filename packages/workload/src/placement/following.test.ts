@@ -146,3 +146,11 @@ test('a pod whose visit is void is deleted', () => {
     objects: { pods: facts.consumers },
   });
 });
+
+test('an incoming holder that a drain has evicted is dismissed', () => {
+  const facts = away();
+  const [pod] = followsVm(facts).objects.pods;
+  Object.assign(pod.metadata, { deletionTimestamp: 'now', deletionGracePeriodSeconds: 3600 });
+  facts.holders.push(pod);
+  expect(followsVm(facts)).toEqual({ do: 'remove', objects: { pods: [pod] } });
+});

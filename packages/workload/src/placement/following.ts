@@ -1,7 +1,7 @@
 // Brings a copy to the node that its VM has gone to.
 import { currentReplica, holderPodName, type Problem } from '@site-recovery/api';
 import { matchesNodeSelectorTerms, type PersistentVolume, type Pod } from '@site-recovery/kube';
-import { holderOf, isArriving, isFenced, isTerminating, launchersOf, named, type Facts } from './facts.ts';
+import { holderOf, isArriving, isDismissed, isFenced, isTerminating, launchersOf, named, type Facts } from './facts.ts';
 import { holderPod } from './holder.ts';
 import { anyOf, type Check } from './step.ts';
 
@@ -91,8 +91,8 @@ export const followsVm: Check = (facts) => {
   if (successor !== placement.successor || releaseRequested !== placement.releaseRequested)
     return { do: 'place', placement: { ...placement, successor, releaseRequested } };
 
-  const isStray = (pod: Pod): boolean => !node || (pod.spec?.nodeName ?? node) !== node;
-  const strays = incoming.flatMap((pod) => (pod && isStray(pod) && !isTerminating(pod) ? pod : []));
+  const isStray = (pod: Pod): boolean => !node || (pod.spec?.nodeName ?? node) !== node || isTerminating(pod);
+  const strays = incoming.flatMap((pod) => (pod && isStray(pod) && !isDismissed(pod) ? pod : []));
   if (strays.length > 0 || !node) return anyOf('remove', { pods: strays });
   if (shareable(facts).length > 0) return { do: 'share', volumes: shareable(facts) };
   const pods = resource.spec.volumes.map((volume) => holderPod(resource, volume, image, node, isAlternate));
