@@ -11,9 +11,6 @@ const LAYERS = [
   ['operator', 'manager', 'workload', 'agent', 'tsrctl'],
 ];
 
-/** The planners in this folder's subfolders are one decision, and call each other. */
-const isWithinProtection = (edge) => edge.every((file) => file.startsWith('protection/'));
-
 const read = (path) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8');
 const list = (path, recursive = false) =>
   readdirSync(new URL(`../${path}`, import.meta.url), { recursive }).map(String);
@@ -60,8 +57,7 @@ function cyclesIn(edges) {
 test.each(list('packages'))(
   "package %s has no two folders that import each other's code, however far round",
   (name) => {
-    const edges = edgesIn(name).filter((edge) => name !== 'manager' || !isWithinProtection(edge));
-    expect(cyclesIn(edges.map(betweenSiblings))).toEqual([]);
+    expect(cyclesIn(edgesIn(name).map(betweenSiblings))).toEqual([]);
   },
 );
 

@@ -16,7 +16,7 @@ import type { Preview } from './admission/index.ts';
 import { check as checkDrill } from './drill/check.ts';
 import { check } from './failover/check.ts';
 import { askTarget, observeRequest } from './failover/observe.ts';
-import { examineVm } from './protection/disks/take-on-disks.ts';
+import { examineVm } from './protection/joining/take-on-disks.ts';
 import { observe } from './protection/facts.ts';
 import { together } from './protection/status/status.ts';
 import type { Inspector } from './verdict/observe.ts';

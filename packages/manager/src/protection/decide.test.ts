@@ -3,7 +3,7 @@ import { held, holdOf, letGo, onFrontends } from '@site-recovery/kubevirt';
 import fc from 'fast-check';
 import { decide, wantsSyncSlot } from './decide.ts';
 import { claimOfSize, factsBeforeRestart, MIB, protectedFacts } from './facts.fixture.ts';
-import { copyFault } from './disks/persistent-state.ts';
+import { copyFault } from './state/persistent-state.ts';
 import { nextPhase, statusOf } from './status/status.ts';
 import { replicaVolumes } from './disks/resource-spec.ts';
 import { SyncRates } from './status/sync-rate.ts';

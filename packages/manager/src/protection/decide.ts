@@ -4,7 +4,6 @@ import { jsonEqual } from '@site-recovery/kube';
 import {
   claimDisksOf,
   frontendDisksOf,
-  held,
   holdOf,
   isLive,
   onFrontends,
@@ -24,7 +23,7 @@ import {
 import { claimNamed, excludedClaimsOf, findClaim, type Facts, type Side } from './facts.ts';
 import { payOwedStart, startFailure, withdrawHeldStart } from './restart/let-go.ts';
 import { isAction, routine, unreachable, type Decision, type Plan } from './plan.ts';
-import { awaitVerdict, discardBlankClaim, releaseClaims, settleLeaving, withdrawRemoval } from './leaving/removal.ts';
+import { awaitVerdict, discardBlankClaim, releaseClaims, settleLeaving, withdrawRemoval } from './claims/removal.ts';
 import { activeIsDroppingDisk, replicaVolumes, specFor, writeIfChanged } from './disks/resource-spec.ts';
 import {
   beginRestart,
@@ -36,20 +35,15 @@ import {
   userMustStop,
 } from './restart/restart.ts';
 import { withSlots } from './disks/mobility.ts';
-import { attachPluggedDisks, isNameFree } from './disks/changes.ts';
-import { copyStateForSnapshot, growStateClaim, reseedState } from './disks/state-changes.ts';
-import { discardUnfitReplica } from './disks/sectors.ts';
+import { attachPluggedDisks, isNameFree } from './joining/plugged-disks.ts';
+import { copyStateForSnapshot, growStateClaim, reseedState } from './state/changes.ts';
+import { discardUnfitReplica } from './claims/sectors.ts';
 import { deletedBackingClaim } from './standby/backing-claims.ts';
+import { holdStandby } from './standby/hold.ts';
 import { currentVolume, inventoryOf, metadataBytesFor, requestedOf, volumesOn } from './disks/volumes.ts';
 import { leaveEstrangedReplica, nextRecoveryStep } from './recovery/decide.ts';
 
 type Planner = (facts: Facts, vm: VirtualMachine, maySync: boolean) => Plan;
-
-/** The old source of an unplanned failover still runs its VM when it comes back. */
-export function holdStandby({ replica: { site, vm, reachable } }: Facts): Plan {
-  if (!reachable || !vm || holdOf(vm)?.purpose === 'Standby') return undefined;
-  return { do: 'updateVm', site, vm, wanted: held(vm, 'Standby') };
-}
 
 function updateActiveResource(facts: Facts, vm: VirtualMachine): Plan {
   const { active } = facts;

@@ -11,8 +11,9 @@ import type { Arbiter } from '../arbitration/arbiter.ts';
 import type { Site } from '../sites/site.ts';
 import { requestStart, updateVm, withdrawStart } from '../sites/vm-power.ts';
 import type { Catalogs } from './catalog.ts';
-import { growClaim, handBack, provideClaims } from './claims/claim-actions.ts';
+import { growClaim, handBack, provideClaims } from './claim-actions.ts';
 import { provideDataVolumes } from './claims/data-volumes.ts';
+import { keepClaims, type Warn } from './claims/keep.ts';
 import { deleteClaim } from '../sites/delete-claim.ts';
 import { vmNameOf, type Facts } from './facts.ts';
 import {
@@ -22,11 +23,11 @@ import {
   noteStateCopy,
   parkState,
   refusalToCopyState,
-} from './disks/persistent-state.ts';
+} from './state/persistent-state.ts';
 import type { Action, Wait } from './plan.ts';
-import { takeOnDisks } from './disks/take-on-disks.ts';
+import { takeOnDisks } from './joining/take-on-disks.ts';
 import { deleteResource, writeResource } from './disks/write-resource.ts';
-import { deleteClaims, dropReplica, keepClaims, noteRedundant, type Warn } from './leaving/drop-replica.ts';
+import { deleteClaims, dropReplica, noteRedundant } from './leaving/drop-replica.ts';
 import { installPoint } from './recovery/install.ts';
 import { setAside } from './recovery/set-aside.ts';
 

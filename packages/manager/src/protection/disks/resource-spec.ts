@@ -4,7 +4,7 @@ import { mergePatchBetween, type MergePatch } from '@site-recovery/kube';
 import { isLive, launcherNodeSelector, type VirtualMachine } from '@site-recovery/kubevirt';
 import { claimNamed, reportedVolume, type Facts, type Side } from '../facts.ts';
 import type { Action, ResourceSpec } from '../plan.ts';
-import { placedOnReplica } from '../standby/fit.ts';
+import { placedOnReplica } from '../override.ts';
 import { mobilityOf, sharesMetadata } from './mobility.ts';
 import { metadataClassOf, volumesOn } from './volumes.ts';
 

@@ -2,41 +2,21 @@
 import { isCopy, LABELS, redundancyNotes } from '@site-recovery/api';
 import { endedAsActive, type Disposable } from '@site-recovery/arbitration';
 import {
-  keyOf,
   matchesNodeSelectorTerms,
   persistentVolumeClaims,
   persistentVolumes,
   type PersistentVolumeClaim,
 } from '@site-recovery/kube';
-import { handingBack, virtualMachines } from '@site-recovery/kubevirt';
+import { virtualMachines } from '@site-recovery/kubevirt';
 import type { Site } from '../../sites/site.ts';
 import type { Catalogs } from '../catalog.ts';
 import { dataClaimsOn } from '../claims/claims.ts';
 import { disposeOf } from '../claims/dispose.ts';
+import { announceKept, keepClaims, KEPT, type Warn } from '../claims/keep.ts';
 import { isStateClaim, volumesOn } from '../disks/volumes.ts';
 import { deleteResource } from '../disks/write-resource.ts';
 import { vmNameOf, type Facts } from '../facts.ts';
-import { noteOnReplica } from './removal.ts';
-
-export type Warn = (reason: string, message: string) => void;
-
-const KEPT = { [LABELS.keptReplica]: 'true' };
-
-function announceKept({ name }: Site, claims: PersistentVolumeClaim[], warn: Warn): void {
-  const names = claims.map(keyOf).join(', ');
-  warn('ReplicaKept', `These claims on ${name} may hold writes that exist nowhere else, so they are kept: ${names}.`);
-}
-
-export async function keepClaims(
-  site: Site,
-  claims: PersistentVolumeClaim[],
-  warn: Warn,
-  labels?: Record<string, string>,
-): Promise<void> {
-  for (const { metadata } of claims)
-    await site.client.patch(persistentVolumeClaims, metadata, handingBack(metadata, { ...KEPT, ...labels }));
-  announceKept(site, claims, warn);
-}
+import { noteOnReplica } from '../claims/removal.ts';
 
 export async function noteRedundant(facts: Facts, site: Site, claims: PersistentVolumeClaim[]): Promise<void> {
   for (const { metadata } of claims) {

@@ -12,16 +12,16 @@ import {
   type VirtualMachine,
 } from '@site-recovery/kubevirt';
 import { dataClaimsOn } from '../claims/claims.ts';
-import { holdStandby } from '../decide.ts';
+import { holdStandby } from '../standby/hold.ts';
 import type { Facts, Side } from '../facts.ts';
 import { letVmGo, payOwedStart, withdrawHeldStart } from '../restart/let-go.ts';
 import { restartRequired, routine, unreachable, type Plan } from '../plan.ts';
-import { awaitVerdict, hasBadDiskOn, releaseClaims } from './removal.ts';
+import { awaitVerdict, hasBadDiskOn, releaseClaims } from '../claims/removal.ts';
 import { awaitStop } from '../restart/restart.ts';
 import { deletedVolumeOn } from '../standby/backing-claims.ts';
 import { isStateClaim, volumesOn } from '../disks/volumes.ts';
 import { nextRecoveryStep } from '../recovery/decide.ts';
-import { isReleasing } from './releasing.ts';
+import { isReleasing } from '../disks/releasing.ts';
 
 const holdsState = (side: Side): boolean =>
   volumesOn(side).some(({ persistentState, seed }) => persistentState && !seed);

@@ -6,7 +6,7 @@ import { held, holdOf, isLive, PERSISTENT_STATE_LABEL } from '@site-recovery/kub
 import { writeIfChanged } from '../disks/resource-spec.ts';
 import { currentVolume } from '../disks/volumes.ts';
 import { claimNamed, reportedVolume, type Facts, type Side } from '../facts.ts';
-import { isReleasing } from '../leaving/releasing.ts';
+import { isReleasing } from '../disks/releasing.ts';
 import { routine, type Plan } from '../plan.ts';
 import { notReady } from '../restart/restart.ts';
 

@@ -9,7 +9,7 @@ import { entryOf } from '../../points/entries.ts';
 import { DEPENDENCY_RESOURCES } from '../../sites/dependency-resources.ts';
 import { disownFields } from '../../sites/field-ownership.ts';
 import type { Site } from '../../sites/site.ts';
-import type { Warn } from '../leaving/drop-replica.ts';
+import type { Warn } from '../claims/keep.ts';
 
 const dataOf = ({ data, binaryData }: SavedObject): object => ({ data, binaryData });
 

@@ -9,7 +9,7 @@ import { restoreClaims } from '../../points/restored-claims.ts';
 import type { Site } from '../../sites/site.ts';
 import { deleteResource } from '../disks/write-resource.ts';
 import { claimNamed, type Facts } from '../facts.ts';
-import { keepClaims } from '../leaving/drop-replica.ts';
+import { keepClaims } from '../claims/keep.ts';
 import type { Tools } from '../perform.ts';
 import type { Wait } from '../plan.ts';
 import { asWait } from './install.ts';

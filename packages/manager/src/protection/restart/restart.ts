@@ -16,8 +16,8 @@ import {
 import { claimNamed, reportedVolume, type Facts, type Side } from '../facts.ts';
 import { letVmGo } from './let-go.ts';
 import { restartRequired, routine, type Plan, type Wait } from '../plan.ts';
-import { awaitVerdict, wouldRollBack } from '../leaving/removal.ts';
-import { sectorsDiffer } from '../disks/sectors.ts';
+import { awaitVerdict, wouldRollBack } from '../claims/removal.ts';
+import { sectorsDiffer } from '../claims/sectors.ts';
 import { specFor } from '../disks/resource-spec.ts';
 import { capacityOf, hasRestoredState, inventoryOf, volumesOn } from '../disks/volumes.ts';
 

@@ -1,24 +1,10 @@
 // The VM as the replica's site is to have it.
-import { findCluster, isCopy, LABELS, type Override, type Problem } from '@site-recovery/api';
+import { isCopy, LABELS, type Problem } from '@site-recovery/api';
 import { jsonEqual, secrets, type Secret } from '@site-recovery/kube';
 import { fitTo, type Fitted, type VirtualMachine } from '@site-recovery/kubevirt';
 import type { Catalog } from '../catalog.ts';
 import type { Facts } from '../facts.ts';
-
-const overrideOf = ({ request, zone, replica }: Facts): Override | undefined =>
-  request.spec.overrides?.find(({ cluster }) => findCluster(zone, cluster)?.clusterID === replica.site);
-
-/** With its size and its node selector there. Its addresses are left alone. */
-export function placedOnReplica(
-  facts: Facts,
-  vm: VirtualMachine,
-): Pick<Facts, 'instancetype'> & { vm: VirtualMachine } {
-  const there = fitTo({ site: facts.replica.site, override: overrideOf(facts) }, vm).vm;
-  return {
-    vm: there,
-    instancetype: there.spec.instancetype?.name === vm.spec.instancetype?.name ? facts.instancetype : undefined,
-  };
-}
+import { overrideOf } from '../override.ts';
 
 export function fitToReplica(facts: Facts, here: Catalog, vm: VirtualMachine): Fitted {
   const { zone, active, replica } = facts;

@@ -15,12 +15,13 @@ import { updateVm } from '../../sites/vm-power.ts';
 import type { Catalogs } from '../catalog.ts';
 import { provideDataVolumes } from '../claims/data-volumes.ts';
 import { excludedClaimsOf, findClaim, portabilityIn, type Facts } from '../facts.ts';
+import { placedOnReplica } from '../override.ts';
 import { notReady } from '../restart/restart.ts';
 import { passingDisks, unsupportedVolumes, vmIsTaken } from '../disks/validate.ts';
 import { volumesOn } from '../disks/volumes.ts';
 import { sharedBackingClaims } from './backing-claims.ts';
 import { carryDependencies, dependencyKeysOf, sweepDependencies, watchInstancetype } from './dependencies.ts';
-import { fitToReplica, placedOnReplica, provideNetworkSecret, standbyIsFailing } from './fit.ts';
+import { fitToReplica, provideNetworkSecret, standbyIsFailing } from './fit.ts';
 import { missingOnTarget, unfitNode } from './prerequisites.ts';
 import { shareSurroundings } from './surroundings.ts';
 

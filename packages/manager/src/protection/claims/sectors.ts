@@ -1,11 +1,11 @@
 // A replica whose storage has other sectors than its source's is never given to DRBD.
 import { sectorSizeMismatch, type DrbdVolume } from '@site-recovery/api';
 import type { VirtualMachine } from '@site-recovery/kubevirt';
-import { isCopyOfAnotherClass, replicaClaims } from '../claims/claims.ts';
+import { isCopyOfAnotherClass, replicaClaims } from './claims.ts';
 import { claimNamed, reportedVolume, type Facts } from '../facts.ts';
-import { discardBlankClaim } from '../leaving/removal.ts';
+import { discardBlankClaim } from './removal.ts';
 import type { Plan, Wait } from '../plan.ts';
-import { volumesOn } from './volumes.ts';
+import { volumesOn } from '../disks/volumes.ts';
 
 const mismatchOf = ({ active, replica }: Facts, { number, disk }: DrbdVolume): Wait | undefined =>
   sectorSizeMismatch(disk, ...[active, replica].map((side) => reportedVolume(side, number)?.sectorBytes));

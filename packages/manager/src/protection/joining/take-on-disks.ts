@@ -15,12 +15,12 @@ import type { Catalogs } from '../catalog.ts';
 import { firstDiskOf, stateBackingClaim } from '../claims/claims.ts';
 import { examineTakenClaim } from '../claims/taken-claim.ts';
 import { claimNamed, findClaim, isExcluded, vmNameOf, type Facts } from '../facts.ts';
-import { findPlainState } from './persistent-state.ts';
-import { specFor } from './resource-spec.ts';
+import { findPlainState } from '../state/persistent-state.ts';
+import { specFor } from '../disks/resource-spec.ts';
 import { missingDependencies, missingMetadataClasses, missingOnTarget } from '../standby/prerequisites.ts';
-import { newVolumes, problemsOf, type Survey, type SurveyedDisk } from './validate.ts';
-import { capacityOf, nextVolumeNumber, volumesOn, wantedDisks } from './volumes.ts';
-import { writeResource } from './write-resource.ts';
+import { newVolumes, problemsOf, type Survey, type SurveyedDisk } from '../disks/validate.ts';
+import { capacityOf, nextVolumeNumber, volumesOn, wantedDisks } from '../disks/volumes.ts';
+import { writeResource } from '../disks/write-resource.ts';
 
 /** For each of two slots: room for KubeVirt's few files, and for the file system's own journal. */
 const MIN_STATE_BYTES = 64 * 2 ** 20;

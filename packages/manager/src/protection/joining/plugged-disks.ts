@@ -4,8 +4,8 @@ import { claimDisksOf, holdOf, isLive, type VirtualMachine } from '@site-recover
 import { claimNamed, type Facts, type Side } from '../facts.ts';
 import type { Plan } from '../plan.ts';
 import { obstacleToRestart, pluggedVolumes } from '../restart/restart.ts';
-import { specFor } from './resource-spec.ts';
-import { volumesOn } from './volumes.ts';
+import { specFor } from '../disks/resource-spec.ts';
+import { volumesOn } from '../disks/volumes.ts';
 
 /** A disk's holder, metadata and frontend are named after it, so one that replaces it waits until those have gone. */
 export function isNameFree({ active, replica }: Facts, { metadata: { name } }: VirtualMachine, disk: string): boolean {

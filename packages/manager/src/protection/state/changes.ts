@@ -3,8 +3,8 @@ import { ANNOTATIONS } from '@site-recovery/api';
 import { holdOf, isLive, type VirtualMachine } from '@site-recovery/kubevirt';
 import { claimNamed, type Facts } from '../facts.ts';
 import type { Plan } from '../plan.ts';
-import { specFor } from './resource-spec.ts';
-import { hasRestoredState, inventoryOf, requestedOf, volumesOn } from './volumes.ts';
+import { specFor } from '../disks/resource-spec.ts';
+import { hasRestoredState, inventoryOf, requestedOf, volumesOn } from '../disks/volumes.ts';
 
 export function growStateClaim({ active }: Facts): Plan {
   const { backingClaim = '', slotBytes = 0 } = volumesOn(active).find(({ persistentState }) => persistentState) ?? {};

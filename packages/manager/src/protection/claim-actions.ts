@@ -2,16 +2,16 @@
 import { LABELS } from '@site-recovery/api';
 import { isAlreadyExists, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
 import { handingBack } from '@site-recovery/kubevirt';
-import type { Site } from '../../sites/site.ts';
-import { disownFields } from '../../sites/field-ownership.ts';
-import type { Catalog, Catalogs } from '../catalog.ts';
-import { fitClaim, type WantedClaim } from './claims.ts';
-import { portabilityIn, type Facts } from '../facts.ts';
-import { routine, type Wait } from '../plan.ts';
-import { metadataOfCopy } from '../standby/shared-metadata.ts';
-import { provideNamespace } from '../standby/surroundings.ts';
-import { keepClaims, type Warn } from '../leaving/drop-replica.ts';
-import { examineTakenClaim } from './taken-claim.ts';
+import type { Site } from '../sites/site.ts';
+import { disownFields } from '../sites/field-ownership.ts';
+import type { Catalog, Catalogs } from './catalog.ts';
+import { fitClaim, type WantedClaim } from './claims/claims.ts';
+import { portabilityIn, type Facts } from './facts.ts';
+import { routine, type Wait } from './plan.ts';
+import { metadataOfCopy } from './standby/shared-metadata.ts';
+import { provideNamespace } from './standby/surroundings.ts';
+import { keepClaims, type Warn } from './claims/keep.ts';
+import { examineTakenClaim } from './claims/taken-claim.ts';
 
 async function shaped(facts: Facts, wanted: WantedClaim, from: Catalog, to: Catalog): Promise<PersistentVolumeClaim> {
   const { claim, source } = wanted;
