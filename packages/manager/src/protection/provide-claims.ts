@@ -1,8 +1,6 @@
-// Making our claims, and letting go of them and of the user's.
+// Makes our claims on a site, in a namespace that may have to be made first.
 import { LABELS } from '@site-recovery/api';
 import { isAlreadyExists, persistentVolumeClaims, type PersistentVolumeClaim } from '@site-recovery/kube';
-import { handingBack } from '@site-recovery/kubevirt';
-import type { Site } from '../sites/site.ts';
 import { disownFields } from '../sites/field-ownership.ts';
 import type { Catalog, Catalogs } from './catalog.ts';
 import { fitClaim, type WantedClaim } from './claims/claims.ts';
@@ -58,15 +56,4 @@ export async function provideClaims(
     }
   }
   return waits;
-}
-
-export async function growClaim({ client }: Site, { metadata }: PersistentVolumeClaim, storage: string): Promise<void> {
-  const grown = await client.patch(persistentVolumeClaims, metadata, {
-    spec: { resources: { requests: { storage } } },
-  });
-  await disownFields(client, persistentVolumeClaims, grown);
-}
-
-export async function handBack({ client }: Site, { metadata }: PersistentVolumeClaim): Promise<void> {
-  await client.patch(persistentVolumeClaims, metadata, handingBack(metadata));
 }
