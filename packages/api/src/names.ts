@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { VmReference } from './common.ts';
 
 export const API_GROUP = 'siterecovery.trilio.io';
@@ -152,8 +152,7 @@ export const webhookName = (verb: WebhookVerb, kind: string): string =>
 
 const LABEL_LENGTH = 63;
 
-const digest = (value: string, length: number): string =>
-  createHash('sha256').update(value).digest('hex').slice(0, length);
+const digest = (value: string, length: number): string => hash('sha256', value).slice(0, length);
 
 /** A DNS label that starts with its readable parts, and is distinct for distinct parts however long they are. */
 export function derivedName(...parts: string[]): string {

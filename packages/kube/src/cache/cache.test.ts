@@ -70,6 +70,15 @@ test('the cache and its indexes follow additions, changes and deletions', async 
   expect(cache.byIndex('app', 'db')).toEqual([cache.get({ namespace: 'shop', name: 'a' })]);
 });
 
+test('an index has a value for as long as some object does', async () => {
+  const { cache } = await watching({ indexes: { app: ({ metadata }) => metadata.labels.app } });
+  const found = () => ['web', 'db'].filter((app) => cache.hasAny('app', app));
+  expect(found()).toEqual(['web']);
+  emit('MODIFIED', pod('a', 11, 'db'));
+  await until(() => changes.length === 2);
+  expect(found()).toEqual(['db']);
+});
+
 test('an event that arrives a byte at a time is read whole', async () => {
   const { cache } = await watching();
   const line = Buffer.from(`${JSON.stringify({ type: 'ADDED', object: pod('b', 11, 'größe') })}\n`);

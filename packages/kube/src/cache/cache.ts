@@ -71,6 +71,11 @@ export class Cache<T> {
     return this.store.byIndex(index, value);
   }
 
+  /** Unlike `byIndex`, it costs the same however many there are. */
+  hasAny(index: string, value: string): boolean {
+    return this.store.hasAny(index, value);
+  }
+
   addIndex(name: string, indexer: Indexer<Stored<T>>): void {
     // One odd object must not stop the watch for all the others.
     this.store.addIndex(name, (object) => this.guarded(`index ${name}`, () => indexer(object)));

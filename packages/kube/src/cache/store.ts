@@ -22,9 +22,11 @@ export class IndexedStore<T> {
   }
 
   byIndex(name: string, value: string): T[] {
-    const index = this.indexes.get(name);
-    if (!index) throw new Error(`there is no index named ${name}`);
-    return [...(index.buckets.get(value)?.values() ?? [])];
+    return [...(this.bucket(name, value)?.values() ?? [])];
+  }
+
+  hasAny(name: string, value: string): boolean {
+    return this.bucket(name, value) !== undefined;
   }
 
   /** Stores an object, or with undefined removes it. */
@@ -36,6 +38,12 @@ export class IndexedStore<T> {
       if (old) unlink(index, key, old);
       if (object) link(index, key, object);
     }
+  }
+
+  private bucket(name: string, value: string): Map<string, T> | undefined {
+    const index = this.indexes.get(name);
+    if (!index) throw new Error(`there is no index named ${name}`);
+    return index.buckets.get(value);
   }
 }
 

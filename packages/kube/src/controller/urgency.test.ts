@@ -56,6 +56,15 @@ test('a burst outlasts the pause that its steps announce, and no more', async ()
   expect(urgency.lowWorkGapMs).toBe(0);
 });
 
+test('a summary gathers for longer only in a burst', async () => {
+  steps(19);
+  expect(urgency.gatherMs(100)).toBe(100);
+  steps(1);
+  expect(urgency.gatherMs(100)).toBe(500);
+  await add([], 500);
+  expect(urgency.gatherMs(100)).toBe(100);
+});
+
 test('a burst that never ends starves nothing', async () => {
   steps(20);
   await add(['low1', 'low2', 'low3']);

@@ -3,6 +3,7 @@ const STEPS_OF_A_BURST = 20;
 const BURST_ENDS_AFTER_MS = 500;
 /** Low work never stops altogether, so urgent work that waits for some of it cannot starve it. */
 const TRICKLE_MS = 250;
+const GATHERS_LONGER_BY = 5;
 
 /**
  * Priority orders one queue, but all the queues of a process share its core and its API servers. So while urgent steps
@@ -20,7 +21,16 @@ export class Urgency {
 
   /** How long a queue waits between two pieces of low work. */
   get lowWorkGapMs(): number {
-    return this.isFresh && this.steps >= STEPS_OF_A_BURST ? TRICKLE_MS : 0;
+    return this.isInBurst ? TRICKLE_MS : 0;
+  }
+
+  /** How long to gather changes for a summary of many objects, which a trickle would not slow down. */
+  gatherMs(usualMs: number): number {
+    return this.isInBurst ? GATHERS_LONGER_BY * usualMs : usualMs;
+  }
+
+  private get isInBurst(): boolean {
+    return this.isFresh && this.steps >= STEPS_OF_A_BURST;
   }
 
   private get isFresh(): boolean {

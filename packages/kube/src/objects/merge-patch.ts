@@ -18,7 +18,12 @@ export function jsonEqual(a: unknown, b: unknown): boolean {
   if (Array.isArray(a) && Array.isArray(b)) {
     return a.length === b.length && a.every((item, index) => jsonEqual(item, b[index]));
   }
-  return isFields(a) && isFields(b) && keysOfEither(a, b).every((key) => jsonEqual(field(a, key), field(b, key)));
+  return (
+    isFields(a) &&
+    isFields(b) &&
+    Object.keys(a).every((key) => jsonEqual(a[key], field(b, key))) &&
+    Object.keys(b).every((key) => Object.hasOwn(a, key) || jsonEqual(undefined, b[key]))
+  );
 }
 
 /** The smallest JSON merge patch that turns `from` into `to`, or undefined when they are equal. */

@@ -23,7 +23,7 @@ export function startApplications(inspector: Inspector): void {
     cache.onHealthChange(wakeAll);
     cache.onChange((object, old) => {
       const namespace = (object ?? old)?.metadata.namespace ?? '';
-      if (isOurCopy(object) || sites.cluster1.vms.byIndex('namespace', namespace).length > 0) soon(namespace);
+      if (isOurCopy(object) || sites.cluster1.vms.hasAny('namespace', namespace)) soon(namespace);
     });
   }
   const inventories = {

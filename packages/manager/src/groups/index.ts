@@ -1,5 +1,5 @@
 import { CLUSTER_IDS, groupNamesOf, groupsActedOn, vmKey, vmsOf, type ProtectionGroup } from '@site-recovery/api';
-import { Controller, type Cache, type Stored } from '@site-recovery/kube';
+import { Controller, urgency, type Cache, type Stored } from '@site-recovery/kube';
 import type { Inspector } from '../verdict/observe.ts';
 import { refreshGroup, refreshPlan } from './refresh.ts';
 
@@ -21,12 +21,14 @@ export function startGroups(inspector: Inspector): void {
     reconcile: (name) => refreshPlan(inspector, name),
   });
   const sizeOf = (name: string): number => vmsOf(groups.get({ namespace, name })).length;
+  const delayFor = (names: string[]): number =>
+    urgency.gatherMs(gatherMs(names.reduce((sum, name) => sum + sizeOf(name), 0)));
   const plansSoon = (group: string): void => {
     for (const plan of plans.byIndex('group', group))
-      forPlans.addAfter(plan.metadata.name, gatherMs(groupNamesOf(plan).reduce((sum, name) => sum + sizeOf(name), 0)));
+      forPlans.addAfter(plan.metadata.name, delayFor(groupNamesOf(plan)));
   };
   const soon = ({ metadata }: ProtectionGroup): void => {
-    forGroups.addAfter(metadata.name, gatherMs(sizeOf(metadata.name)));
+    forGroups.addAfter(metadata.name, delayFor([metadata.name]));
     plansSoon(metadata.name);
   };
   const all = (): void => groups.list().forEach(soon);
@@ -44,7 +46,7 @@ export function startGroups(inspector: Inspector): void {
   follow(groups, ({ metadata }) => plansSoon(metadata.name));
   follow(context.points, ({ spec }) => {
     const { name } = spec.protectionGroupRef;
-    forGroups.addAfter(name, gatherMs(sizeOf(name)));
+    forGroups.addAfter(name, delayFor([name]));
   });
   // A group that lets go of a VM frees another that lists it too.
   groups.onChange((group, old) => {

@@ -16,6 +16,7 @@ import {
 import {
   Controller,
   ownerReference,
+  urgency,
   whenAborted,
   type Cache,
   type ReconcileResult,
@@ -80,7 +81,7 @@ class Monitor {
 
   private wake(name: string): void {
     const size = vmsOf(this.context.groups.get({ namespace: this.context.namespace, name })).length;
-    this.controller.addAfter(name, GATHER_MS + GATHER_MS_PER_VM * size);
+    this.controller.addAfter(name, urgency.gatherMs(GATHER_MS + GATHER_MS_PER_VM * size));
   }
 
   private async reconcile(name: string): Promise<ReconcileResult> {

@@ -52,7 +52,7 @@ export class Site {
   readonly client: KubeClient;
   /** Indexed by `node`. */
   readonly resources: Cache<DrbdResource>;
-  /** Indexed by `namespace`, and by `claim`: the keys of the claims that the user gave the VM. */
+  /** Indexed by `namespace`, by `activeIn` unless it is a standby, and by `claim`: the keys of the claims that the user gave it. */
   readonly vms: Cache<VirtualMachine>;
   readonly vmis: Cache<VirtualMachineInstance>;
   /** Indexed by `vmId`. */
@@ -82,7 +82,11 @@ export class Site {
     this.vms = this.cache(virtualMachines, {
       labelSelector,
       keepsManager: isArgoManager,
-      indexes: { namespace: ({ metadata }) => metadata.namespace, claim: claimKeysOf },
+      indexes: {
+        namespace: ({ metadata }) => metadata.namespace,
+        activeIn: ({ metadata }) => (metadata.labels?.[LABELS.role] === 'active' ? metadata.namespace : undefined),
+        claim: claimKeysOf,
+      },
     });
     this.vmis = this.cache(virtualMachineInstances, { labelSelector });
     this.claims = this.cache(persistentVolumeClaims, {

@@ -12,8 +12,6 @@ import { keepMetadataShared, metadataOfCopy } from './shared-metadata.ts';
 const isOurs = (namespace: KubeObject | undefined): boolean =>
   namespace?.metadata.annotations?.[ANNOTATIONS.sharedMetadata] !== undefined;
 
-const protectedVmsIn = ({ site }: Catalog, namespace: string): KubeObject[] => site.vms.byIndex('namespace', namespace);
-
 export async function provideNamespace(facts: Facts, catalogs: Catalogs): Promise<void> {
   const [here, there] = [catalogs[facts.active.site], catalogs[facts.replica.site]];
   const name = vmNameOf(facts.request).namespace;
@@ -32,9 +30,7 @@ async function shareNamespace(name: string, catalogs: Catalogs, travels: Portabi
   });
   const [original, copy] = [twins.find(({ object }) => !isOurs(object)), twins.find(({ object }) => isOurs(object))];
   if (!original || !copy) return;
-  const isInUse = protectedVmsIn(copy.catalog, name).some(
-    ({ metadata }) => metadata.labels?.[LABELS.role] === 'active',
-  );
+  const isInUse = copy.catalog.site.vms.hasAny('activeIn', name);
   await keepMetadataShared(
     namespaces,
     { original, copy },
@@ -60,7 +56,7 @@ export async function shareSurroundings(facts: Facts, catalogs: Catalogs): Promi
 
 /** A namespace that we made becomes the user's own when the last protected VM in it is unprotected there. */
 export async function handOverNamespace(name: string, catalog: Catalog): Promise<void> {
-  if (!isOurs(catalog.namespaces.get(name)) || protectedVmsIn(catalog, name).length > 0) return;
+  if (!isOurs(catalog.namespaces.get(name)) || catalog.site.vms.hasAny('namespace', name)) return;
   await catalog.site.client.patch(
     namespaces,
     { name },
