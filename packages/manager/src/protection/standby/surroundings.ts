@@ -1,5 +1,5 @@
 // The labels and annotations of a VM's namespace and claims, which users select and schedule by.
-import { ANNOTATIONS, isCopy, LABELS, sharedDigests } from '@site-recovery/api';
+import { ANNOTATIONS, isCopy, sharedDigests } from '@site-recovery/api';
 import { ignoreAlreadyExists, namespaces, persistentVolumeClaims, type KubeObject } from '@site-recovery/kube';
 import { PRIMARY_NETWORK_LABEL, type Portability } from '@site-recovery/kubevirt';
 import { disownFields } from '../../sites/field-ownership.ts';
