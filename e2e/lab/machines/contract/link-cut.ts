@@ -39,6 +39,25 @@ export const whenTheLinkIsCut: Cases = {
     await expectWritesOn(a);
   },
 
+  async 'a Primary that wrote alone and then lost its disk refuses the stale peer, until the disk is back'(stage) {
+    const { a, b, faultBegins, faultEnds } = stage;
+    await replicate(a, b);
+    await faultBegins();
+    await a.becomes(FROZEN);
+    await a.setup('resume-io');
+    await (await a.startGuest()).stop();
+    await a.setup('detach', '--force');
+    await a.becomes({ disk: 'Diskless' });
+    await faultEnds();
+    await a.becomes({ connection: 'StandAlone', disk: 'Diskless' });
+    expect((await a.state())['peer-disk']).not.toBe('UpToDate');
+    await b.tryAdm('disconnect', '--force', b.name);
+    await a.adm('attach', `${a.name}/0`);
+    await Promise.all([a.connect(), b.connect()]);
+    await inSync(a, b);
+    await expectWritesOn(b);
+  },
+
   async 'after resume-io the stale peer still says UpToDate, until a resync'({ a, b, faultBegins, faultEnds }) {
     await replicate(a, b);
     await faultBegins();

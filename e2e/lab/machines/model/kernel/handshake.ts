@@ -20,6 +20,7 @@ export function shakeHands(own: Side, peer: Side): boolean {
   const sizeBytes = available === Infinity ? 0 : pinnedWithin(available, pinnedBytes);
   if (devices.some((device) => hasData(device) && sizeBytes < device.sizeBytes)) return false;
   if (devices.every(({ role }) => role === 'Primary')) return false;
+  if (hasServedOtherData(own, peer) || hasServedOtherData(peer, own)) return false;
 
   startGenerationForRebootedPeer(own, peer);
   startGenerationForRebootedPeer(peer, own);
@@ -43,6 +44,12 @@ export function shakeHands(own: Side, peer: Side): boolean {
   commit(own.resource, own.device);
   commit(peer.resource, peer.device);
   return true;
+}
+
+/** A Primary with no disk goes on only from the generation that it has served. DRBD 9 lets a peer with no data in. */
+function hasServedOtherData({ resource, device }: Side, { device: other }: Side): boolean {
+  if (device.role !== 'Primary' || device.servedUuid === undefined || !other.backing) return false;
+  return (resource.major === 8 || hasData(other)) && other.backing.metadata.generations.current !== device.servedUuid;
 }
 
 function settleInFlight({ resource, device }: Side, peer: Side, plan: Plan): void {
