@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { PRODUCT, WITHOUT, type Decisions } from './decisions.ts';
 import { searchAll } from './exhaustive.ts';
-import { FAILOVER } from './moves.ts';
+import { FAILOVER, FAULTS } from './moves.ts';
+import { Random } from './random.ts';
 import { runRound } from './round.ts';
 import { walk } from './walk.ts';
 import { World } from './world.ts';
@@ -36,6 +37,28 @@ test('a VM whose only disk has failed runs again once a restore has replaced tha
   const { violation, trace } = walk(464, PRODUCT, 9, true, true);
   expect(trace).toEqual(expect.arrayContaining(['cluster1 agent: diskFailed', 'cluster1 agent: remove 0']));
   expect(violation).toBeUndefined();
+});
+
+test.each([9, 8] as const)('on DRBD %d a VM that wrote alone waits for its failed disk, and loses nothing', (major) => {
+  const world = new World(PRODUCT, major, 1, 'Arbitrate');
+  const { cluster1 } = world.sites;
+  const writesOnceSettled = () => {
+    const before = world.writes.acknowledged;
+    Array.from({ length: 20 }, () => runRound(world));
+    return world.writes.acknowledged > before;
+  };
+  writesOnceSettled();
+  world.cutLink();
+  expect(writesOnceSettled()).toBe(true);
+  FAULTS.failDiskAndMetadata(world, cluster1, new Random(1));
+  world.linkIsUp = true;
+  expect(writesOnceSettled()).toBe(false);
+  expect(PRODUCT.assess(world.manager.view()).problem?.reason).toBe('DiskFailed');
+  const { refusal } = PRODUCT.takeOver(world.manager.view(), { target: 'cluster2', operation: FAILOVER });
+  expect(refusal?.reason).toBe('ReplicaStale');
+  cluster1.machine.failedDisks.clear();
+  expect(writesOnceSettled()).toBe(true);
+  expect(PRODUCT.assess(world.manager.view())).toMatchObject({ inSync: true, problem: undefined });
 });
 
 test('one seed always gives one walk', () => {

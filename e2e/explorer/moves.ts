@@ -82,7 +82,6 @@ function canLoseDisks(world: World, site: Site): boolean {
   return !dependsOnIt && !isLeaving && both.every(({ isDestroyed }) => !isDestroyed);
 }
 
-/** When the only good disk fails, no protocol can help. */
 const isRedundant = ({ both }: World): boolean =>
   both.every(
     ({ machine: { drbd, devices } }) =>
@@ -90,6 +89,13 @@ const isRedundant = ({ both }: World): boolean =>
       devices.length > 0 &&
       devices.every(({ disk, peerDisk }) => disk === 'UpToDate' && peerDisk === 'UpToDate'),
   );
+
+/** Its disks alone have the latest writes, so nothing may go on until a failed one is back. */
+const writesAlone = ({ machine: { drbd, devices } }: Site): boolean =>
+  drbd?.frozen === false &&
+  drbd.connection !== 'Connected' &&
+  devices.length > 0 &&
+  devices.every(({ role, disk }) => role === 'Primary' && disk === 'UpToDate');
 
 export function abandon({ manager }: World, site: Site): void {
   site.abandoned = true;
@@ -134,9 +140,9 @@ export const FAULTS: Record<string, Move> = {
   failDisk: (world, { machine }, random) => {
     if (isRedundant(world)) machine.failDisk(random.pick(machine.devices).volume);
   },
-  // A node that dies before its agent has noticed this is among the limits in docs/arbitration.md.
+  // Among the limits in docs/arbitration.md: a node that dies before its agent has noticed, and a sync that ended unheard.
   failDiskAndMetadata: (world, site, random) => {
-    if (!isRedundant(world)) return;
+    if (!isRedundant(world) && (!writesAlone(site) || world.wasCutAsSyncEnded)) return;
     site.machine.failDisk(random.pick(site.machine.devices).volume, true);
     site.restartAgent();
     site.finishReconcile();
