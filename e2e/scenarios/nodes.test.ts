@@ -1,5 +1,6 @@
 // Nodes and storage that are not as DRBD needs them.
-import { drbdResources, findCondition, protectionRequests, protectionZones } from '@site-recovery/api';
+import { drbdResources, findCondition, holderPodName, protectionRequests, protectionZones } from '@site-recovery/api';
+import { pods } from '@site-recovery/kube';
 import { inZone, protectionRequestFor, useLab, ZONE_NAME } from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 import { kubeletPath } from '../lab/machines/machines.ts';
@@ -65,3 +66,29 @@ test.concurrent(
     expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
   },
 );
+
+describe('with the manager stopped', () => {
+  afterAll(() => lab.start('manager'));
+
+  test('a replica whose evicted holder ends with a reboot comes up again, so that its VM thaws', async () => {
+    const vm = await lab.protectedVm('rebooted', { disks: 2 });
+    const { cluster2 } = lab;
+    const { node, id } = (await cluster2.get(drbdResources, vm))!.status!.placement!;
+    const holder = { namespace: vm.namespace, name: holderPodName(vm.name, 'disk0') };
+    await lab.stop('manager');
+    await cluster2.delete(pods, holder);
+    await cluster2.until(drbdResources, vm, ({ status }) => status?.placement?.releaseRequested);
+    await lab.powerOff(node);
+    await cluster2.delete(pods, holder, { gracePeriodSeconds: 0 });
+    await lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.frozen);
+
+    await lab.powerOn(node);
+    await lab.cluster1.until(drbdResources, vm, ({ status }) => status?.replica?.inSync);
+    await lab.untilWriting(vm, 'cluster1');
+
+    await lab.start('manager');
+    await cluster2.until(drbdResources, vm, ({ status }) => status?.placement && status.placement.id !== id);
+    await lab.untilProtected(vm);
+    expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+  });
+});

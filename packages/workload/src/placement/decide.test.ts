@@ -113,6 +113,49 @@ test('a drained copy keeps its holders until the agent has let go, and then move
   expect(facts.claims.map(({ metadata }) => metadata.name).sort()).toEqual(claims);
 });
 
+describe('a drained copy that has lost a holder, and with it a disk', () => {
+  function rebooted() {
+    const scene = cluster();
+    const { facts, settle, report } = scene;
+    settle();
+    for (const { metadata } of facts.holders)
+      Object.assign(metadata, { deletionTimestamp: NOW, deletionGracePeriodSeconds: 1000 });
+    settle();
+    facts.holders.shift();
+    report({ volumes: [{ number: 0 }, { number: 1, backingBytes: 4096 }] });
+    return scene;
+  }
+
+  test('gets it back on its node, under the same placement, and still leaves once it is let go', () => {
+    const { facts, nodes, settle, report, nodesInUse } = rebooted();
+    const { id } = facts.resource.status.placement;
+    settle();
+    const { placement } = facts.resource.status;
+    expect(placement).toMatchObject({ id, node: 'a', releaseRequested: true });
+    expect(placement.volumes.map(({ holderUid }) => holderUid).sort()).toEqual(
+      facts.holders.map(({ metadata }) => metadata.uid).sort(),
+    );
+    nodes.get('a').spec.unschedulable = true;
+    facts.resource.spec.release = id;
+    report({ released: true });
+    expect([settle(), nodesInUse()]).toEqual(['nothing', ['b']]);
+  });
+
+  test.each([
+    ['its node is cordoned', ({ nodes }) => (nodes.get('a').spec.unschedulable = true)],
+    ['it has been let go', ({ facts: { resource } }) => (resource.spec.release = resource.status.placement.id)],
+    ['it is being deleted', ({ facts }) => (facts.resource.metadata.deletionTimestamp = NOW)],
+    [
+      'the agent has yet to miss the disk',
+      ({ report }) => report({ volumes: [0, 1].map((number) => ({ number, backingBytes: 4096 })) }),
+    ],
+  ])('gets none while %s', (_state, change) => {
+    const scene = rebooted();
+    change(scene);
+    expect([scene.settle(), scene.facts.holders.length]).toEqual(['Releasing', 1]);
+  });
+});
+
 test.each([
   ['unreachable', (nodes) => (nodes.get('a').spec.taints = [{ key: 'node.kubernetes.io/unreachable' }]), 'a'],
   ['out of service', (nodes) => (nodes.get('a').spec.taints = [{ key: 'node.kubernetes.io/out-of-service' }]), 'b'],

@@ -76,9 +76,23 @@ const agentsAreNotTold: Check = ({ resource: { metadata, status } }) => {
 const hasVmReturned = (facts: Facts): boolean =>
   nodeOfVm(facts) === facts.resource.status?.placement?.node && ![facts.resource, ...facts.holders].some(isTerminating);
 
+/** An evicted holder can end with a reboot, before the copy is let go. That may wait for a sync from this very copy. */
+function hasLostDiskTooEarly({ resource }: Facts): boolean {
+  const { spec, status } = resource;
+  const report = currentReplica(resource);
+  const isMissing = ({ number, attach }: DrbdVolume): boolean =>
+    attach === true && !report?.volumes.some((volume) => volume.number === number && volume.backingBytes !== undefined);
+  return !!report && !isTerminating(resource) && spec.release !== status?.placement?.id && spec.volumes.some(isMissing);
+}
+
 const awaitsRelease: Check = (facts) => {
   const placement = facts.resource.status?.placement;
   if (!placement || !isLeaving(facts) || hasVmReturned(facts)) return undefined;
+  if (hasLostDiskTooEarly(facts)) {
+    const message = `The copy may not leave node ${placement.node} yet, and has lost a disk's holder there. If that lasts, uncordon the node, so that the copy can come up and sync first.`;
+    // A holder that waited for a cordoned node would keep the copy from any other once it is let go.
+    return facts.node?.spec?.unschedulable ? wait('Releasing', message, true) : undefined;
+  }
   return wait(
     'Releasing',
     `The copy leaves node ${placement.node} once the agent there has let go of it: its VM must be stopped or gone to a node that the copy can follow it to, and the other copy current. If the node is off for good, delete it or taint it out-of-service.`,
