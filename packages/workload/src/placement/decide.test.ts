@@ -141,6 +141,17 @@ describe('a drained copy that has lost a holder, and with it a disk', () => {
     expect([settle(), nodesInUse()]).toEqual(['nothing', ['b']]);
   });
 
+  test('is not kept from another node by a new holder that its old node never took', () => {
+    const { facts, nodes, settle, report, nodesInUse } = rebooted();
+    facts.holders = [];
+    settle();
+    for (const holder of facts.holders) Object.assign(holder, { spec: {}, status: { phase: 'Pending' } });
+    nodes.get('a').spec.unschedulable = true;
+    facts.resource.spec.release = facts.resource.status.placement.id;
+    report({ released: true });
+    expect([settle(), nodesInUse()]).toEqual(['nothing', ['b']]);
+  });
+
   test.each([
     ['its node is cordoned', ({ nodes }) => (nodes.get('a').spec.unschedulable = true)],
     ['it has been let go', ({ facts: { resource } }) => (resource.spec.release = resource.status.placement.id)],

@@ -90,7 +90,7 @@ const awaitsRelease: Check = (facts) => {
   if (!placement || !isLeaving(facts) || hasVmReturned(facts)) return undefined;
   if (hasLostDiskTooEarly(facts)) {
     const message = `The copy may not leave node ${placement.node} yet, and has lost a disk's holder there. If that lasts, uncordon the node, so that the copy can come up and sync first.`;
-    // A holder that waited for a cordoned node would keep the copy from any other once it is let go.
+    // A cordoned node would take no new holder.
     return facts.node?.spec?.unschedulable ? wait('Releasing', message, true) : undefined;
   }
   return wait(

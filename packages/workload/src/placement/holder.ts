@@ -40,9 +40,11 @@ export const BESIDE_AN_AGENT = {
   topologyKey: 'kubernetes.io/hostname',
 };
 
-export const schedulingDigest = ({ spec }: DrbdResource): string =>
+/** The placement counts, since a holder that is made under one asks for its node alone. */
+export const schedulingDigest = ({ spec, status }: DrbdResource): string =>
   createHash('sha256')
     .update(JSON.stringify(spec.scheduling ?? {}))
+    .update(status?.placement?.id ?? '')
     .digest('hex')
     .slice(0, 16);
 
