@@ -53,7 +53,8 @@ export const whenTheLinkIsCut: Cases = {
     expect((await a.state())['peer-disk']).not.toBe('UpToDate');
     await b.tryAdm('disconnect', '--force', b.name);
     await a.adm('attach', `${a.name}/0`);
-    await Promise.all([a.connect(), b.connect()]);
+    // An 8.4 peer begins a generation on seeing a Primary with no disk, although it is refused and gets no write.
+    await Promise.all([a.connect(), b.major === 8 ? b.connect('--discard-my-data') : b.connect()]);
     await inSync(a, b);
     await expectWritesOn(b);
   },
