@@ -1,8 +1,8 @@
 // npm run chaos. docs/performance.md says what it does and checks.
-import { errorMessage } from '@site-recovery/kube';
+import { errorMessage, keyOf } from '@site-recovery/kube';
 import { Command, InvalidArgumentError } from 'commander';
 import { startLab, type RunningLab } from '../harness/standalone.ts';
-import { fleetOf } from './plan.ts';
+import { fleetOf, type Fleet } from './plan.ts';
 import { playSeed, populate, say } from './run.ts';
 
 const wholeNumber =
@@ -21,6 +21,13 @@ const options = new Command('npm run chaos --')
   .parse()
   .opts<{ seed: number; seeds: number; seconds: number; groups: number; members: number }>();
 
+async function nameHarmedVms(lab: RunningLab, fleet: Fleet): Promise<void> {
+  for (const vm of fleet.all.map(keyOf)) {
+    const { lost, dualWriters, lostByDisk } = await lab.auditVm(vm);
+    if (lost + dualWriters > 0) say(`${vm}: ${JSON.stringify({ lostByDisk, dualWriters })}`);
+  }
+}
+
 /** Stops at the first violation, and resolves to whether there was none. */
 async function play(lab: RunningLab): Promise<boolean> {
   const fleet = fleetOf(options.groups, options.members);
@@ -29,7 +36,9 @@ async function play(lab: RunningLab): Promise<boolean> {
     const outcome = await playSeed(lab, fleet, seed, options.seconds * 1000);
     const { acknowledged, lost, dualWriters } = await lab.audit();
     console.log(JSON.stringify({ seed, acknowledged, lost, dualWriters, ...outcome }));
-    if (!outcome.converged || outcome.disaster === 'failed' || lost + dualWriters > 0) return false;
+    const isHarmed = lost + dualWriters > 0;
+    if (isHarmed) await nameHarmedVms(lab, fleet);
+    if (isHarmed || !outcome.converged || outcome.disaster === 'failed') return false;
   }
   return true;
 }
