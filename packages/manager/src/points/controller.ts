@@ -252,7 +252,8 @@ export class Points {
       point.status?.conditions,
     );
     await client.updateStatus(recoveryPoints, point, { ...status, conditions });
-    if (status.phase === 'Failed' && cause.reason !== findCondition(point, 'Ready')?.reason)
+    const isNews = cause.reason !== findCondition(point, 'Ready')?.reason;
+    if (status.phase === 'Failed' && isNews && !this.isDropped(point))
       events.warning(point, cause.reason, cause.message);
   }
 }
