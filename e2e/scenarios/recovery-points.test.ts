@@ -638,3 +638,31 @@ describe('one after another', () => {
     await lab.manager.untilPhase(testFailovers, metadata, 'Succeeded');
   });
 });
+
+test('the point before a resync stays with a replica that is kept, and goes with its last claim', async () => {
+  const vm = await writing('orphaned', { disks: 2 });
+  await lab.cut('link');
+  const { metadata } = await untilPoint(lab, 'orphaned', () => true);
+  await lab.powerOff('cluster1');
+  await lab.manager.jsonPatch(protectionZones, inZone(ZONE_NAME), [
+    { op: 'add', path: '/spec/clusters/0/abandoned', value: true },
+  ]);
+  await lab.unprotect(vm);
+  await lab.cluster2.delete(virtualMachines, vm);
+  const deleteClaim = async (name: string) => {
+    await lab.cluster2.delete(persistentVolumeClaims, { ...vm, name });
+    await lab.manager.until(
+      protectionZones,
+      inZone(ZONE_NAME),
+      ({ status }) => status?.keptClaims?.every((claim) => keyOf(claim) !== keyOf({ ...vm, name })) ?? true,
+    );
+  };
+
+  await deleteClaim('vm-disk0');
+  expect(await keptClaimsOn(lab, 'cluster2', 'orphaned')).toEqual(['vm-disk1']);
+  expect((await lab.manager.get(recoveryPoints, metadata))?.metadata).not.toHaveProperty('deletionTimestamp');
+  await deleteClaim('vm-disk1');
+
+  await lab.manager.untilGone(recoveryPoints, metadata);
+  await untilNone('its snapshots to go', () => snapshotsIn('orphaned'));
+});

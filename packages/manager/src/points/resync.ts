@@ -36,6 +36,11 @@ function vmOf({ metadata }: KubeObject): string | undefined {
   return entry?.trigger === 'BeforeResync' ? vmKey(entry.vm) : undefined;
 }
 
+function claimsOf({ metadata }: KubeObject): string[] | undefined {
+  const entry = pointEntries.read(metadata);
+  return entry?.disks.map(({ claim: name }) => keyOf({ namespace: entry.vm.namespace, name }));
+}
+
 const resyncEntriesOf = (site: Site, vm: string): Entry[] =>
   site.pointEntries.byIndex('resync', vm).map((secret) => entryIn(site, secret));
 
@@ -125,11 +130,11 @@ class ResyncPoints {
       const report = currentReplica(resource);
       return !!(report?.inSync ?? report?.writable);
     }
-    const claim = await this.site.client.get(persistentVolumeClaims, {
-      namespace: vm.namespace,
-      name: disks[0]?.claim ?? '',
-    });
-    return claim?.metadata.labels?.[LABELS.keptReplica] === undefined;
+    // The cache may not show yet that they are kept.
+    const claims = await Promise.all(
+      disks.map(({ claim: name }) => this.site.client.get(persistentVolumeClaims, { namespace: vm.namespace, name })),
+    );
+    return claims.every((claim) => claim?.metadata.labels?.[LABELS.keptReplica] === undefined);
   }
 }
 
@@ -154,6 +159,9 @@ export function resyncController(context: ManagerContext, site: Site): Controlle
   const keyIfConcerned = (resource: DrbdResource): string | undefined =>
     isConcerned(resource) ? keyOf(resource.metadata) : undefined;
   site.pointEntries.addIndex('resync', vmOf);
+  site.pointEntries.addIndex('resyncClaim', (secret) => vmOf(secret) && claimsOf(secret));
+  const vmsWithPointOf = ({ metadata }: KubeObject): string[] =>
+    site.pointEntries.byIndex('resyncClaim', keyOf(metadata)).flatMap((secret) => vmOf(secret) ?? []);
   site.resources.onChange(
     (resource, old) => resource && old && points.notice(resource, resource.status?.replica, old.status?.replica),
   );
@@ -163,5 +171,9 @@ export function resyncController(context: ManagerContext, site: Site): Controlle
   };
   site.onReachabilityChange(wakeAll);
   site.pointEntries.onHealthChange(wakeAll);
-  return controller.watch(site.resources, keyIfConcerned).watch(site.pointEntries, vmOf);
+  site.keptClaims.onHealthChange(wakeAll);
+  return controller
+    .watch(site.resources, keyIfConcerned)
+    .watch(site.pointEntries, vmOf)
+    .watch(site.keptClaims, vmsWithPointOf);
 }

@@ -57,6 +57,8 @@ export class Site {
   readonly vmis: Cache<VirtualMachineInstance>;
   /** Indexed by `vmId`. */
   readonly claims: Cache<PersistentVolumeClaim>;
+  /** The metadata of the claims that are left to the user. */
+  readonly keptClaims: Cache<PersistentVolumeClaim>;
   /** The metadata of the Secrets that hold recovery points. Indexed by `point`, its name. */
   readonly pointEntries: Cache<Secret>;
   /** The metadata of the accounts that hooks may run as. */
@@ -93,6 +95,7 @@ export class Site {
       labelSelector,
       indexes: { vmId: ({ metadata }) => metadata.labels?.[LABELS.protected] },
     });
+    this.keptClaims = this.cache(persistentVolumeClaims, { labelSelector: LABELS.keptReplica, metadataOnly: true });
     this.pointEntries = this.cache(secrets, {
       namespace: SYSTEM_NAMESPACE,
       labelSelector: LABELS.recoveryPoint,

@@ -1,14 +1,11 @@
-import { CLUSTER_IDS, LABELS, MAX_KEPT_CLAIMS_LISTED, protectionZones } from '@site-recovery/api';
-import { jsonEqual, keyOf, persistentVolumeClaims } from '@site-recovery/kube';
+import { CLUSTER_IDS, MAX_KEPT_CLAIMS_LISTED, protectionZones } from '@site-recovery/api';
+import { jsonEqual, keyOf } from '@site-recovery/kube';
 import type { ManagerContext } from '../../context.ts';
 
 /** Lists the sites' kept replicas in the zone's status, since their requests are gone. A silent site's stay listed. */
 export function publishKeptClaims(context: ManagerContext): void {
   const { program, sites, statuses, zones } = context;
-  const caches = CLUSTER_IDS.map((clusterID) => ({
-    clusterID,
-    cache: sites[clusterID].cache(persistentVolumeClaims, { labelSelector: LABELS.keptReplica, metadataOnly: true }),
-  }));
+  const caches = CLUSTER_IDS.map((clusterID) => ({ clusterID, cache: sites[clusterID].keptClaims }));
 
   async function publish(): Promise<void> {
     const zone = context.zone();
