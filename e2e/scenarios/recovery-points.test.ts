@@ -609,6 +609,9 @@ describe('one after another', () => {
       (await keptClaimsOn(lab, 'cluster1', 'resynced')).map((claim) => lab.readClaim('cluster1', `resynced/${claim}`)),
     );
     expect(Math.max(...kept.map((claim) => claim.lastWrite))).toBeGreaterThanOrEqual(lastWrite);
+    expect((await lab.manager.get(recoveryPoints, point.metadata))?.status?.phase).toBe('Ready');
+    for (const name of await keptClaimsOn(lab, 'cluster2', 'resynced'))
+      await lab.cluster2.delete(persistentVolumeClaims, { ...vm, name });
     await lab.manager.untilGone(recoveryPoints, point.metadata);
   });
 
@@ -639,7 +642,7 @@ describe('one after another', () => {
   });
 });
 
-test('the point before a resync stays with a replica that is kept, and goes with its last claim', async () => {
+test('the point before a resync stays with a replica that is kept, whatever its labels, and goes with its last claim', async () => {
   const vm = await writing('orphaned', { disks: 2 });
   await lab.cut('link');
   const { metadata } = await untilPoint(lab, 'orphaned', () => true);
@@ -649,20 +652,24 @@ test('the point before a resync stays with a replica that is kept, and goes with
   ]);
   await lab.unprotect(vm);
   await lab.cluster2.delete(virtualMachines, vm);
-  const deleteClaim = async (name: string) => {
-    await lab.cluster2.delete(persistentVolumeClaims, { ...vm, name });
-    await lab.manager.until(
-      protectionZones,
-      inZone(ZONE_NAME),
-      ({ status }) => status?.keptClaims?.every((claim) => keyOf(claim) !== keyOf({ ...vm, name })) ?? true,
-    );
-  };
+  const [first, second] = ['vm-disk0', 'vm-disk1'].map((name) => ({ ...vm, name }));
 
-  await deleteClaim('vm-disk0');
-  expect(await keptClaimsOn(lab, 'cluster2', 'orphaned')).toEqual(['vm-disk1']);
+  await lab.cluster2.delete(persistentVolumeClaims, first);
+  await lab.cluster2.patch(persistentVolumeClaims, second, { metadata: { labels: { [LABELS.keptReplica]: null } } });
+  await lab.manager.until(
+    protectionZones,
+    inZone(ZONE_NAME),
+    ({ status }) => !status?.keptClaims?.some(({ namespace }) => namespace === vm.namespace),
+  );
+  await lab.cluster2.untilGone(persistentVolumeClaims, first);
+  await lab.cluster2.patch(persistentVolumeClaims, second, { metadata: { labels: { [LABELS.keptReplica]: 'true' } } });
+  await lab.manager.until(protectionZones, inZone(ZONE_NAME), ({ status }) =>
+    status?.keptClaims?.some((claim) => keyOf(claim) === keyOf(second)),
+  );
   expect((await lab.manager.get(recoveryPoints, metadata))?.metadata).not.toHaveProperty('deletionTimestamp');
-  await deleteClaim('vm-disk1');
+  expect(await snapshotsIn('orphaned')).toHaveLength(2);
 
+  await lab.cluster2.delete(persistentVolumeClaims, second);
   await lab.manager.untilGone(recoveryPoints, metadata);
   await untilNone('its snapshots to go', () => snapshotsIn('orphaned'));
 });

@@ -2,7 +2,6 @@
 import {
   currentReplica,
   isLockedAt,
-  LABELS,
   pointEntries,
   recoveryPoints,
   vmKey,
@@ -14,9 +13,9 @@ import {
   Controller,
   errorMessage,
   keyOf,
-  persistentVolumeClaims,
   type KubeObject,
   type ReconcileResult,
+  type Stored,
 } from '@site-recovery/kube';
 import { capturableDefinitionOn } from '../capture/definition.ts';
 import { CaptureFailure, lastingCauseOf } from '../capture/failure.ts';
@@ -25,11 +24,14 @@ import type { ManagerContext } from '../context.ts';
 import type { Site } from '../sites/site.ts';
 import { swapSpecFields } from '../sites/spec-swap.ts';
 import { completeEntry, entryIn, entryOf, groupOf, progressIn, writeEntry, type Entry } from './entries.ts';
-import { removeEntries, snapshotAtRest } from './site-objects.ts';
+import { hasCaughtUp, hasOutlastedClaims, isTakenOf } from './outlived.ts';
+import { readClaims, removeEntries, snapshotAtRest } from './site-objects.ts';
 import { useOf } from './users.ts';
 
 const LOOK_AGAIN_MS = 100;
 const RETRY_MS = 2000;
+/** No watch tells of the end of a lock, or of a claim that has none of our labels. */
+const UNWATCHED_MS = 60_000;
 
 function vmOf({ metadata }: KubeObject): string | undefined {
   const entry = pointEntries.read(metadata);
@@ -60,7 +62,8 @@ class ResyncPoints {
     const name = currentReplica(resource)?.awaitsPoint;
     if (resource && name && resource.spec.resyncPoint?.name !== name) return this.answer(resource, name);
     const waits = await Promise.all(resyncEntriesOf(site, key).map((entry) => this.tend(entry, resource)));
-    return { requeueAfterMs: waits.includes(true) ? RETRY_MS : undefined };
+    const soonest = Math.min(...waits.map((ms) => ms ?? Infinity));
+    return soonest === Infinity ? undefined : { requeueAfterMs: soonest };
   }
 
   /** Tells of a resync that has no point, once for each. */
@@ -108,33 +111,23 @@ class ResyncPoints {
     return writeEntry(site, { point, group: groupOf(this.context, metadata), trigger: 'BeforeResync' }, definition);
   }
 
-  /** Resolves to whether to look again. The point counts only once the agent has vouched for it. */
-  private async tend(entry: Entry, resource: DrbdResource | undefined): Promise<boolean> {
+  /** Resolves to when to look again. The point counts only once the agent has vouched for it. */
+  private async tend(entry: Entry, resource: Stored<DrbdResource> | undefined): Promise<number | undefined> {
     const { context } = this;
     const { resyncPoint } = resource?.status?.replica ?? {};
     if (!entry.takenAt && resyncPoint?.name === entry.point && resyncPoint.takenAt) {
-      if (progressIn(entry).stage !== 'Ready') return true;
+      if (progressIn(entry).stage !== 'Ready') return RETRY_MS;
       await completeEntry(entry, { takenAt: resyncPoint.takenAt, consistency: 'Crash' });
     }
-    if (useOf(context, entry.point)) return !!entry.takenAt && resyncPoint?.name !== entry.point;
-    if (entry.takenAt && !(await this.isOutlived(entry, resource))) return false;
-    const listed = context.points.get({ namespace: context.namespace, name: entry.point });
-    if ([entry, listed?.spec].some((each) => isLockedAt(each?.lockedUntil, Date.now()))) return false;
-    await (listed ? context.program.client.delete(recoveryPoints, listed.metadata) : removeEntries([entry]));
-    return false;
-  }
-
-  /** A half-synced replica that was kept when its protection ended has nothing else to start from. */
-  private async isOutlived({ vm, disks }: Entry, resource: DrbdResource | undefined): Promise<boolean> {
-    if (resource) {
-      const report = currentReplica(resource);
-      return !!(report?.inSync ?? report?.writable);
+    if (useOf(context, entry.point)) return entry.takenAt && resyncPoint?.name !== entry.point ? RETRY_MS : undefined;
+    if (entry.takenAt && !hasCaughtUp(entry, resource)) {
+      if (isTakenOf(entry, resource)) return undefined;
+      if (!hasOutlastedClaims(entry, await readClaims(entry))) return UNWATCHED_MS;
     }
-    // The cache may not show yet that they are kept.
-    const claims = await Promise.all(
-      disks.map(({ claim: name }) => this.site.client.get(persistentVolumeClaims, { namespace: vm.namespace, name })),
-    );
-    return claims.every((claim) => claim?.metadata.labels?.[LABELS.keptReplica] === undefined);
+    const listed = context.points.get({ namespace: context.namespace, name: entry.point });
+    if ([entry, listed?.spec].some((each) => isLockedAt(each?.lockedUntil, Date.now()))) return UNWATCHED_MS;
+    await (listed ? context.program.client.delete(recoveryPoints, listed.metadata) : removeEntries([entry]));
+    return undefined;
   }
 }
 
@@ -171,9 +164,10 @@ export function resyncController(context: ManagerContext, site: Site): Controlle
   };
   site.onReachabilityChange(wakeAll);
   site.pointEntries.onHealthChange(wakeAll);
-  site.keptClaims.onHealthChange(wakeAll);
+  context.zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && wakeAll());
   return controller
     .watch(site.resources, keyIfConcerned)
     .watch(site.pointEntries, vmOf)
+    .watch(site.claims, vmsWithPointOf)
     .watch(site.keptClaims, vmsWithPointOf);
 }

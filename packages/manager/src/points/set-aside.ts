@@ -1,17 +1,10 @@
 // Makes a point of the disks that a recovery has left behind, so that another request can go back to them.
 import { pointEntries, vmKey } from '@site-recovery/api';
-import {
-  Controller,
-  errorMessage,
-  keyOf,
-  persistentVolumeClaims,
-  type KubeObject,
-  type ReconcileResult,
-} from '@site-recovery/kube';
+import { Controller, errorMessage, keyOf, type KubeObject, type ReconcileResult } from '@site-recovery/kube';
 import type { ManagerContext } from '../context.ts';
 import type { Site } from '../sites/site.ts';
-import { completeEntry, entryIn, progressIn, type Entry } from './entries.ts';
-import { removeEntries, snapshotAtRest } from './site-objects.ts';
+import { completeEntry, entryIn, progressIn } from './entries.ts';
+import { readClaims, removeEntries, snapshotAtRest } from './site-objects.ts';
 
 const LOOK_AGAIN_MS = 250;
 const RETRY_MS = 10_000;
@@ -19,13 +12,6 @@ const RETRY_MS = 10_000;
 function isUnfinished({ metadata }: KubeObject): boolean {
   const entry = pointEntries.read(metadata);
   return entry?.trigger === 'BeforeRecovery' && !entry.takenAt;
-}
-
-async function hasLostClaim({ site, vm: { namespace }, disks }: Entry): Promise<boolean> {
-  const claims = await Promise.all(
-    disks.map(({ claim: name }) => site.client.get(persistentVolumeClaims, { namespace, name })),
-  );
-  return claims.includes(undefined);
 }
 
 /** The claims are kept in any case, so a failure here loses nothing, and holds up no recovery. */
@@ -36,7 +22,7 @@ async function finish(context: ManagerContext, site: Site, key: string): Promise
   const isHeld = site.resources.get(entry.vm)?.metadata.uid === entry.replacedResource;
   if (!site.reachable || isHeld) return { requeueAfterMs: LOOK_AGAIN_MS };
   const failure = await snapshotAtRest(entry).then(() => progressIn(entry).error, errorMessage);
-  if (failure && (await hasLostClaim(entry))) return removeEntries([entry]);
+  if (failure && (await readClaims(entry)).includes(undefined)) return removeEntries([entry]);
   if (failure) {
     const request = context.requestFor(entry.vm);
     const message = `The disks that ${vmKey(entry.vm)} had on ${site.name} are kept, but are not in RecoveryPoint ${entry.point} yet: ${failure}`;

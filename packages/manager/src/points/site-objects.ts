@@ -1,6 +1,15 @@
 // Making, locking and deleting what a point has on its site.
 import { ANNOTATIONS, API_GROUP, LABELS, labelValue } from '@site-recovery/api';
-import { ignoreAlreadyExists, ignoreNotFound, secrets, type KubeObject, type Resource } from '@site-recovery/kube';
+import {
+  ignoreAlreadyExists,
+  ignoreNotFound,
+  persistentVolumeClaims,
+  secrets,
+  type KubeObject,
+  type PersistentVolumeClaim,
+  type Resource,
+  type Stored,
+} from '@site-recovery/kube';
 import { volumeGroupSnapshots, volumeSnapshots, type VolumeSnapshot } from '@site-recovery/kubevirt';
 import type { Definition } from '../capture/definition.ts';
 import { deleteDataWith, snapshotOf, unlabelClaims } from '../capture/snapshots.ts';
@@ -22,6 +31,13 @@ export const singleSnapshotsOf = (
       labels: pointLabels(point),
     }),
   );
+
+export const readClaims = ({
+  site,
+  vm: { namespace },
+  disks,
+}: Entry): Promise<(Stored<PersistentVolumeClaim> | undefined)[]> =>
+  Promise.all(disks.map(({ claim: name }) => site.client.get(persistentVolumeClaims, { namespace, name })));
 
 /** For disks that nothing writes to, which are of one instant whenever each is captured. It can be repeated. */
 export async function snapshotAtRest(entry: Entry): Promise<void> {
