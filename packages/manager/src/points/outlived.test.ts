@@ -6,7 +6,7 @@ const entry: any = { secret: { creationTimestamp: TAKEN } };
 const copy = (creationTimestamp, replica): any => ({
   metadata: { creationTimestamp },
   spec: {},
-  status: { placement: { id: 'here' }, replica: { placementId: 'here', ...replica } },
+  status: { placement: { id: 'here' }, replica: { placement: 'here', ...replica } },
 });
 const claim = (creationTimestamp, deletionTimestamp?): any => ({ metadata: { creationTimestamp, deletionTimestamp } });
 
