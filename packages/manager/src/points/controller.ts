@@ -121,7 +121,7 @@ export class Points {
       return void (await program.client.delete(recoveryPoints, point.metadata));
     // Its snapshots are being deleted, which is no loss to report.
     if (entries.some((entry) => hasCaughtUp(entry, entry.site.resources.get(entry.vm))) && this.isDropped(point))
-      return undefined;
+      return LOOK_AGAIN;
     if (point.status?.takenAt ?? finishedOf(entries)[0]) return this.describe(point, finishedOf(entries));
     if (!isTakenOnRequest(entries[0]?.trigger ?? triggerOf(point))) return this.awaitEntries(point, entries);
     // What an interrupted attempt has left.

@@ -120,10 +120,10 @@ class ResyncPoints {
       await completeEntry(entry, { takenAt: resyncPoint.takenAt, consistency: 'Crash' });
     }
     if (useOf(context, entry.point)) return entry.takenAt && resyncPoint?.name !== entry.point ? RETRY_MS : undefined;
-    if (entry.takenAt && !hasCaughtUp(entry, resource)) {
-      if (isTakenOf(entry, resource)) return undefined;
-      if (!hasOutlastedClaims(entry, await readClaims(entry))) return UNWATCHED_MS;
-    }
+    const isCopyThere = isTakenOf(entry, resource);
+    if (isCopyThere && entry.takenAt && !hasCaughtUp(entry, resource)) return undefined;
+    // An unfinished one too: its snapshots may have been cut in time, and been slow to turn ready.
+    if (!isCopyThere && !hasOutlastedClaims(entry, await readClaims(entry))) return UNWATCHED_MS;
     const listed = context.points.get({ namespace: context.namespace, name: entry.point });
     if ([entry, listed?.spec].some((each) => isLockedAt(each?.lockedUntil, Date.now()))) return UNWATCHED_MS;
     await (listed ? context.program.client.delete(recoveryPoints, listed.metadata) : removeEntries([entry]));
