@@ -78,9 +78,10 @@ export async function populate(lab: RunningLab, fleet: Fleet): Promise<void> {
 }
 
 /** A request that has failed after handing VMs over, or has skipped some, leaves it to the next request to finish the move. */
-const isHalfDone = ({ status }: FailoverRequest): boolean =>
+const isHalfDone = ({ spec, status }: FailoverRequest): boolean =>
   (status?.phase === 'Failed' || status?.skipped !== undefined) &&
-  (status.virtualMachines ?? []).some(({ handedOverAt }) => handedOverAt);
+  // A VM that is taken over between two looks is first seen starting.
+  (status.virtualMachines ?? []).some((vm) => vm.handedOverAt ?? (spec.mode === 'unplanned' && vm.startedAt));
 
 async function finishFailedMoves(lab: RunningLab, fleet: Fleet): Promise<void> {
   const halfDone = (await lab.manager.list(failoverRequests, zone)).filter(isHalfDone);
