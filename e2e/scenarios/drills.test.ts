@@ -243,20 +243,6 @@ describe('a drill', () => {
     },
   );
 
-  test.concurrent('names the VM that would not fit, and goes on only with Warn or Skip', async () => {
-    const [refused, warned, skipped] = await Promise.all(
-      [undefined, 'Warn', 'Skip'].map((schedulingCheck) => runDrill('huge', { schedulingCheck })),
-    );
-    const misfit = expect.stringMatching(
-      /huge\/vm would not fit: node cluster2-node\d.* of memory free, and the VM needs 1 TiB/,
-    );
-    expect(verdictOf(refused)).toMatchObject({ status: 'False', reason: 'WouldNotFit', message: misfit });
-    expect(refused.status?.sandboxes).toBeUndefined();
-    expect(warned.status).toMatchObject({ phase: 'Succeeded', warnings: [misfit] });
-    expect(skipped.status?.phase).toBe('Succeeded');
-    expect(skipped.status?.warnings).toBeUndefined();
-  });
-
   test.concurrent(
     'restores TPM state, gives an excluded disk a blank one, and cleans up once its policy is changed',
     async () => {
@@ -346,6 +332,22 @@ describe('a drill', () => {
 });
 
 describe('a drill, alone', () => {
+  // The lab schedules its copies whatever they ask for, and they leave their node no memory for another drill.
+  test('names the VM that would not fit, and goes on only with Warn or Skip', async () => {
+    const [refused, warned, skipped] = await Promise.all(
+      [undefined, 'Warn', 'Skip'].map((schedulingCheck) => runDrill('huge', { schedulingCheck })),
+    );
+    const misfit = expect.stringMatching(
+      /huge\/vm would not fit: node cluster2-node\d.* of memory free, and the VM needs 1 TiB/,
+    );
+    expect(verdictOf(refused)).toMatchObject({ status: 'False', reason: 'WouldNotFit', message: misfit });
+    expect(refused.status?.sandboxes).toBeUndefined();
+    expect(warned.status).toMatchObject({ phase: 'Succeeded', warnings: [misfit] });
+    expect(skipped.status?.phase).toBe('Succeeded');
+    expect(skipped.status?.warnings).toBeUndefined();
+    await Promise.all([warned, skipped].map(({ metadata }) => cleanedUp(metadata)));
+  });
+
   test("is refused for a taint that the VM does not tolerate, once it is on more than the replica's node", async () => {
     const { status } = (await lab.manager.get(protectionRequests, requestOf(vmOf('plain'))))!;
     const node = { name: status!.sites!.find(({ cluster }) => cluster === 'cluster2')!.node! };
