@@ -70,6 +70,25 @@ test('the cache and its indexes follow additions, changes and deletions', async 
   expect(cache.byIndex('app', 'db')).toEqual([cache.get({ namespace: 'shop', name: 'a' })]);
 });
 
+test('a change of spec is an addition, a new generation, a namesake or a deletion', async () => {
+  const { cache } = await watching();
+  const heard = [];
+  cache.onSpecChange((object) => heard.push(object?.metadata.resourceVersion));
+  const at = (version: number, generation: number, uid = 'b') => ({
+    metadata: { ...pod('b', version).metadata, generation, uid },
+  });
+  emit('ADDED', at(11, 1));
+  emit('MODIFIED', at(12, 1));
+  emit('MODIFIED', at(13, 2));
+  await until(() => changes.length === 4);
+  listed = { version: 30, items: [pod('a', 5), at(20, 2, 'another')] };
+  emit('ERROR', { code: 410, reason: 'Expired', message: 'too old' });
+  await until(() => watches().length === 2);
+  emit('DELETED', at(31, 2, 'another'));
+  await until(() => changes.length === 6);
+  expect(heard).toEqual(['11', '13', '20', undefined]);
+});
+
 test('an index has a value for as long as some object does', async () => {
   const { cache } = await watching({ indexes: { app: ({ metadata }) => metadata.labels.app } });
   const found = () => ['web', 'db'].filter((app) => cache.hasAny('app', app));

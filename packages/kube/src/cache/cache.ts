@@ -87,6 +87,15 @@ export class Cache<T> {
     return () => this.changeListeners.delete(listener);
   }
 
+  /** As `onChange`, but not for a change of only the status, labels or annotations. For kinds that have a generation. */
+  onSpecChange(listener: ChangeListener<T>): () => void {
+    return this.onChange((object, old) => {
+      const [is, was] = [object?.metadata, old?.metadata];
+      // After a gap in the watch, a namesake can take an object's place in one change.
+      if (is?.generation !== was?.generation || is?.uid !== was?.uid) listener(object, old);
+    });
+  }
+
   onHealthChange(listener: (healthy: boolean) => void): () => void {
     this.healthListeners.add(listener);
     return () => this.healthListeners.delete(listener);

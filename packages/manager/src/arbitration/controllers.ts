@@ -93,7 +93,7 @@ export function runControllers(context: ManagerContext): void {
   for (const each of [records, ...mirrors]) {
     const addAll = (): void => requests.list().forEach((request) => each.add(keyOfRequest(request)));
     each.watch(requests, keyOfRequest);
-    zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && addAll());
+    zones.onSpecChange(addAll);
     for (const site of sites) {
       each.watch(site.resources);
       site.resources.onHealthChange(addAll);

@@ -173,10 +173,7 @@ export function startFailover(inspector: Inspector, standbys: Standbys): void {
       context.failovers.byIndex('group', metadata.name).filter(isInFlight).map(nameOf),
     )
     .watch(context.zones, inFlight);
-  context.plans.onChange((plan, old) => {
-    if (plan?.metadata.generation !== old?.metadata.generation)
-      inFlight().forEach((name) => failovers.controller.add(name));
-  });
+  context.plans.onSpecChange(() => inFlight().forEach((name) => failovers.controller.add(name)));
   follow(context.requests, ({ spec }) => spec.virtualMachine);
   context.zones.onChange(() => failovers.wakeAll());
   for (const site of CLUSTER_IDS.map((id) => context.sites[id])) {

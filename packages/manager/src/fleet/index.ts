@@ -46,14 +46,10 @@ export function startFleet(inspector: Inspector): void {
   onSelectionChange(catalogs, soon);
   context.requests.onChange((request, old) => jsonEqual(courseOf(request), courseOf(old)) || soon());
   context.failovers.onChange((request, old) => request?.status?.phase === old?.status?.phase || soon());
-  context.zones.onChange((zone, old) => zone?.metadata.generation === old?.metadata.generation || soon());
-  context.policies.onChange((policy, old) => policy?.metadata.generation === old?.metadata.generation || soon());
-  context.groups.onChange(
-    (group, old) => group?.metadata.generation === old?.metadata.generation || controller.add('members'),
-  );
-  context.plans.onChange(
-    (plan, old) => plan?.metadata.generation === old?.metadata.generation || controller.add('members'),
-  );
+  context.zones.onSpecChange(soon);
+  context.policies.onSpecChange(soon);
+  context.groups.onSpecChange(() => controller.add('members'));
+  context.plans.onSpecChange(() => controller.add('members'));
   soon();
   context.program.run(controller);
 }

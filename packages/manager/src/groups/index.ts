@@ -49,9 +49,7 @@ export function startGroups(inspector: Inspector): void {
     forGroups.addAfter(name, delayFor([name]));
   });
   // A group that lets go of a VM frees another that lists it too.
-  groups.onChange((group, old) => {
-    if (old && group?.metadata.generation !== old.metadata.generation) all();
-  });
+  groups.onSpecChange((_group, old) => old && all());
   context.zones.onChange(all);
   context.hooks.onChange(all);
   inspector.shortages.onChange(all);

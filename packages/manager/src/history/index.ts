@@ -55,6 +55,6 @@ export function startHistory(context: ManagerContext): void {
     reconcile: (_key, signal) => prune(context, signal),
   });
   controller.add('zone');
-  zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && controller.add('zone'));
+  zones.onSpecChange(() => controller.add('zone'));
   program.run(controller);
 }

@@ -55,7 +55,7 @@ export function startPoints(context: ManagerContext, arbiter: Arbiter): void {
   controller.watch(points, ({ metadata }) => metadata.name);
   // Another replica may throw those attempts away. They begin anew if this one leads on.
   workGate.onClose(() => takings.stopAll());
-  zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && wakeAll());
+  zones.onSpecChange(wakeAll);
   for (const site of sites) {
     follow(site, controller, wakeAll);
     program.run(resyncController(context, site), setAsideController(context, site), leftoverController(context, site));

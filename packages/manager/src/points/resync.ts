@@ -164,7 +164,7 @@ export function resyncController(context: ManagerContext, site: Site): Controlle
   };
   site.onReachabilityChange(wakeAll);
   site.pointEntries.onHealthChange(wakeAll);
-  context.zones.onChange((zone, old) => zone?.metadata.generation !== old?.metadata.generation && wakeAll());
+  context.zones.onSpecChange(wakeAll);
   return controller
     .watch(site.resources, keyIfConcerned)
     .watch(site.pointEntries, vmOf)
