@@ -112,6 +112,12 @@ test('a problem names the state of each disk', () => {
   expect(problem.message).toContain('(disk0 is UpToDate, disk1 is Diskless)');
 });
 
+test('a failed disk offers a failover with no loss only while no grant is outstanding', () => {
+  const failed = changed(AT_REST, memory({ diskFailed: true }));
+  expect(reportOf(failed).problem.message).toMatch(/or fail over with mode unplanned\.$/);
+  expect(reportOf(changed(failed, GRANTED)).problem.message).toMatch(/A failover needs acceptDataLoss\.$/);
+});
+
 test('a note comes before any command, and a step that has just failed is passed over', () => {
   const facts = changed(AT_REST, GRANTED, APART, drbd({ frozen: true }), { spec: { maxSyncRate: 9 } });
   expect(nextStep(AT_REST, () => false)).toBeUndefined();

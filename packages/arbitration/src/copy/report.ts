@@ -21,7 +21,10 @@ function problemOf(now: Situation): Problem | undefined {
   const { memory, volumes, established } = now;
   const disks = established.map((volume) => `${volume.disk} is ${diskOf(volume)}`).join(', ');
   if (now.active && memory.diskFailed) {
-    const message = `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over with mode unplanned.`;
+    const message =
+      now.record.grant === 0
+        ? `A backing disk has failed (${disks}), so the VM depends on the other site's copy. Repair the storage, or fail over with mode unplanned.`
+        : `A backing disk has failed (${disks}), and the other site's copy may lack writes. Repair the storage. A failover needs acceptDataLoss.`;
     return { reason: 'DiskFailed', message };
   }
   if (mustCatchUpFirst(now)) {
