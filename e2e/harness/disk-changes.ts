@@ -20,12 +20,17 @@ export async function addDisk(lab: RunningLab, vm: VmName, name: string): Promis
   ]);
 }
 
-/** Takes a disk from the VM, and ends the run that still has it. */
-export async function removeDisk(lab: RunningLab, vm: VmName, index: number): Promise<void> {
+/** Takes a disk from the VM's manifest. The present run keeps it. */
+export async function takeDiskOut(lab: RunningLab, vm: VmName, index: number): Promise<void> {
   await lab.untilWriting(vm, 'cluster1');
   await lab.cluster1.jsonPatch(virtualMachines, vm, [
     { op: 'remove', path: `${DISKS}/${index}` },
     { op: 'remove', path: `${VOLUMES}/${index}` },
   ]);
+}
+
+/** Takes a disk from the VM, and ends the run that still has it. */
+export async function removeDisk(lab: RunningLab, vm: VmName, index: number): Promise<void> {
+  await takeDiskOut(lab, vm, index);
   await lab.crashVm('cluster1', keyOf(vm));
 }

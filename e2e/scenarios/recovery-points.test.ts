@@ -51,7 +51,7 @@ import {
   takePoint,
   untilPoint,
 } from '../harness/points.ts';
-import { addDisk } from '../harness/disk-changes.ts';
+import { addDisk, takeDiskOut } from '../harness/disk-changes.ts';
 import { limitTo, QUOTAS } from '../harness/quotas.ts';
 import { addVolume } from '../harness/vm-edits.ts';
 import { GROUP_SNAPSHOT_CLASS } from '../lab/storage/group-snapshotter.ts';
@@ -84,6 +84,19 @@ async function writing(name: string, options?: any) {
   await lab.untilWriting(vm, 'cluster1');
   return vm;
 }
+async function writingWithFailingSnapshots(name: string) {
+  const storageClass = {
+    apiVersion: 'storage.k8s.io/v1',
+    kind: 'StorageClass',
+    metadata: { name },
+    provisioner: 'storage.lab.invalid',
+    parameters: { snapshotError: 'the pool is full' },
+  };
+  await Promise.all(SITES.map((site) => lab.cluster(site).applyAll(storageClass)));
+  return writing(name, { storageClassName: name });
+}
+const setTimeoutSeconds = (resyncPointTimeoutSeconds: number | null) =>
+  lab.manager.patch(protectionZones, inZone(ZONE_NAME), { spec: { replication: { resyncPointTimeoutSeconds } } });
 
 describe('ransomware', () => {
   const step = story();
@@ -398,17 +411,7 @@ describe('side by side', () => {
   });
 
   test.concurrent('a class with no snapshots, and a snapshot that fails, are named', async () => {
-    const storageClass = (name: string, parameters: object) => ({
-      apiVersion: 'storage.k8s.io/v1',
-      kind: 'StorageClass',
-      metadata: { name },
-      provisioner: 'storage.lab.invalid',
-      parameters,
-    });
-    await Promise.all(
-      SITES.map((site) => lab.cluster(site).applyAll(storageClass('broken', { snapshotError: 'the pool is full' }))),
-    );
-    await Promise.all([writing('classless'), writing('broken', { storageClassName: 'broken' })]);
+    await Promise.all([writing('classless'), writingWithFailingSnapshots('broken')]);
     const annotations = { 'volume.kubernetes.io/storage-provisioner': 'other.lab.invalid' };
     await lab.cluster2.patch(
       persistentVolumeClaims,
@@ -519,8 +522,6 @@ describe('one after another', () => {
     lab.cluster(site).until(drbdResources, vm, ({ status }) => status?.replica && check(status.replica));
   const isResyncPoint = ({ status }: any) => status.trigger === 'BeforeResync';
   const isHalfSynced = ({ volumes }: any) => volumes.some(({ disk }: any) => disk === 'Inconsistent');
-  const setTimeoutSeconds = (resyncPointTimeoutSeconds: number | null) =>
-    lab.manager.patch(protectionZones, inZone(ZONE_NAME), { spec: { replication: { resyncPointTimeoutSeconds } } });
   async function writesAlone(site: SiteName) {
     await lab.manager.until(protectionRequests, requestOf(vm), ({ status }) => status?.record?.grant);
     await lab
@@ -642,16 +643,45 @@ describe('one after another', () => {
   });
 });
 
-test('the point before a resync stays with a replica that is kept, whatever its labels, and goes with its last claim', async () => {
-  const vm = await writing('orphaned', { disks: 2 });
+test('the point before a resync stays for a failed disk that is taken out half synced, and goes with that claim', async () => {
+  const vm = await writing('halved', { disks: 2 });
+  const halfSynced = { ...vm, name: 'vm-disk1' };
+  await lab.cut('link');
+  const { metadata } = await untilPoint(lab, 'halved', () => true);
+  await lab.untilWriting(vm, 'cluster1');
+  await lab.setSyncSpeed(0);
+  await lab.heal('link');
+  await lab.cluster2.until(drbdResources, vm, ({ status }) => status?.replica?.volumes[1]?.disk === 'Inconsistent');
+  await takeDiskOut(lab, vm, 1);
+  // With no good copy of that disk, the guest dies, and starts again without it.
+  await lab.failClaim('cluster1', keyOf(halfSynced));
+  await lab.cluster2.until(persistentVolumeClaims, halfSynced, (claim) => claim.metadata.labels?.[LABELS.keptReplica]);
+  await lab.setSyncSpeed();
+  await untilInSync(vm, 'cluster1');
+  await lab.cluster2.until(drbdResources, vm, ({ status }) => !status?.replica?.resyncPoint);
+  await lab.untilWriting(vm, 'cluster1');
+
+  expect((await takePoint(lab, 'halved')).status?.phase).toBe('Ready');
+  expect(await lab.manager.get(recoveryPoints, metadata)).toMatchObject({ status: { phase: 'Ready' } });
+
+  await lab.cluster2.delete(persistentVolumeClaims, halfSynced);
+  await lab.manager.untilGone(recoveryPoints, metadata);
+});
+
+test('the point before a resync, finished or not, stays with a kept replica whatever its labels, and goes with its last claim', async () => {
+  await setTimeoutSeconds(3600);
+  const [vm, unready] = await Promise.all([writing('orphaned', { disks: 2 }), writingWithFailingSnapshots('unready')]);
   await lab.cut('link');
   const { metadata } = await untilPoint(lab, 'orphaned', () => true);
+  const unfinished = await waitFor('a snapshot that is not ready', async () => (await snapshotsIn('unready'))[0]);
   await lab.powerOff('cluster1');
   await lab.manager.jsonPatch(protectionZones, inZone(ZONE_NAME), [
     { op: 'add', path: '/spec/clusters/0/abandoned', value: true },
   ]);
-  await lab.unprotect(vm);
-  await lab.cluster2.delete(virtualMachines, vm);
+  for (const each of [unready, vm]) {
+    await lab.unprotect(each);
+    await lab.cluster2.delete(virtualMachines, each);
+  }
   const [first, second] = ['vm-disk0', 'vm-disk1'].map((name) => ({ ...vm, name }));
 
   await lab.cluster2.delete(persistentVolumeClaims, first);
@@ -672,4 +702,8 @@ test('the point before a resync stays with a replica that is kept, whatever its 
   await lab.cluster2.delete(persistentVolumeClaims, second);
   await lab.manager.untilGone(recoveryPoints, metadata);
   await untilNone('its snapshots to go', () => snapshotsIn('orphaned'));
+
+  expect((await snapshotsIn('unready')).map((snapshot) => snapshot.metadata.uid)).toEqual([unfinished.metadata.uid]);
+  await lab.cluster2.delete(persistentVolumeClaims, { ...unready, name: 'vm-disk0' });
+  await untilNone('the unfinished snapshot to go', () => snapshotsIn('unready'));
 });

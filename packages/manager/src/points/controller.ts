@@ -32,7 +32,7 @@ import type { Queue } from '../queue/queue.ts';
 import { inTurn } from '../sites/in-turn.ts';
 import type { Site } from '../sites/site.ts';
 import { entriesOn, type Entry } from './entries.ts';
-import { hasCaughtUp } from './outlived.ts';
+import { isOutlived } from './outlived.ts';
 import { isAwaitedByFailover, queueOfPoints } from './queue.ts';
 import { lockEntry, removeEntries } from './site-objects.ts';
 import { standingOf, type Standing } from './status.ts';
@@ -120,8 +120,7 @@ export class Points {
     if (entries.length === 0 && this.isDropped(point))
       return void (await program.client.delete(recoveryPoints, point.metadata));
     // Its snapshots are being deleted, which is no loss to report.
-    if (entries.some((entry) => hasCaughtUp(entry, entry.site.resources.get(entry.vm))) && this.isDropped(point))
-      return LOOK_AGAIN;
+    if (entries.some(isOutlived) && this.isDropped(point)) return LOOK_AGAIN;
     if (point.status?.takenAt ?? finishedOf(entries)[0]) return this.describe(point, finishedOf(entries));
     if (!isTakenOnRequest(entries[0]?.trigger ?? triggerOf(point))) return this.awaitEntries(point, entries);
     // What an interrupted attempt has left.

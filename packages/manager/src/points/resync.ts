@@ -24,7 +24,7 @@ import type { ManagerContext } from '../context.ts';
 import type { Site } from '../sites/site.ts';
 import { swapSpecFields } from '../sites/spec-swap.ts';
 import { completeEntry, entryIn, entryOf, groupOf, progressIn, writeEntry, type Entry } from './entries.ts';
-import { hasCaughtUp, hasOutlastedClaims, isTakenOf } from './outlived.ts';
+import { disksLeftBehind, hasCaughtUp, hasOutlastedClaims, isTakenOf } from './outlived.ts';
 import { readClaims, removeEntries, snapshotAtRest } from './site-objects.ts';
 import { useOf } from './users.ts';
 
@@ -120,10 +120,10 @@ class ResyncPoints {
       await completeEntry(entry, { takenAt: resyncPoint.takenAt, consistency: 'Crash' });
     }
     if (useOf(context, entry.point)) return entry.takenAt && resyncPoint?.name !== entry.point ? RETRY_MS : undefined;
-    const isCopyThere = isTakenOf(entry, resource);
-    if (isCopyThere && entry.takenAt && !hasCaughtUp(entry, resource)) return undefined;
+    if (isTakenOf(entry, resource) && entry.takenAt && !hasCaughtUp(entry, resource)) return undefined;
+    const claimsLeftBehind = await readClaims({ ...entry, disks: disksLeftBehind(entry, resource) });
     // An unfinished one too: its snapshots may have been cut in time, and been slow to turn ready.
-    if (!isCopyThere && !hasOutlastedClaims(entry, await readClaims(entry))) return UNWATCHED_MS;
+    if (!hasOutlastedClaims(entry, claimsLeftBehind)) return UNWATCHED_MS;
     const listed = context.points.get({ namespace: context.namespace, name: entry.point });
     if ([entry, listed?.spec].some((each) => isLockedAt(each?.lockedUntil, Date.now()))) return UNWATCHED_MS;
     await (listed ? context.program.client.delete(recoveryPoints, listed.metadata) : removeEntries([entry]));
