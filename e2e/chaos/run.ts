@@ -80,7 +80,7 @@ export async function populate(lab: RunningLab, fleet: Fleet): Promise<void> {
 /** A request that has failed after handing VMs over, or has skipped some, leaves it to the next request to finish the move. */
 const isHalfDone = ({ spec, status }: FailoverRequest): boolean =>
   (status?.phase === 'Failed' || status?.skipped !== undefined) &&
-  // A VM that is taken over between two looks is first seen starting.
+  // A VM that a superseded request took over is only started by this one.
   (status.virtualMachines ?? []).some((vm) => vm.handedOverAt ?? (spec.mode === 'unplanned' && vm.startedAt));
 
 async function finishFailedMoves(lab: RunningLab, fleet: Fleet): Promise<void> {

@@ -196,6 +196,16 @@ describe('one VM', () => {
     expect(decideMember('TakeOver', viewOf(guest))).toMatchObject({ type: 'fail', problem: { reason: 'Overtaken' } });
   });
 
+  test.each([
+    ['has changed sites', RECORD.epoch + 1, NOW],
+    ['was on the target already', RECORD.epoch, undefined],
+  ])('that is first seen starting, and %s, has a time of handover or none', (_case, epoch, handedOverAt) => {
+    const guest = new Guest('db', 0, 'Always');
+    Object.assign(guest, { record: { ...RECORD, active: 'cluster2', epoch }, primary: 'cluster2' });
+    const next = progressAfter(progress, decideMember('Start', guest.view('cluster2', progress, 'unplanned')), NOW);
+    expect([next.startedAt, next.handedOverAt]).toEqual([NOW, handedOverAt]);
+  });
+
   test('takes back a handover that a superseded request left, before it starts', () => {
     const guest = new Guest('db', 0, 'Always');
     guest.record = { ...RECORD, active: 'cluster2', handover: 3 };

@@ -56,6 +56,8 @@ export interface MemberDecision {
   /** The point that the VM has turned out to start from. */
   recoveryPoint?: string;
   dataLossAccepted?: boolean;
+  /** It has changed sites since this request began, which a VM that is first seen starting shows in no state. */
+  isHandedOver?: boolean;
 }
 
 type Known = MemberView & { assessment: Assessment; record: ArbitrationRecord };
@@ -180,6 +182,7 @@ function start(view: Known): MemberDecision {
     ...next,
     ...(asksAgain && { type: 'takeOver' }),
     ...lossIn(view),
+    isHandedOver: record.epoch !== view.progress.epoch,
   };
 }
 
@@ -237,7 +240,7 @@ const REACHED_AT = {
 
 /** A VM's entry after a decision. Each time is that of the first sight. */
 export function progressAfter(progress: VmProgress, decision: MemberDecision, now: string): VmProgress {
-  const { state, recoveryPoint, dataLossAccepted } = decision;
+  const { state, recoveryPoint, dataLossAccepted, isHandedOver } = decision;
   // A write that is tried again has not been taken yet.
   const isRetry = progress.reason === REQUEST_FAILED && !['wait', 'done', 'fail'].includes(decision.type);
   const problem = isRetry ? progress : decision.problem;
@@ -245,6 +248,7 @@ export function progressAfter(progress: VmProgress, decision: MemberDecision, no
   const next = { ...progress, state: state ?? progress.state, reason: problem?.reason, message: problem?.message };
   if (recoveryPoint) next.recoveryPoint = recoveryPoint;
   if (dataLossAccepted) next.dataLossAccepted = true;
+  if (isHandedOver) next.handedOverAt ??= now;
   if (state && state in REACHED_AT) next[REACHED_AT[state as keyof typeof REACHED_AT]] ??= now;
   return next;
 }
