@@ -45,9 +45,11 @@ export function whatStays(
     ),
   );
   const policies = [...new Set(requests.flatMap(({ metadata }) => metadata.labels?.[LABELS.policy] ?? []))];
-  const points = allPoints
-    .filter(({ status }) => status?.virtualMachines?.some((vm) => leaving.has(vmKey(vm))))
-    .map(({ metadata }) => metadata.name);
+  const points = allPoints.filter(({ status }) => status?.virtualMachines?.some((vm) => leaving.has(vmKey(vm))));
+  const pointNames = (areOfResyncs: boolean): string[] =>
+    points.flatMap(({ metadata, status }) =>
+      (status?.trigger === 'BeforeResync') === areOfResyncs ? metadata.name : [],
+    );
   const about = (names: string[], say: (some: string) => string): string[] =>
     names.length > 0 ? [say(someOf(names))] : [];
   return {
@@ -62,10 +64,17 @@ export function whatStays(
           `ProtectionPolicy ${names} protects a VM again for as long as it matches; remove the VM's label first`,
       ),
     ],
-    notes: about(
-      points,
-      (names) =>
-        `These RecoveryPoints stay, with their snapshots, until you delete them: ${names}. Recovering from one takes protecting its VMs again.`,
-    ),
+    notes: [
+      ...about(
+        pointNames(false),
+        (names) =>
+          `These RecoveryPoints stay, with their snapshots, until you delete them: ${names}. Recovering from one takes protecting its VMs again.`,
+      ),
+      ...about(
+        pointNames(true),
+        (names) =>
+          `These RecoveryPoints are from before a resync, and are deleted with their replica's claims: ${names}.`,
+      ),
+    ],
   };
 }
