@@ -1,8 +1,25 @@
 // Links, disks and sites are lost under running VMs.
 import { beforeAll, expect } from '@jest/globals';
-import { drbdResources, findCondition, protectionRequests, vmId, type FailoverRequest } from '@site-recovery/api';
+import {
+  drbdResources,
+  findCondition,
+  protectionGroups,
+  protectionRequests,
+  vmId,
+  type FailoverRequest,
+} from '@site-recovery/api';
 import { keyOf } from '@site-recovery/kube';
-import { requestOf, story, unrest, useLab, waitFor, type SiteName, type VmName } from '../harness/index.ts';
+import {
+  inZone,
+  requestOf,
+  story,
+  unrest,
+  useLab,
+  waitFor,
+  ZONE_NAMESPACE,
+  type SiteName,
+  type VmName,
+} from '../harness/index.ts';
 import { INTACT, untilReason, verdictOn } from '../harness/protection.ts';
 
 const lab = useLab();
@@ -156,6 +173,17 @@ step('a source that loses power is failed over without a lost write', async () =
   await lab.powerOff('cluster2');
   await lab.failover('steady', 'cluster1', { mode: 'unplanned' });
   expect(await verdictOn(lab, steady, 'cluster1')).toEqual(INTACT);
+});
+
+step('a stale VM that is in no group can be put in one, and moved, while its site is down', async () => {
+  await lab.manager.delete(protectionGroups, inZone('continuing'));
+  await lab.manager.until(protectionRequests, requestOf(continuing), ({ status }) => status?.phase !== 'Protected');
+  for (const line of [
+    'protect continuing/vm --from cluster2 --group rescue --timeout 2m',
+    'failover rescue --to cluster1 --mode unplanned --accept-data-loss --yes',
+  ])
+    expect(await lab.manager.tsrctl([...line.split(' '), '-n', ZONE_NAMESPACE])).toMatchObject({ exitCode: 0 });
+  await lab.untilWriting(continuing, 'cluster1');
 });
 
 step('with the record and the source both lost, nothing is taken for lossless', async () => {

@@ -33,8 +33,13 @@ function freeName(vm: VmName, taken: Set<string>): string {
   return name;
 }
 
-const hasSettled = ({ status }: ProtectionRequest): boolean =>
-  status?.phase === 'Protected' || status?.phase === 'Failed';
+type RequestTest = (request: ProtectionRequest | undefined) => boolean;
+
+const isProtected: RequestTest = (request) => request?.status?.phase === 'Protected';
+const hasFailed: RequestTest = (request) => request?.status?.phase === 'Failed';
+/** A VM whose site is down is not Protected again until that is back, and needs a group to fail over in. */
+const mayJoin: RequestTest = (request) =>
+  isProtected(request) || (!!request?.status?.protectedAt && !hasFailed(request));
 
 export async function protect(names: string[], options: ProtectOptions): Promise<void> {
   const { restartPolicy, onPeerLoss, dryRun } = options;
@@ -85,9 +90,10 @@ export async function protect(names: string[], options: ProtectOptions): Promise
     output.say(effectOfProtecting(restartPolicy));
   }
   if (joining) {
-    const when = options.wait
+    const later = options.wait
       ? 'once it is Protected'
       : 'at once, and the group cannot fail over until it is Protected';
+    const when = wanted.length === 0 && existing.every(mayJoin) ? 'at once' : later;
     output.say(`Each joins group ${joining.name}${tier === undefined ? '' : ` in tier ${tier}`} ${when}.`);
   }
   for (const warning of new Set(
@@ -113,13 +119,15 @@ export async function protect(names: string[], options: ProtectOptions): Promise
   if (!options.wait) await join(vms);
   if (!options.wait) return output.result(listOf(requests), `Created ${count(wanted.length, 'ProtectionRequest')}.`);
 
+  const isDone = joining ? mayJoin : isProtected;
+  const hasSettled: RequestTest = (request) => isDone(request) || hasFailed(request);
   const ended = await followRequests(session, { output, timeoutMs }, requests, hasSettled);
   const done = new Set(
-    ended.flatMap((request) => (request?.status?.phase === 'Protected' ? vmKey(request.spec.virtualMachine) : [])),
+    ended.flatMap((request) => (request && isDone(request) ? vmKey(request.spec.virtualMachine) : [])),
   );
   await join(vms.filter((vm) => done.has(vmKey(vm))));
   output.result(listOf(ended.filter(Boolean)));
-  const failed = ended.filter((request) => request?.status?.phase !== 'Protected');
+  const failed = ended.filter((request) => !isDone(request));
   if (failed.length === 0) return;
   const why = findCondition(failed[0], 'Ready')?.message ?? 'its request was deleted';
   throw new CliError(`${count(failed.length, 'VM')} could not be protected: ${why}`);
