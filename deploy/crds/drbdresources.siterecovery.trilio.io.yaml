@@ -90,7 +90,7 @@ spec:
                     - Arbitrate
                     - Continue
                 maxSyncRate:
-                  description: The most bytes a second that a sync of this VM may send.
+                  description: The most bytes a second that the sync of each disk may send.
                   format: int64
                   type: integer
                 disks:

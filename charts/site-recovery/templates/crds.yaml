@@ -318,7 +318,7 @@ spec:
                       minimum: 1
                       type: integer
                     maxSyncRate:
-                      description: The most bytes a second for one VM's sync, such as 50Mi.
+                      description: The most bytes a second for one disk's sync, such as 50Mi.
                       anyOf:
                         - type: integer
                         - type: string

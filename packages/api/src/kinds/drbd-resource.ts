@@ -65,7 +65,7 @@ export const drbdResources = defineKind({
     }),
     site: clusterId('The site that this copy is on.'),
     onPeerLoss: oneOf("The request's policy.", PEER_LOSS_POLICIES),
-    maxSyncRate: optional(integer('The most bytes a second that a sync of this VM may send.')),
+    maxSyncRate: optional(integer('The most bytes a second that the sync of each disk may send.')),
     disks: diskPolicies,
     mobility: optional(
       oneOf(

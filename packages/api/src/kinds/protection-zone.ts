@@ -146,7 +146,7 @@ export const protectionZones = defineKind({
             minimum: 1,
           }),
         ),
-        maxSyncRate: optional(quantity("The most bytes a second for one VM's sync, such as 50Mi.")),
+        maxSyncRate: optional(quantity("The most bytes a second for one disk's sync, such as 50Mi.")),
         resyncPointTimeoutSeconds: optional(
           integer(
             `How long a resync waits for the recovery point that is taken before it. 0 takes none. ${DEFAULT_RESYNC_POINT_SECONDS}, if omitted.`,
