@@ -34,7 +34,7 @@ function explanations(overview: Overview): ProgressRow[] {
 
 function keptRows({ keptClaims = [] }: Overview): ProgressRow[] {
   if (keptClaims.length === 0) return [];
-  const text = `These may hold writes that exist nowhere else. Once you have checked one, delete it or remove its label ${LABELS.keptReplica}. A half-synced replica may have snapshots from before the resync, which are deleted with the last of its claims.`;
+  const text = `These may hold writes that exist nowhere else. Once you have checked one, delete it or remove its label ${LABELS.keptReplica}. Deleting it can delete the snapshots from before its last resync, so restore from those first.`;
   const rows = keptClaims.map(({ claim, cluster }): [string] => [`${claim} on ${cluster}`]);
   return [...tableRows(['Kept claim'], rows), { key: 'kept', text }];
 }

@@ -20,7 +20,7 @@ export async function examineTakenClaim(
   const isKept = metadata.labels?.[LABELS.keptReplica] !== undefined;
   const advice =
     isKept || mayHoldUniqueWrites(marks)
-      ? "It has been a protected VM's disk, and may hold writes that exist nowhere else. Save what you need from it before you delete it. Snapshots from before its last resync are deleted with the last of that replica's claims."
+      ? "It has been a protected VM's disk, and may hold writes that exist nowhere else. Save what you need from it before you delete it. Deleting it can delete the snapshots from before its last resync, so restore from those first."
       : 'Delete it there only if you need nothing on it.';
   const message = `Claim ${metadata.name} already exists on ${site.name}, and is never overwritten. ${advice}`;
   return {
