@@ -163,3 +163,27 @@ test('a VM starts again at home while the agent of the node that it had gone to 
   await site.until(drbdResources, vm, ({ status }) => !status?.visits);
   expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
 });
+
+test('a half-removed export goes from a node that has no copy, and the VM that visits there writes on', async () => {
+  const vm = { namespace: 'leftover', name: 'vm' };
+  const folder = '/sys/kernel/config/nvmet/subsystems';
+  const exportsOn = async (node: string) => (await lab.runOnNode(node, 'ls', ['-1', folder])).stdout.split('\n');
+  await cordon(lab.cluster1, TARGET);
+  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
+  await cordon(lab.cluster1, TARGET, false);
+  await migrate(lab.cluster1, vm);
+  const [{ metadata }] = await lab.cluster1.list(pods, { ...vm, fieldSelector: { 'spec.nodeName': TARGET } });
+  const name = (await exportsOn(SOURCE)).find((each) => each.includes(metadata.uid));
+  const run = (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid;
+
+  // As when a freeze held up its removal, and the copy left the node before the next try.
+  await lab.stop('agent', { node: TARGET });
+  await lab.runOnNode(TARGET, 'mkdir', ['-p', `${folder}/${name}/namespaces/1`]);
+  expect(await exportsOn(TARGET)).toContain(name);
+  await lab.start('agent', { node: TARGET });
+
+  await waitFor('the export to go', async () => !(await exportsOn(TARGET)).includes(name));
+  await lab.untilWriting(vm, 'cluster1');
+  expect((await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid).toBe(run);
+  expect(await verdictOn(lab, vm, 'cluster1')).toEqual(INTACT);
+});

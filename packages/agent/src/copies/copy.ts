@@ -93,7 +93,8 @@ export class Copy {
     const saved = await this.file.read();
     const held = saved?.memory.held ?? [];
     const drbd = await this.read();
-    if (drbd) await this.shutOutAll(saved?.uid ?? '');
+    // An export whose removal a freeze held up can outlast DRBD.
+    if (drbd || (await this.paths.read()).exports.length > 0) await this.shutOutAll(saved?.uid ?? '');
     if (drbd) await run(host, downCommand(this.name));
     if (this.paths.devices.length > 0) this.paths.forget('devices');
     await unlinkFrontends(host, saved?.uid ?? '', held);
