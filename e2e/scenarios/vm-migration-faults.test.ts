@@ -75,6 +75,17 @@ const halt = (vms: Fleet, site: SiteName) =>
 const runsOf = (vms: Fleet) =>
   forEach(vms, async (vm) => (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid);
 
+const EXPORTS = '/sys/kernel/config/nvmet/subsystems';
+const exportsOn = async (node: string) => (await lab.runOnNode(node, 'ls', ['-1', EXPORTS])).stdout.split('\n');
+
+/** Leaves a new VM on TARGET, and its copy, which cannot follow, on SOURCE. */
+async function awayFromItsCopy(vm: VmName) {
+  await cordon(lab.cluster1, TARGET);
+  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
+  await cordon(lab.cluster1, TARGET, false);
+  await migrate(lab.cluster1, vm);
+}
+
 test('a cut link, a cancel, and a killed agent, workload and manager restart no VM', async () => {
   const vms = await atEveryStep('survivors');
   const runs = await runsOf(vms);
@@ -122,12 +133,8 @@ test('an unplanned failover, while the old site runs on, never gives two writers
 
 test("a fenced node is shut out by the copy's node, with no help from its own agent", async () => {
   const vm = { namespace: 'fenced', name: 'vm' };
-  await cordon(lab.cluster1, TARGET);
-  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
-  await cordon(lab.cluster1, TARGET, false);
-  await migrate(lab.cluster1, vm);
-  const exported = async () =>
-    (await lab.runOnNode(SOURCE, 'ls', ['-1', '/sys/kernel/config/nvmet/subsystems'])).stdout;
+  await awayFromItsCopy(vm);
+  const exported = async () => (await exportsOn(SOURCE)).join('\n');
   const [{ metadata }] = await lab.cluster1.list(pods, { ...vm, fieldSelector: { 'spec.nodeName': TARGET } });
   expect(await exported()).toContain(metadata.uid);
 
@@ -148,10 +155,7 @@ test("a fenced node is shut out by the copy's node, with no help from its own ag
 test('a VM starts again at home while the agent of the node that it had gone to stays silent', async () => {
   const { cluster1: site } = lab;
   const vm = { namespace: 'silent', name: 'vm' };
-  await cordon(site, TARGET);
-  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
-  await cordon(site, TARGET, false);
-  await migrate(site, vm);
+  await awayFromItsCopy(vm);
   await Promise.all([lab.stop('agent', { node: TARGET }), lab.stop('workload')]);
   await site.delete(virtualMachineInstances, vm);
   await site.until(virtualMachines, vm, ({ status }) => JSON.stringify(status).includes('site-recovery-new-runs'));
@@ -166,19 +170,14 @@ test('a VM starts again at home while the agent of the node that it had gone to 
 
 test('a half-removed export goes from a node that has no copy, and the VM that visits there writes on', async () => {
   const vm = { namespace: 'leftover', name: 'vm' };
-  const folder = '/sys/kernel/config/nvmet/subsystems';
-  const exportsOn = async (node: string) => (await lab.runOnNode(node, 'ls', ['-1', folder])).stdout.split('\n');
-  await cordon(lab.cluster1, TARGET);
-  await lab.protectedVm(vm.namespace, { shared: true, storageClassName: LOCAL_STORAGE_CLASS });
-  await cordon(lab.cluster1, TARGET, false);
-  await migrate(lab.cluster1, vm);
+  await awayFromItsCopy(vm);
   const [{ metadata }] = await lab.cluster1.list(pods, { ...vm, fieldSelector: { 'spec.nodeName': TARGET } });
   const name = (await exportsOn(SOURCE)).find((each) => each.includes(metadata.uid));
   const run = (await lab.cluster1.get(virtualMachineInstances, vm))?.metadata.uid;
 
   // As when a freeze held up its removal, and the copy left the node before the next try.
   await lab.stop('agent', { node: TARGET });
-  await lab.runOnNode(TARGET, 'mkdir', ['-p', `${folder}/${name}/namespaces/1`]);
+  await lab.runOnNode(TARGET, 'mkdir', ['-p', `${EXPORTS}/${name}/namespaces/1`]);
   expect(await exportsOn(TARGET)).toContain(name);
   await lab.start('agent', { node: TARGET });
 
